@@ -1,0 +1,1 @@
+"""Ready models, each a thin layer over the core."""

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, input checks, pytrees, tracing and safe writing."""

@@ -1,0 +1,9 @@
+"""The errors and warnings that users see."""
+
+
+class InputError(ValueError):
+    """Something given to nashlearn cannot be used. The message names the cause and the remedy."""
+
+
+class PrecisionWarning(UserWarning):
+    """A user's function holds 32-bit numbers, which limit its accuracy to about seven digits."""

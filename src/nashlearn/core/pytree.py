@@ -1,0 +1,94 @@
+"""Immutable objects that JAX can pass into compiled code."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Callable
+from typing import Any, ClassVar, ParamSpec, Self, TypeVar, dataclass_transform
+
+import jax
+import numpy as np
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass_transform(eq_default=False, frozen_default=True)
+class Pytree:
+    """A frozen dataclass whose numbers are leaves, so that a new value never recompiles.
+
+    Fields named in `static` shape the compiled code and must be hashable. Fields named in `host` never reach it.
+    """
+
+    static: ClassVar[tuple[str, ...]] = ()
+    host: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
+        dynamic = [name for name in cls.field_names() if name not in cls.static + cls.host]
+
+        def flatten(self: Self) -> tuple[list[Any], tuple[Any, ...]]:
+            return [getattr(self, name) for name in dynamic], tuple(getattr(self, name) for name in cls.static)
+
+        def unflatten(fixed: tuple[Any, ...], children: Any) -> Self:
+            self = object.__new__(cls)
+            self.assign(**dict.fromkeys(cls.host))
+            vars(self).update(zip([*cls.static, *dynamic], [*fixed, *children], strict=True))
+            return self
+
+        jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+
+    @classmethod
+    def field_names(cls) -> list[str]:
+        return [field.name for field in _fields(cls)]
+
+    def assign(self, **values: Any) -> None:
+        """Set fields during construction."""
+        vars(self).update(values)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed. The new values are not checked."""
+        copy = object.__new__(type(self))
+        copy.assign(**{name: getattr(self, name) for name in self.field_names()} | changes)
+        return copy
+
+    def __repr__(self) -> str:
+        shown = [field.name for field in _fields(type(self)) if _differs(getattr(self, field.name), field.default)]
+        return f"{type(self).__name__}({', '.join(f'{name}={_short(getattr(self, name))}' for name in shown)})"
+
+
+def _fields(cls: Any) -> tuple[dataclasses.Field[Any], ...]:
+    return dataclasses.fields(cls)
+
+
+def _differs(value: Any, default: Any) -> bool:
+    return value is not default and not (isinstance(value, int | float | str) and value == default)
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, np.ndarray):
+        return np.array2string(value, precision=6, threshold=8, edgeitems=2, separator=", ").replace("\n", "")
+    return getattr(value, "__name__", None) or repr(value)
+
+
+def in_float64(function: Callable[P, T]) -> Callable[P, T]:
+    """Run with 64-bit JAX in this thread only, leaving the host program's setting alone."""
+
+    @functools.wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        with jax.enable_x64(True):
+            return function(*args, **kwargs)
+
+    return wrapped
+
+
+def fingerprint(tree: Any) -> str:
+    """A digest of a pytree's structure and numbers, the same in every process."""
+    leaves, structure = jax.tree.flatten(tree)
+    digest = hashlib.sha256(str(structure).encode())
+    for leaf in map(np.asarray, leaves):
+        digest.update(f"{leaf.dtype}{leaf.shape}".encode())
+        digest.update(leaf.tobytes())
+    return digest.hexdigest()[:32]

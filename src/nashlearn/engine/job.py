@@ -1,0 +1,49 @@
+"""A run with every setting decided, and how far it has come."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nashlearn.core.checks import Floats, Integers
+from nashlearn.engine.loop import Setup
+
+
+@dataclass(frozen=True)
+class Job:
+    setup: Setup
+    x0: Floats
+    at: Integers  # the recorded rounds, from 0 to the last
+    replicas: int
+    seed: int
+    noise_on_device: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def rounds(self) -> int:
+        return int(self.at[-1])
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Some replicas at one round. Every array has the replicas on its first axis."""
+
+    at: Integers  # the rounds recorded so far; the last is the present one
+    records: dict[str, Floats]
+    actions: Floats
+    failures: Integers  # for each replica the round, the coordinate, and 1 if it was NaN; or -1 three times
+    carry: list[Any]
+
+    @property
+    def round(self) -> int:
+        return int(self.at[-1])
+
+    @staticmethod
+    def join(parts: "list[Snapshot]") -> "Snapshot":
+        return Snapshot(
+            parts[0].at,
+            {name: np.concatenate([part.records[name] for part in parts]) for name in parts[0].records},
+            np.concatenate([part.actions for part in parts]),
+            np.concatenate([part.failures for part in parts]),
+            [np.concatenate(leaves) for leaves in zip(*(part.carry for part in parts), strict=True)],
+        )

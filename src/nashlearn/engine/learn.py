@@ -1,0 +1,107 @@
+"""The main job: simulate many runs of a learner in a game."""
+
+import contextlib
+from typing import Any
+
+import jax
+
+from nashlearn.core.checks import whole
+from nashlearn.core.errors import InputError
+from nashlearn.core.files import PathLike
+from nashlearn.core.pytree import in_float64
+from nashlearn.engine.defaults import choose
+from nashlearn.engine.job import Job
+from nashlearn.engine.loop import Setup
+from nashlearn.engine.outcome import to_result
+from nashlearn.engine.progress import progress_bar
+from nashlearn.engine.records import Wanted, build_records, recorded_rounds
+from nashlearn.engine.result import Result
+from nashlearn.engine.simulation import Simulation, allowed_cores
+from nashlearn.games.game import Game
+from nashlearn.games.noise import Feedback, as_feedback
+from nashlearn.games.scales import start_gradient
+from nashlearn.learners.learner import Learner
+
+MAX_ROUNDS = 10**15
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a run. `result` holds the rounds played so far."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(f"Stopped after {result.rounds[-1]:,} rounds. This exception's .result holds them.")
+        self.result = result
+
+
+def learn(
+    game: Game,
+    learner: Learner | None = None,
+    noise: Feedback | None = None,
+    x0: Any = None,
+    rounds: int = 10_000,
+    replicas: int = 1,
+    seed: int = 0,
+    checkpoint: PathLike | None = None,
+    *,
+    record: Wanted = (),
+    at: Any = None,
+    threads: int | None = None,
+    progress: bool = True,
+) -> Result:
+    """Simulate independent runs of `learner` in `game`.
+
+    Args:
+        learner: Whatever is left out is chosen, and `result.notes` says what and why.
+        noise: What players observe. None is the exact gradient.
+        x0: The start. By default it lies inside the action sets.
+        seed: A replica's path depends on the seed and its own number, not on threads, other replicas or records.
+        checkpoint: A file that is saved every few seconds. Repeating the call resumes from it.
+        record: What to record besides the squared residual: "time_average", "path", "average_action",
+            "average_residual", and dictionaries {name: function of x}.
+        at: The rounds to record, besides 0 and the last. By default 20 in each decade.
+        threads: By default one for each core that the process may use.
+        progress: Whether a long run shows a bar in a terminal or notebook.
+    """
+    job = prepare(game, learner, noise, x0, rounds, replicas, seed, record=record, at=at)
+    threads = allowed_cores() if threads is None else whole(threads, "threads", at_least=1)
+    simulation = Simulation(job)
+    try:
+        with (
+            progress_bar(job.rounds, "rounds", progress) as show,
+            contextlib.closing(simulation.stages(threads)) as stages,
+        ):
+            for k in stages:
+                show(k)
+    except KeyboardInterrupt:
+        raise Interrupted(to_result(job, simulation.snapshot())) from None
+    return to_result(job, simulation.snapshot())
+
+
+@in_float64
+def prepare(
+    game: Game,
+    learner: Learner | None = None,
+    noise: Feedback | None = None,
+    x0: Any = None,
+    rounds: int = 10_000,
+    replicas: int = 1,
+    seed: int = 0,
+    *,
+    record: Wanted = (),
+    at: Any = None,
+) -> Job:
+    """Check the arguments of `learn`, and decide all that they leave open."""
+    if not isinstance(game, Game):
+        raise InputError(f"game must be a Game, such as Game.from_utilities(...), not {type(game).__name__}.")
+    if learner is not None and not isinstance(learner, Learner):
+        raise InputError(f"learner must be None or a learner such as SGD(0.1), not {learner!r}.")
+    rounds = whole(rounds, "rounds", at_least=1, at_most=MAX_ROUNDS)
+    replicas = whole(replicas, "replicas", at_least=1, at_most=2**31)
+    seed = whole(seed, "seed", at_most=2**64 - 1)
+    feedback, start = as_feedback(noise), game.space.start(x0)
+    feedback.check(game)
+    start_gradient(game, start)
+    records, at = build_records(record, game, start), recorded_rounds(at, rounds)
+    learner, notes = choose(game, learner, feedback, start, rounds, replicas, seed)
+    setup = Setup(game, feedback, learner, records)
+    return Job(setup, start, at, replicas, seed, jax.default_backend() != "cpu", notes)

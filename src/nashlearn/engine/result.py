@@ -1,0 +1,207 @@
+"""What a run found, and how it is saved."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nashlearn.core import netcdf
+from nashlearn.core.checks import Floats, Integers, floats
+from nashlearn.core.errors import InputError
+from nashlearn.core.files import PathLike
+from nashlearn.engine.statistics import Estimate, Rate, estimate, fit_rate, local_rates
+from nashlearn.games.players import Players
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
+
+EXPLANATIONS = {
+    "diverged": "diverged in round {round:,}: the action of {player} passed 1e100",
+    "undefined": "became undefined (NaN) in round {round:,}, first for {player}",
+    "moving away": "is moving away from equilibrium at round {round:,}, {player} most of all",
+}
+BY_COORDINATE = ("path", "average_action")
+
+
+@dataclass(frozen=True)
+class Failure:
+    replica: int
+    kind: str
+    round: int
+    player: int
+    label: str
+
+    def __str__(self) -> str:
+        return f"replica {self.replica} {EXPLANATIONS[self.kind].format(round=self.round, player=self.label)}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """The replicas of one run. A replica that broke holds NaN from then on."""
+
+    rounds: Integers  # the recorded rounds
+    records: dict[str, Floats]  # each (replicas, recorded, ...)
+    actions: Floats  # (replicas, n): the last iterate
+    status: NDArray[np.str_]  # for each replica "ok", "diverged", "undefined" or "moving away"
+    failures: list[Failure]
+    players: Players
+    outcome: str  # "converged", "converging", "not converging" or "failed"
+    settings: dict[str, Any]  # with the seed and the versions
+    notes: list[str] = field(default_factory=list)  # what was chosen and why, and what limits the result
+
+    def __getitem__(self, name: str) -> Floats:
+        """A record, or "actions"."""
+        known = {**self.records, "actions": self.actions}
+        if name not in known:
+            raise InputError(
+                f"{name!r} was not recorded. Ask for it with learn(record=...); there are {', '.join(known)}."
+            )
+        return known[name]
+
+    @property
+    def squared_residual(self) -> Floats:
+        """(replicas, recorded): |v(x)|^2 without noise; the natural residual under constraints."""
+        return self["squared_residual"]
+
+    @property
+    def time_average(self) -> Floats:
+        """(replicas, recorded): the mean squared residual over every earlier round."""
+        return self["time_average"]
+
+    @property
+    def path(self) -> Floats:
+        """(replicas, recorded, n)."""
+        return self["path"]
+
+    @property
+    def prices(self) -> Floats:
+        """(replicas, limits): the last price of each shared limit. `result["prices"]` has them along the way."""
+        if "prices" not in self.records:
+            raise InputError("Only a game with shared limits has prices.")
+        return self.records["prices"][:, -1]
+
+    @property
+    def survivors(self) -> NDArray[np.bool_]:
+        """Which replicas stayed finite."""
+        return np.isin(self.status, ("ok", "moving away"))
+
+    def _values(self, name: str, survivors: bool) -> Floats:
+        return self[name][self.survivors] if survivors else self[name]
+
+    def mean(self, name: str = "squared_residual", *, level: float = 0.95, survivors: bool = False) -> Estimate:
+        """The mean over replicas, with its band. It is NaN once any replica has broken, unless `survivors` is set."""
+        return estimate(self._values(name, survivors), level)
+
+    def quantiles(self, q: Any = (0.1, 0.5, 0.9), name: str = "squared_residual", *, survivors: bool = False) -> Floats:
+        """Quantiles over replicas, on the first axis. Broken replicas count as in `mean`."""
+        levels, values = floats(q, "q"), self._values(name, survivors)
+        if ((levels < 0) | (levels > 1)).any():
+            raise InputError("Quantiles q must lie between 0 and 1.")
+        return np.quantile(values if len(values) else self[name], levels, axis=0)
+
+    def rate(
+        self, name: str = "squared_residual", *, window: Any = None, level: float = 0.95, survivors: bool = False
+    ) -> Rate:
+        """The fitted exponent of the mean's decay over `window`, by default the last decade of rounds."""
+        return fit_rate(self.rounds, self._curves(name, survivors), window, level)
+
+    def local_rates(
+        self, name: str = "squared_residual", *, level: float = 0.95, survivors: bool = False
+    ) -> list[Rate]:
+        """The exponent over each half decade."""
+        return local_rates(self.rounds, self._curves(name, survivors), level)
+
+    def _curves(self, name: str, survivors: bool) -> Floats:
+        if name == "actions" or self[name].ndim != 2:
+            raise InputError(f"A rate needs one number for each recorded round, and {name!r} is not such a record.")
+        return self._values(name, survivors)
+
+    def plot(self, name: str = "squared_residual", *, ax: "Axes | None" = None, bounds: Any = None) -> "Axes":
+        """Draw a record against the rounds. `bounds` maps labels to (rounds, values) to draw over it."""
+        from nashlearn.reports.plots import plot_result
+
+        return plot_result(self, name, ax=ax, bounds=bounds)
+
+    def to_xarray(self) -> "xr.Dataset":
+        import xarray as xr
+
+        def dimensions(name: str) -> tuple[str, ...]:
+            own = [f"{name}_{axis}" for axis in range(self[name].ndim - 2)]
+            return ("replica", "round", *(["coordinate"] if name in BY_COORDINATE else own))
+
+        where = np.full((2, len(self.status)), -1)
+        for failure in self.failures:
+            where[:, failure.replica] = failure.round, failure.player
+        variables: dict[str, Any] = {name: (dimensions(name), values) for name, values in self.records.items()}
+        variables["actions"] = ("replica", "coordinate"), self.actions
+        variables |= {"status": ("replica", self.status), "failed_round": ("replica", where[0])}
+        variables["failed_player"] = "replica", where[1]
+        coordinates: dict[str, Any] = {"round": self.rounds, "replica": np.arange(len(self.status))}
+        coordinates["owner"] = "coordinate", self.players.owners
+        if self.players.names:
+            coordinates["player"] = np.array(self.players.names, dtype=object)
+        header = {"settings": self.settings, "outcome": self.outcome, "notes": self.notes, "records": [*self.records]}
+        return xr.Dataset(variables, coordinates, netcdf.attributes("result", header))
+
+    def save(self, path: PathLike) -> None:
+        """Write a netCDF file, atomically. `nashlearn.load` and xarray both open it."""
+        netcdf.write(path, self.to_xarray())
+
+    def summary(self) -> dict[str, str]:
+        """The result in a few labelled lines."""
+        settings, last = self.settings, self.mean(survivors=True)
+        lines = {"game": settings["game"], "learner": settings["learner"], "noise": settings["noise"]}
+        lines["run"] = f"{self.rounds[-1]:,} rounds, {len(self.status):,} replicas, seed {settings['seed']}"
+        lines["outcome"] = self.outcome
+        if self.failures:
+            first = min(self.failures, key=lambda failure: failure.round)
+            lines["outcome"] = f"{len(self.failures):,} of {len(self.status):,} replicas FAILED; {first}"
+        if count := int(self.survivors.sum()):
+            over = "" if count == len(self.status) else f", over the {count:,} survivors only"
+            band = f" (95%: {last.low[-1]:.3g} to {last.high[-1]:.3g})" if last.high[-1] > last.low[-1] else ""
+            lines["squared residual"] = f"{last.mean[0]:.3g} at the start, {last.mean[-1]:.3g}{band} at the end{over}"
+            if (self.rounds >= max(self.rounds[-1] / 10, 1)).sum() >= 2 and not np.isnan(
+                (rate := self.rate(survivors=True)).slope
+            ):
+                lines["slope"] = str(rate)
+            mean = self.actions[self.survivors].mean(axis=0)
+            lines["mean action"] = (
+                np.array2string(mean, threshold=10, max_line_width=999, formatter={"all": "{:.5g}".format}) + over
+            )
+        return lines
+
+    def __repr__(self) -> str:
+        lines = [f"  {label}: {text}" for label, text in [*self.summary().items(), *(("note", n) for n in self.notes)]]
+        return "\n".join(["Result", *lines])
+
+
+def load(path: PathLike) -> Result:
+    """Open a saved result."""
+    data, header = netcdf.read(path, "result")
+    players = Players(
+        np.bincount(data["owner"].values), list(data["player"].values) if "player" in data.coords else None
+    )
+    status = data["status"].values.astype(str)
+    return Result(
+        rounds=data["round"].values,
+        records={name: data[name].values for name in header["records"]},
+        actions=data["actions"].values,
+        status=status,
+        failures=list_failures(status, data["failed_round"].values, data["failed_player"].values, players),
+        players=players,
+        outcome=header["outcome"],
+        settings=header["settings"],
+        notes=header["notes"],
+    )
+
+
+def list_failures(status: NDArray[np.str_], rounds: Integers, owners: Integers, players: Players) -> list[Failure]:
+    """One entry for each replica that is not "ok". An owner past the last player stands for the prices."""
+
+    def label(owner: int) -> str:
+        return players.label(owner) if owner < len(players) else "the prices of the shared limits"
+
+    failed = np.flatnonzero(status != "ok").tolist()
+    return [Failure(i, str(status[i]), int(rounds[i]), int(owners[i]), label(owners[i])) for i in failed]

@@ -1,0 +1,138 @@
+"""Replicas run in tiles that fit the cache, a block of rounds at a time."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from nashlearn.core.checks import Floats, Integers
+from nashlearn.engine import loop, philox
+from nashlearn.engine.job import Job
+from nashlearn.engine.loop import Block, Carry, Profile
+
+BLOCK_NORMALS = 2**20
+BLOCK_ROUNDS = 2**15
+BLOCK_READS = 64
+TILE_ELEMENTS = 2**17
+LANES = 8
+FUSED_WORK = 40_000
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """It follows from the game and the number of replicas, never from the machine, so neither does the rounding."""
+
+    width: int
+    block: int  # rounds
+    reads: int
+    fuse: bool
+
+    @classmethod
+    def of(cls, job: Job, profile: Profile) -> "Tiling":
+        size, replicas = job.setup.game.dimension, job.replicas
+        if job.noise_on_device:  # a GPU wants every replica at once
+            width = min(replicas, max(1, 2**24 // profile.largest))
+        else:
+            widest = min(128 if size <= 8 or size > 64 else 64, TILE_ELEMENTS // profile.largest // LANES * LANES)
+            if widest < LANES or replicas < 4:
+                width = 1
+            else:  # an even number of equal tiles keeps two threads busy
+                tiles = 2 * -(-replicas // (2 * widest)) if replicas > 2 * LANES else 1
+                width = LANES * -(-replicas // (tiles * LANES))
+        groups = (BLOCK_NORMALS << 6 * job.noise_on_device) // (philox.ROUNDS_PER_CALL * size * width)
+        block = min(BLOCK_ROUNDS, philox.ROUNDS_PER_CALL * max(groups, 1))
+        recorded = sum(int(np.prod(shape)) for shape in profile.shapes.values()) * width
+        reads = min(block, BLOCK_READS, max(1, TILE_ELEMENTS // recorded))
+        small = profile.plain and profile.work * width <= FUSED_WORK and size <= 32
+        return cls(width, block, reads, small and not job.noise_on_device)
+
+
+class Tile(NamedTuple):
+    """`width` replicas from `first` on. The last tile may run a few more than were asked for."""
+
+    first: int
+    carry: Carry
+    failures: Integers
+    keys: Any
+
+
+class Runner:
+    """Advances the tiles of one job. Several threads may use it at once."""
+
+    def __init__(self, job: Job, tiling: Tiling) -> None:
+        self.job, self.tiling = job, tiling
+        self.setup = jax.device_put(job.setup)
+        self.compiled = loop.compiled(jax.default_backend() == "cpu")
+        self.stop = threading.Event()
+        self._local = threading.local()
+
+    def advance(self, tile: Tile, begin: int, end: int, out: dict[str, Floats]) -> Tile:
+        """The tile at round `end`. Records after `begin` go into `out`, which has the tile's replicas as rows."""
+        at, tiling = self.job.at, self.tiling
+        while begin < end and not self.stop.is_set() and (tile.failures[:, 0] < 0).any():
+            until = min(end, begin - begin % philox.ROUNDS_PER_CALL + tiling.block)
+            low, high = np.searchsorted(at, (begin, until), side="right").tolist()
+            if high - low > tiling.reads:
+                high = low + tiling.reads
+                until = int(at[high - 1])
+            carry, values, _, sound = self._run(tile, begin, until, at[low:high])
+            for name, rows in out.items() if high > low else ():
+                rows[:, low:high] = np.moveaxis(np.asarray(values[name])[: high - low], -1, 0)[: len(rows)]
+            if (broken := ~sound & (tile.failures[:, 0] < 0)).any():
+                tile = tile._replace(failures=tile.failures.copy())
+                self._locate(tile, begin, until, broken)
+            tile, begin = tile._replace(carry=carry), until
+        return tile
+
+    def read(self, tile: Tile, k: int) -> tuple[dict[str, Floats], Floats]:
+        """The records and the iterate of a tile that is at round k, with replicas first."""
+        _, values, x, _ = self._run(tile, k, k, np.array([k]))
+        return {name: np.moveaxis(np.asarray(rows)[0], -1, 0) for name, rows in values.items()}, np.asarray(x).T
+
+    def _locate(self, tile: Tile, begin: int, end: int, suspects: Any) -> None:
+        """Find by bisection the round in which each suspect broke. Sound runs so pay for no check in their rounds."""
+        middle = max((begin + end) // 2, begin + 1)
+        carry, _, x, sound = self._run(tile, begin, middle, self.job.at[:0])
+        if middle == begin + 1:
+            for replica in np.flatnonzero(suspects & ~sound):
+                own = np.asarray(x)[:, replica]
+                tile.failures[replica] = middle, np.argmax(abs(own)), np.isnan(own).any()
+        elif (suspects & ~sound).any():
+            self._locate(tile, begin, middle, suspects & ~sound)
+        if middle < end and (suspects & sound).any():
+            self._locate(tile._replace(carry=carry), middle, end, suspects & sound)
+
+    def _run(self, tile: Tile, begin: int, end: int, reads: Integers) -> tuple[Carry, Any, Any, Any]:
+        job, first = self.job, begin - begin % philox.ROUNDS_PER_CALL
+        rates, normals = self._buffers()
+        if end > begin:
+            self._schedule(rates, first, begin, end)
+            for stream, block in enumerate(normals or ()):
+                if block is not None:
+                    philox.fill(block, job.seed, stream, first, end - first, tile.first)
+        plan = np.full(self.tiling.reads + 4, end - first)
+        plan[:3] = first, len(reads), begin - first
+        plan[3 : 3 + len(reads)] = reads - first
+        after = self.compiled(self.setup, tile.carry, Block(plan, rates, normals, tile.keys), self.tiling.fuse)
+        sound = np.asarray(after.sound)  # this waits, so the buffers are free again
+        return after.carry, after.values, after.iterate, sound
+
+    def _schedule(self, buffers: Any, first: int, begin: int, end: int) -> None:
+        if self._local.scheduled != (begin, end):
+            values = jax.tree.leaves(self.job.setup.learner.schedule(np.arange(begin, end)))
+            for buffer, value in zip(jax.tree.leaves(buffers), values, strict=True):
+                buffer[begin - first : end - first] = value
+            self._local.scheduled = begin, end
+
+    def _buffers(self) -> tuple[Any, Any]:
+        """This thread's room for a block's rates and normals."""
+        local, setup, tiling = self._local, self.job.setup, self.tiling
+        if not hasattr(local, "buffers"):
+            example = setup.learner.schedule(np.arange(1))
+            rates = jax.tree.map(lambda rate: philox.aligned((tiling.block, *rate.shape[1:]), rate.dtype), example)
+            sizes = () if self.job.noise_on_device else setup.draws
+            blocks = [philox.empty_block(tiling.block, size, tiling.width) if size else None for size in sizes]
+            local.buffers, local.scheduled = (rates, blocks or None), None
+        return local.buffers

@@ -1,0 +1,1 @@
+"""Experiment files, sweeps and the reproduction of the paper."""

@@ -1,0 +1,1 @@
+"""Games, action sets and feedback models."""

@@ -1,0 +1,135 @@
+"""What players observe: the gradient plus a centred error M."""
+
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from nashlearn.core.checks import floats, number
+from nashlearn.core.errors import InputError
+from nashlearn.core.pytree import Pytree
+from nashlearn.games.game import Game
+
+
+class Feedback(Pytree):
+    """The exact gradient. Subclasses add noise, or show something else."""
+
+    kind: ClassVar[str] = "gradient"
+
+    def check(self, game: Game) -> None:
+        """Refuse a game that this feedback does not fit."""
+
+    def draws(self, game: Game) -> int:
+        """How many standard normals one round takes."""
+        return 0
+
+    def observe(self, game: Game, x: Array, normals: Array, key: Array | None) -> Array:
+        return game.draw_field(x, key)
+
+    def variance(self, x: Any, v: Any) -> Any:
+        """E|M|^2 at x, where the gradient is v."""
+        return 0.0
+
+    def __repr__(self) -> str:
+        return "none" if type(self) is Feedback else super().__repr__()
+
+
+class GradientNoise(Feedback):
+    """Independent coordinates, Gaussian unless `df` (above 2) makes them Student t with the same variance.
+
+    A size given as one number is a total, shared equally by the n coordinates. A size given as n numbers is each
+    coordinate's own.
+    """
+
+    _: KW_ONLY
+    df: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.df is not None:
+            self.assign(df=number(self.df, "df (the variance is infinite up to 2)", above=2))
+        for name in self._sizes():
+            size = floats(getattr(self, name), name)
+            if size.ndim > 1 or (size < 0).any():
+                raise InputError(f"{name} must be one number or one for each coordinate, and none may be negative.")
+            self.assign(**{name: size if size.ndim else float(size)})
+
+    def _sizes(self) -> list[str]:
+        return [name for name in self.field_names() if name != "df"]
+
+    def terms(self) -> tuple[Any, Any, Any]:
+        """(a, b, c) in the variance a + b |x|^2 + c |v|^2: each a total, n numbers, or None if absent."""
+        raise NotImplementedError
+
+    def check(self, game: Game) -> None:
+        for name in self._sizes():
+            if np.shape(size := getattr(self, name)) not in ((), (game.dimension,)):
+                raise InputError(f"{name} has {len(size)} numbers. Give one, or one for each of {game.dimension}.")
+
+    def draws(self, game: Game) -> int:
+        return game.dimension * (1 if self.df is None else 2)
+
+    def observe(self, game: Game, x: Array, normals: Array, key: Array | None) -> Array:
+        v = game.draw_field(x, key)
+        shape = normals if self.df is None else _student(*normals.reshape(2, -1), self.df)
+        return v + jnp.sqrt(self.variances(x, v)) * shape
+
+    def variances(self, x: Any, v: Any) -> Any:
+        """The variance of each coordinate: one number if they are all alike."""
+        terms = zip(self.terms(), (None, x, v), strict=True)
+        return sum(
+            (term if np.ndim(term) else term / len(x)) * (1.0 if along is None else (along * along).sum())
+            for term, along in terms
+            if term is not None
+        )
+
+    def variance(self, x: Any, v: Any) -> Any:
+        return (self.variances(x, v) * np.ones(len(x))).sum()
+
+
+def _student(first: Array, second: Array, df: float) -> Array:
+    """Unit-variance Student t from two normals: keep their angle and stretch their radius (Bailey, 1994)."""
+    square = first * first + second * second + 1e-300
+    return first * jnp.sqrt((df - 2) * (jnp.exp(square / df) - 1) / square)
+
+
+class AbsoluteNoise(GradientNoise):
+    """E|M|^2 = sigma^2."""
+
+    sigma: Any
+
+    def terms(self) -> tuple[Any, Any, Any]:
+        return self.sigma**2, None, None
+
+
+class RelativeNoise(GradientNoise):
+    """E|M|^2 = tau |v(x)|^2."""
+
+    tau: Any
+
+    def terms(self) -> tuple[Any, Any, Any]:
+        return None, None, self.tau
+
+
+class AffineNoise(GradientNoise):
+    """E|M|^2 = sigma0^2 + sigma1^2 |x|^2, the model of Chandak, Tamizholi and Bambos."""
+
+    sigma0: Any
+    sigma1: Any
+
+    def terms(self) -> tuple[Any, Any, Any]:
+        return self.sigma0**2, self.sigma1**2, None
+
+
+def as_feedback(noise: Any) -> Feedback:
+    if noise is not None and not isinstance(noise, Feedback):
+        raise InputError(f"noise must be None or a noise model such as AbsoluteNoise(sigma), not {noise!r}.")
+    return Feedback() if noise is None else noise
+
+
+def totals(noise: Feedback | None) -> tuple[float, float, float]:
+    """(sigma0^2, sigma1^2, tau) in E|M|^2 = sigma0^2 + sigma1^2 |x|^2 + tau |v|^2."""
+    terms = noise.terms() if isinstance(noise, GradientNoise) else (None, None, None)
+    a, b, c = (0.0 if term is None else float(np.sum(term)) for term in terms)
+    return a, b, c

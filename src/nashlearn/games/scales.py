@@ -1,0 +1,102 @@
+"""Cheap local estimates of a game's scales, from which default settings follow. They prove nothing."""
+
+import math
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+
+from nashlearn.core.checks import Floats
+from nashlearn.core.errors import InputError
+from nashlearn.core.pytree import in_float64
+from nashlearn.games.game import Game
+from nashlearn.games.noise import Feedback, totals
+
+DENSE_LIMIT = 200
+POWER_STEPS = 8
+
+
+def start_gradient(game: Game, x: Floats) -> Floats:
+    v = game.gradient(x)
+    for coordinate in np.flatnonzero(~np.isfinite(v)):
+        player = game.players.label(game.players.owners[coordinate])
+        raise InputError(
+            f"The gradient of {player} is {v[coordinate]} at the start. Choose an x0, or action sets, "
+            "where every utility is defined and smooth."
+        )
+    return v
+
+
+def length(v: Floats) -> float:
+    return math.sqrt(np.einsum("i,i", v, v))  # BLAS would wake its threads, which then spin beside the run
+
+
+def steepness(game: Game, x: Floats) -> float:
+    """About the most that v changes for a unit move from x, by a few steps of the power method on its Jacobian.
+
+    For a flat game it is the slope that would bring v to zero within the size of x, so that it has the right units.
+    """
+    v, size = game.gradient(x), length(x) or 1.0
+    direction, slope = np.random.default_rng(0).random(game.dimension) - 0.4, 0.0
+    for _ in range(POWER_STEPS):
+        direction = (game.gradient(x + direction * (1e-6 * size / length(direction))) - v) / (1e-6 * size)
+        if not 0 < length(direction) < math.inf:
+            break
+        slope = max(slope, length(direction))
+    return slope or length(v) / size or 1.0
+
+
+def residual_step(game: Game, x0: Floats) -> float:
+    """The step in the natural residual (project(x + step v) - x) / step. It carries the game's units."""
+    return game.constant or 1 / steepness(game, x0)
+
+
+@dataclass(frozen=True)
+class Scales:
+    """The numbers that set safe steps."""
+
+    constant: float  # co-coercivity
+    distance: float  # from the start to an equilibrium
+    variance: float  # E|M|^2 at the start, relative noise aside
+    growth: float  # sigma1^2
+    relative: float  # tau
+    rounds: int
+
+
+@in_float64
+def estimate_scales(game: Game, noise: Feedback, x0: Floats, rounds: int) -> Scales:
+    """Scales of the game linearised at the start."""
+    v = game.gradient(x0)
+    constant, move = _linearised(np.array(_jacobian(game, x0)), v) if game.dimension <= DENSE_LIMIT else (None, None)
+    constant = game.constant or constant or 1 / steepness(game, x0)
+    reach = length(x0) if move is None else length(game.space.nearest(x0 + move) - x0)
+    distance = max(reach, length(game.space.nearest(x0 + constant * v) - x0)) or length(x0) or 1.0
+    _, growth, relative = totals(noise)
+    return Scales(constant, distance, start_variance(game, noise, x0, 0 * v), growth, relative, rounds)
+
+
+@in_float64
+def start_variance(game: Game, noise: Feedback, x: Floats, v: Floats) -> float:
+    """E|M|^2 at x, with a random game's own share estimated from samples."""
+    return float(noise.variance(x, v)) + (float(_own_variance(game, x)) if game.random else 0.0)
+
+
+def _linearised(jacobian: Floats, v: Floats) -> tuple[float | None, Floats | None]:
+    """The co-coercivity constant and the move to the nearest zero, if the Jacobian is co-coercive."""
+    if np.isfinite(jacobian).all():
+        curvature, axes = np.linalg.eigh(-(jacobian + jacobian.T) / 2)
+        tolerance = 1e-10 * abs(jacobian).max()
+        bent = curvature > tolerance
+        if bent.any() and (abs(jacobian @ axes[:, ~bent]) <= 1e3 * tolerance).all():
+            constant = float(np.linalg.norm(jacobian @ axes[:, bent] / np.sqrt(curvature[bent]), 2) ** -2)
+            return constant, np.linalg.lstsq(jacobian, -v, rcond=1e-10)[0]
+    return None, None
+
+
+_jacobian = jax.jit(lambda game, x: jax.jacfwd(game.field)(x))
+
+
+@jax.jit
+def _own_variance(game: Game, x: Floats) -> jax.Array:
+    mean, keys = game.field(x), jax.random.split(jax.random.key(1, impl="threefry2x32"), 64)
+    return jax.lax.map(lambda key: ((game.draw_field(x, key) - mean) ** 2).sum(), keys).mean()

@@ -1,0 +1,139 @@
+"""Stepsizes. They are computed in NumPy, a block of rounds at a time, so changing them never recompiles."""
+
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nashlearn.core.checks import Floats, Integers, number, whole
+from nashlearn.core.errors import InputError
+from nashlearn.core.pytree import Pytree
+
+
+class Steps(Pytree):
+    """The step of each round k = 0, 1, ..."""
+
+    def __call__(self, k: Any) -> Any:
+        raise NotImplementedError
+
+
+class ConstantSteps(Steps):
+    size: float
+
+    def __post_init__(self) -> None:
+        self.assign(size=number(self.size, "The step", above=0))
+
+    def __call__(self, k: Any) -> Any:
+        return np.full(np.shape(k), self.size)[()]
+
+    def __repr__(self) -> str:
+        return f"{self.size:.6g}"
+
+
+class PowerSteps(Steps):
+    """scale / (k + offset)**exponent. The paper's analysis takes an exponent between 1/2 and 1."""
+
+    scale: float = 1.0
+    exponent: float = 2 / 3
+    offset: float = 1.0
+
+    def __post_init__(self) -> None:
+        self.assign(
+            scale=number(self.scale, "PowerSteps scale", above=0),
+            exponent=number(self.exponent, "PowerSteps exponent", at_least=0),
+            offset=number(self.offset, "PowerSteps offset (the first round is k = 0)", above=0),
+        )
+
+    def __call__(self, k: Any) -> Any:
+        return self.scale * np.power(np.add(k, self.offset), -self.exponent)
+
+    def __repr__(self) -> str:
+        return f"PowerSteps({self.scale:.6g}, {self.exponent:.6g}, {self.offset:.6g})"
+
+
+class LinearDecay(Steps):
+    """first * (1 - k / horizon), and zero from the horizon on."""
+
+    first: float
+    horizon: int
+
+    def __post_init__(self) -> None:
+        self.assign(
+            first=number(self.first, "LinearDecay first", above=0),
+            horizon=whole(self.horizon, "LinearDecay horizon", at_least=1),
+        )
+
+    def __call__(self, k: Any) -> Any:
+        return self.first * np.maximum(1 - np.divide(k, self.horizon), 0.0)
+
+
+class FunctionSteps(Steps):
+    """A user's function of k. It gets an array of rounds if it can take one, and otherwise one round at a time."""
+
+    function: Callable[[Any], Any]
+    static: ClassVar = ("function",)
+
+    def __call__(self, k: Any) -> Any:
+        rounds = np.atleast_1d(k)
+        steps = self._at_once(rounds)
+        if steps is None:
+            steps = np.array([self._at(each) for each in rounds.tolist()])
+        for bad in np.flatnonzero(~((steps >= 0) & (steps < np.inf))):
+            raise InputError(
+                f"The step function gives {steps[bad]} at k = {rounds[bad]}. Steps must be finite and >= 0."
+            )
+        return steps.reshape(np.shape(k))[()]
+
+    def _at_once(self, rounds: Integers) -> Floats | None:
+        try:
+            with np.errstate(all="ignore"):  # floats, because k**2 would overflow integers silently
+                return np.broadcast_to(np.array(self.function(rounds.astype(float)), dtype=float), rounds.shape)
+        except Exception:  # written for one number, with `if` or `math`
+            return None
+
+    def _at(self, k: int) -> float:
+        try:
+            return float(self.function(k))
+        except Exception as error:
+            raise InputError(f"The step function failed at k = {k}: {type(error).__name__}: {error}") from error
+
+    def __repr__(self) -> str:
+        return f"<function {getattr(self.function, '__name__', type(self.function).__name__)}>"
+
+
+def as_steps(steps: Any) -> Steps | None:
+    """Steps from what a user may give: a `Steps`, a number, a function of k, or None to have them chosen."""
+    if steps is None or isinstance(steps, Steps):
+        return steps
+    return FunctionSteps(steps) if callable(steps) else ConstantSteps(steps)
+
+
+def smallest_offset(constant: float, scale: float = 1.0, exponent: float = 2 / 3, kappa: float = 1.0) -> float:
+    """The least offset for which PowerSteps(scale, exponent, offset) meets the paper's conditions.
+
+    They are step(0) <= min(constant, 1 / kappa) and step(k) - step(k + 1) <= kappa step(k)^2 / 2 for every k.
+    The paper has scale = kappa = 1.
+    """
+    from scipy.optimize import brentq, minimize_scalar
+
+    constant, scale = number(constant, "constant", above=0), number(scale, "scale", above=0)
+    b, kappa = number(exponent, "exponent"), number(kappa, "kappa", above=0)
+    if not 0.5 < b < 1:
+        raise InputError(f"The paper's exponent lies strictly between 1/2 and 1, not at {b:g}.")
+    least = math.log(scale * max(1 / constant, kappa)) / b
+
+    def excess(log_t: float) -> float:  # in logarithms, of the second condition at t = k + offset
+        return b * log_t + math.log(-math.expm1(-b * math.log1p(math.exp(-log_t)))) - math.log(scale * kappa / 2)
+
+    # The excess rises to one peak and then falls, so the condition fails on at most one interval.
+    enough = math.log(2 * b / (scale * kappa)) / (1 - b)
+    if max(least, enough) > 700:
+        raise InputError(
+            "The smallest offset is beyond 1e300. Lower the exponent, or choose a scale near the constant."
+        )
+    if enough > least:
+        peak = minimize_scalar(lambda log_t: -excess(log_t), bounds=(least, enough), method="bounded").x
+        if excess(peak := max(least, peak, key=excess)) > 0:
+            least = brentq(excess, peak, enough + 1e-9, xtol=1e-14)
+    return math.exp(least) * (1 + 1e-12)  # rounding must not put the first step above its limit

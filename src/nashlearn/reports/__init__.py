@@ -1,0 +1,1 @@
+"""Plots, terminal summaries and the HTML report."""
