@@ -22,6 +22,7 @@ ELEMENTWISE = frozenset(
 )
 FASTER: dict[str, Callable[..., Array]] = {"log": fastmath.log, "log1p": fastmath.log1p, "pow": fastmath.power}
 SHORT_PRODUCT = 24  # up to this many columns, a matrix product is faster as a sum that fuses with its neighbours
+SHORT_SUM = 32  # XLA adds longer sums one number at a time
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,14 @@ def _apply(width: int, operation: Operation, operands: list[Any]) -> list[Any]:
     arrays = [operand.array if isinstance(operand, _Many) else operand for operand in operands]
     many = any(axes)
 
-    if name == "dot_general" and _is_short_product(params, operands):
+    def rewritten(function: Callable[..., Array]) -> list[Any]:
         examples = [jax.ShapeDtypeStruct(_shape(o), jnp.result_type(a)) for o, a in zip(operands, arrays, strict=True)]
-        return [interpret(_sum_of_columns, examples, operands, functools.partial(_apply, width))]
+        return [interpret(function, examples, operands, functools.partial(_apply, width))]
+
+    if name == "dot_general" and _is_short_product(params, operands):
+        return rewritten(_sum_of_columns)
+    if name == "reduce_sum" and params["axes"] == (0,) and _shape(operands[0])[0] > SHORT_SUM:
+        return rewritten(_folded_sum)
     if name in FASTER and _gains_from_vectors(operation, arrays, width if many else 1):
         if not many:
             return [FASTER[name](*arrays)]
@@ -95,6 +101,12 @@ def _is_short_product(params: dict[str, Any], operands: list[Any]) -> bool:
 
 def _sum_of_columns(matrix: Array, vector: Array) -> Array:
     return functools.reduce(jnp.add, (matrix[..., j] * vector[j] for j in range(len(vector))))
+
+
+def _folded_sum(terms: Array) -> Array:
+    whole = len(terms) // 16 * 16
+    total = terms[:whole].reshape(16, -1, *terms.shape[1:]).sum(axis=0).sum(axis=0)
+    return total + terms[whole:].sum(axis=0) if whole < len(terms) else total
 
 
 def _gather_rows(array: Array, indices: Array, params: dict[str, Any], axis: int) -> Array:

@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 import jax
+import numpy as np
 
 from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
@@ -19,6 +20,7 @@ from nashlearn.engine.result import Result
 from nashlearn.engine.simulation import Simulation, allowed_cores
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback, as_feedback
+from nashlearn.games.priced import PricedFeedback, PricedGame
 from nashlearn.games.scales import start_gradient
 from nashlearn.learners.learner import Learner
 
@@ -101,7 +103,17 @@ def prepare(
     feedback, start = as_feedback(noise), game.space.start(x0)
     feedback.check(game)
     start_gradient(game, start)
+    notes = []
+    if game.shared is not None:
+        game, feedback = PricedGame(game, start), PricedFeedback(feedback)
+        start = np.append(start, np.zeros(game.dimension - len(start)))
+        notes.append(
+            "Shared limits are learnt as prices, which picks the variational equilibrium: all players face the same "
+            "prices. The priced game is in general not co-coercive, so no bound is claimed."
+        )
     records, at = build_records(record, game, start), recorded_rounds(at, rounds)
-    learner, notes = choose(game, learner, feedback, start, rounds, replicas, seed)
-    setup = Setup(game, feedback, learner, records)
-    return Job(setup, start, at, replicas, seed, jax.default_backend() != "cpu", notes)
+    learner, reasons = choose(game, learner, feedback, start, rounds, replicas, seed)
+    if learner.feedback != feedback.kind:
+        raise InputError(f"{learner} learns from {learner.feedback}s, but noise {feedback} gives {feedback.kind}s.")
+    setup = Setup(game, feedback, learner.placed(game), records)
+    return Job(setup, start, at, replicas, seed, jax.default_backend() != "cpu", notes + reasons)

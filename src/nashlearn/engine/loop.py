@@ -22,18 +22,16 @@ from nashlearn.learners.learner import Learner, Turn
 
 LIMIT = 1e100  # an action beyond this has diverged; its square still fits a float
 
-# XLA's CPU settings: wide vectors, the emitter that compiles three times faster, and no library call for small sums.
-CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    "xla_cpu_use_fusion_emitters": False,
-    "xla_cpu_experimental_ynn_fusion_type": "",
-}
+# XLA's CPU settings: wide vectors, and no library call for small sums.
+CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fusion_type": ""}
 # A small round made only of these compiles, loop and all, to one function. That saves about 40 ns a round.
 PLAIN = ELEMENTWISE | set(
-    """abs broadcast_in_dim concatenate convert_element_type custom_jvp_call dot_general exp integer_pow iota jit log
-    log1p logistic neg not pad reduce_max reduce_min reduce_sum reshape rsqrt sign slice split sqrt square squeeze stack
-    stop_gradient tanh transpose unstack""".split()  # noqa: SIM905
+    """abs broadcast_in_dim concatenate convert_element_type custom_jvp_call dot_general integer_pow iota jit neg not pad
+    reduce_max reduce_min reduce_sum reshape rsqrt sign slice split sqrt square squeeze stack stop_gradient transpose
+    unstack""".split()  # noqa: SIM905
 )
+TRANSCENDENTAL = {"exp", "expm1", "log", "log1p", "logistic", "pow", "tanh"}  # there, these would not be vectorised
+FUSED_WORK = 40_000
 OPAQUE = {"pure_callback", "io_callback", "scan"}  # their cost cannot be read from their shapes
 
 
@@ -50,8 +48,13 @@ class Profile:
 
     largest: int  # elements in its largest array
     work: float  # operations, roughly
-    plain: bool
+    operations: set[str]
     shapes: dict[str, tuple[int, ...]]  # of each record
+
+    def suits_fusing(self, width: int) -> bool:
+        if self.operations & TRANSCENDENTAL and width > 1:
+            return False
+        return self.operations <= PLAIN | TRANSCENDENTAL and self.work * width <= FUSED_WORK
 
 
 class Setup(Pytree):
@@ -118,7 +121,7 @@ def _profile(structure: Any, types: tuple[Any, ...]) -> Profile:
     names = {operation.name for operation in found}
     work = math.inf if names & OPAQUE else sum(sizes) + sum(operation.multiplications / 8 for operation in found)
     shapes = {name: value.shape for name, value in jax.eval_shape(Setup.read, setup, carry, k).items()}
-    return Profile(max(sizes), work, names <= PLAIN, shapes)
+    return Profile(max(sizes), work, names, shapes)
 
 
 class Block(NamedTuple):
@@ -180,5 +183,7 @@ def _advance(setup: Setup, carry: Carry, block: Block, fuse: bool) -> Advance:
 
 
 @functools.cache
-def compiled(on_cpu: bool) -> Any:
-    return jax.jit(_advance, static_argnames="fuse", compiler_options=CPU_OPTIONS if on_cpu else None)
+def compiled(fuse: bool) -> Any:
+    # A fused loop is built by XLA's older emitter. That compiles faster, so it then builds the rest too.
+    options = CPU_OPTIONS | {"xla_cpu_use_fusion_emitters": not fuse} if jax.default_backend() == "cpu" else None
+    return jax.jit(functools.partial(_advance, fuse=fuse), compiler_options=options)

@@ -18,7 +18,7 @@ def describe(job: Job) -> dict[str, Any]:
     """The settings as they are shown and saved."""
     setup = job.setup
     return {
-        "game": repr(setup.game),
+        "game": repr(setup.game.original),
         "learner": repr(setup.learner),
         "noise": repr(setup.feedback),
         "rounds": job.rounds,
@@ -60,9 +60,12 @@ def to_result(job: Job, snapshot: Snapshot) -> Result:
         )
     if snapshot.round < job.rounds:
         notes.append(f"Interrupted after {snapshot.round:,} of {job.rounds:,} rounds.")
-    failures = list_failures(status, rounds, game.players.owners[coordinates], game.players)
+    players = game.original.players
+    failures = list_failures(status, rounds, game.players.owners[coordinates], players)
     outcome = "failed" if failures else _trend(at, residual.mean(axis=0), variance, rounding)
-    return Result(at, records, actions, status, failures, game.players, outcome, describe(job), notes)
+    return Result(
+        at, records, actions[:, : players.dimension], status, failures, players, outcome, describe(job), notes
+    )
 
 
 def _moving_away(at: Integers, residual: Floats, allowance: float) -> Any:

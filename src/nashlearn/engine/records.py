@@ -12,6 +12,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
 from nashlearn.core.tracing import Traced, trace
 from nashlearn.games.game import Game
+from nashlearn.games.priced import PricedGame
 from nashlearn.games.scales import residual_step
 
 PER_DECADE = 20
@@ -48,14 +49,35 @@ class Residual(Record):
 
 class Action(Record):
     def read(self, total: Any, game: Game, x: Array, k: Array) -> Array:
+        return x[: game.original.dimension]
+
+
+class Iterate(Record):
+    """The action together with any prices."""
+
+    def read(self, total: Any, game: Game, x: Array, k: Array) -> Array:
         return x
+
+
+class Prices(Record):
+    def read(self, total: Any, game: Game, x: Array, k: Array) -> Array:
+        assert isinstance(game, PricedGame)
+        return game.prices(x)
+
+
+class Violation(Record):
+    """The largest amount by which a shared limit is exceeded, or 0."""
+
+    def read(self, total: Any, game: Game, x: Array, k: Array) -> Array:
+        assert isinstance(game, PricedGame)
+        return jnp.maximum(game.excess(x).max(), 0.0)
 
 
 class Measure(Record):
     function: Traced
 
     def read(self, total: Any, game: Game, x: Array, k: Array) -> Array:
-        return self.function(x)
+        return self.function(x[: game.original.dimension])
 
 
 class RunningMean(Record):
@@ -96,14 +118,17 @@ Wanted = str | Mapping[str, Callable[..., Any]] | Iterable[str | Mapping[str, Ca
 def build_records(wanted: Wanted, game: Game, x0: Floats) -> dict[str, Record]:
     """The squared residual, and the named records and functions of x in `wanted`."""
     residual = Residual(residual_step(game, x0) if game.space.constrained else 1.0)
-    average = RunningMean(Action(), np.zeros(game.dimension))
+    average = RunningMean(Iterate(), np.zeros(game.dimension))
     named = {
         "time_average": RunningMean(residual, np.zeros(())),
         "path": Action(),
-        "average_action": average,
+        "average_action": Applied(Action(), average),
         "average_residual": Applied(residual, average),
     }
     records: dict[str, Record] = {"squared_residual": residual}
+    if isinstance(game, PricedGame):
+        records |= {"prices": Prices(), "violation": Violation()}
+        x0 = x0[: game.original.dimension]
     for item in [wanted] if isinstance(wanted, str | Mapping) or callable(wanted) else wanted:
         if isinstance(item, Mapping):
             records |= {name: _measure(name, function, x0, (*RESERVED, *named)) for name, function in item.items()}

@@ -113,6 +113,14 @@ class Result:
         """The exponent over each half decade."""
         return local_rates(self.rounds, self._curves(name, survivors), level)
 
+    @property
+    def last_rate(self) -> Rate | None:
+        """The survivors' rate over the last decade, where there is one."""
+        if (self.rounds >= max(self.rounds[-1] / 10, 1)).sum() < 2:
+            return None
+        rate = self.rate(survivors=True)
+        return None if np.isnan(rate.slope) else rate
+
     def _curves(self, name: str, survivors: bool) -> Floats:
         if name == "actions" or self[name].ndim != 2:
             raise InputError(f"A rate needs one number for each recorded round, and {name!r} is not such a record.")
@@ -162,9 +170,7 @@ class Result:
             over = "" if count == len(self.status) else f", over the {count:,} survivors only"
             band = f" (95%: {last.low[-1]:.3g} to {last.high[-1]:.3g})" if last.high[-1] > last.low[-1] else ""
             lines["squared residual"] = f"{last.mean[0]:.3g} at the start, {last.mean[-1]:.3g}{band} at the end{over}"
-            if (self.rounds >= max(self.rounds[-1] / 10, 1)).sum() >= 2 and not np.isnan(
-                (rate := self.rate(survivors=True)).slope
-            ):
+            if rate := self.last_rate:
                 lines["slope"] = str(rate)
             mean = self.actions[self.survivors].mean(axis=0)
             lines["mean action"] = (

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.vectorise import SHORT_PRODUCT
 from nashlearn.engine import loop, philox
 from nashlearn.engine.job import Job
 from nashlearn.engine.loop import Block, Carry, Profile
@@ -17,7 +18,6 @@ BLOCK_ROUNDS = 2**15
 BLOCK_READS = 64
 TILE_ELEMENTS = 2**17
 LANES = 8
-FUSED_WORK = 40_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Tiling:
         block = min(BLOCK_ROUNDS, philox.ROUNDS_PER_CALL * max(groups, 1))
         recorded = sum(int(np.prod(shape)) for shape in profile.shapes.values()) * width
         reads = min(block, BLOCK_READS, max(1, TILE_ELEMENTS // recorded))
-        small = profile.plain and profile.work * width <= FUSED_WORK and size <= 32
+        small = profile.suits_fusing(width) and size <= SHORT_PRODUCT
         return cls(width, block, reads, small and not job.noise_on_device)
 
 
@@ -64,7 +64,7 @@ class Runner:
     def __init__(self, job: Job, tiling: Tiling) -> None:
         self.job, self.tiling = job, tiling
         self.setup = jax.device_put(job.setup)
-        self.compiled = loop.compiled(jax.default_backend() == "cpu")
+        self.compiled = loop.compiled(tiling.fuse)
         self.stop = threading.Event()
         self._local = threading.local()
 
@@ -115,7 +115,7 @@ class Runner:
         plan = np.full(self.tiling.reads + 4, end - first)
         plan[:3] = first, len(reads), begin - first
         plan[3 : 3 + len(reads)] = reads - first
-        after = self.compiled(self.setup, tile.carry, Block(plan, rates, normals, tile.keys), self.tiling.fuse)
+        after = self.compiled(self.setup, tile.carry, Block(plan, rates, normals, tile.keys))
         sound = np.asarray(after.sound)  # this waits, so the buffers are free again
         return after.carry, after.values, after.iterate, sound
 

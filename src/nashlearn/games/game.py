@@ -105,6 +105,11 @@ class Game(Pytree):
         return self.players.dimension
 
     @property
+    def original(self) -> "Game":
+        """The game as the user wrote it. Its action is the first part of this one's."""
+        return self
+
+    @property
     def sampled(self) -> bool:
         """Whether `field` and `payoffs` are averages over a fixed sample rather than exact."""
         return self.random and self.mean is None

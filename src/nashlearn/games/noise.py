@@ -28,9 +28,13 @@ class Feedback(Pytree):
     def observe(self, game: Game, x: Array, normals: Array, key: Array | None) -> Array:
         return game.draw_field(x, key)
 
-    def variance(self, x: Any, v: Any) -> Any:
+    def variance(self, game: Game, x: Any, v: Any) -> Any:
         """E|M|^2 at x, where the gradient is v."""
         return 0.0
+
+    def terms(self) -> tuple[Any, Any, Any]:
+        """(a, b, c) in the variance a + b |x|^2 + c |v|^2: each a total, n numbers, or None if absent."""
+        return None, None, None
 
     def __repr__(self) -> str:
         return "none" if type(self) is Feedback else super().__repr__()
@@ -58,10 +62,6 @@ class GradientNoise(Feedback):
     def _sizes(self) -> list[str]:
         return [name for name in self.field_names() if name != "df"]
 
-    def terms(self) -> tuple[Any, Any, Any]:
-        """(a, b, c) in the variance a + b |x|^2 + c |v|^2: each a total, n numbers, or None if absent."""
-        raise NotImplementedError
-
     def check(self, game: Game) -> None:
         for name in self._sizes():
             if np.shape(size := getattr(self, name)) not in ((), (game.dimension,)):
@@ -84,7 +84,7 @@ class GradientNoise(Feedback):
             if term is not None
         )
 
-    def variance(self, x: Any, v: Any) -> Any:
+    def variance(self, game: Game, x: Any, v: Any) -> Any:
         return (self.variances(x, v) * np.ones(len(x))).sum()
 
 
@@ -130,6 +130,5 @@ def as_feedback(noise: Any) -> Feedback:
 
 def totals(noise: Feedback | None) -> tuple[float, float, float]:
     """(sigma0^2, sigma1^2, tau) in E|M|^2 = sigma0^2 + sigma1^2 |x|^2 + tau |v|^2."""
-    terms = noise.terms() if isinstance(noise, GradientNoise) else (None, None, None)
-    a, b, c = (0.0 if term is None else float(np.sum(term)) for term in terms)
+    a, b, c = (0.0 if term is None else float(np.sum(term)) for term in as_feedback(noise).terms())
     return a, b, c

@@ -78,7 +78,7 @@ def estimate_scales(game: Game, noise: Feedback, x0: Floats, rounds: int) -> Sca
 @in_float64
 def start_variance(game: Game, noise: Feedback, x: Floats, v: Floats) -> float:
     """E|M|^2 at x, with a random game's own share estimated from samples."""
-    return float(noise.variance(x, v)) + (float(_own_variance(game, x)) if game.random else 0.0)
+    return float(noise.variance(game, x, v)) + (float(_own_variance(game, x)) if game.random else 0.0)
 
 
 def _linearised(jacobian: Floats, v: Floats) -> tuple[float | None, Floats | None]:

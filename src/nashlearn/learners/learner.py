@@ -6,6 +6,7 @@ from jax import Array
 
 from nashlearn.core.checks import Integers
 from nashlearn.core.pytree import Pytree
+from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.steps import as_steps
@@ -42,6 +43,10 @@ class Learner(Pytree):
     def complete(self, scales: Scales) -> Self:
         """This learner with its missing settings chosen."""
         raise NotImplementedError
+
+    def placed(self, game: Game) -> Self:
+        """This complete learner, checked against the game and ready for it."""
+        return self.replace(**{name: steps.placed(game) for name in self.host if (steps := getattr(self, name))})
 
     def schedule(self, k: Integers) -> Any:
         """The rates of rounds k, in NumPy: a pytree of arrays with rounds on the first axis."""

@@ -9,6 +9,7 @@ import numpy as np
 from nashlearn.core.checks import Floats, Integers, number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
+from nashlearn.games.game import Game
 
 
 class Steps(Pytree):
@@ -16,6 +17,9 @@ class Steps(Pytree):
 
     def __call__(self, k: Any) -> Any:
         raise NotImplementedError
+
+    def placed(self, game: Game) -> "Steps":
+        return self
 
 
 class ConstantSteps(Steps):
@@ -102,10 +106,35 @@ class FunctionSteps(Steps):
         return f"<function {getattr(self.function, '__name__', type(self.function).__name__)}>"
 
 
+class PlayerSteps(Steps):
+    """Different steps for each player. Once placed in a game, it gives a step for each coordinate."""
+
+    each: list[Any]
+    owners: Integers | None = None
+
+    def placed(self, game: Game) -> Steps:
+        if len(self.each) != (count := len(game.original.players)):
+            raise InputError(f"steps lists {len(self.each)} entries for {count} players. Give one, or one for each.")
+        return self.replace(owners=game.players.owners)
+
+    def __call__(self, k: Any) -> Any:
+        steps = np.stack([each(k) for each in self.each], axis=-1)
+        if self.owners is None:
+            return steps
+        return np.append(steps, steps.min(axis=-1, keepdims=True), axis=-1)[..., self.owners]  # prices take the least
+
+    def __repr__(self) -> str:
+        return repr(self.each) if len(self.each) <= 6 else f"[{self.each[0]}, ... for {len(self.each):,} players]"
+
+
 def as_steps(steps: Any) -> Steps | None:
-    """Steps from what a user may give: a `Steps`, a number, a function of k, or None to have them chosen."""
+    """Steps from what a user may give: a `Steps`, a number, a function of k, a list by player, or None."""
     if steps is None or isinstance(steps, Steps):
         return steps
+    if isinstance(steps, list | tuple) or getattr(steps, "ndim", 0):
+        if any(each is None or np.ndim(each) for each in steps):
+            raise InputError("A list of steps needs a number, a function or a schedule for each player.")
+        return PlayerSteps([as_steps(each) for each in steps])
     return FunctionSteps(steps) if callable(steps) else ConstantSteps(steps)
 
 

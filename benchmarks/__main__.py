@@ -1,0 +1,17 @@
+import importlib
+import pkgutil
+import subprocess
+import sys
+
+import benchmarks
+
+suites = [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if not module.name.startswith("_")]
+chosen = sys.argv[1:] or suites
+if unknown := set(chosen) - set(suites):
+    sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(suites)}.")
+if len(chosen) == 1:
+    print(f"## {chosen[0]}\n", flush=True)
+    importlib.import_module(f"benchmarks.{chosen[0]}").main()
+else:  # a process each, so that first calls are first
+    for suite in chosen:
+        subprocess.run([sys.executable, "-m", "benchmarks", suite], check=True)

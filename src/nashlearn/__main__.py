@@ -1,0 +1,3 @@
+from nashlearn.cli import main
+
+main()

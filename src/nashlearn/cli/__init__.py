@@ -1,0 +1,23 @@
+"""The command line. Each public module here is one command, and imports heavy libraries only when it runs."""
+
+import importlib
+import pkgutil
+
+import typer
+
+from nashlearn.cli._support import guarded
+
+app = typer.Typer(
+    help="Learn Nash equilibria from noisy feedback. Try: nashlearn run --example cournot",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # Rich would double the time that --help takes
+    pretty_exceptions_enable=False,
+)
+for _module in pkgutil.iter_modules(__path__):
+    if not _module.name.startswith("_"):
+        app.command(_module.name)(guarded(importlib.import_module(f"{__name__}.{_module.name}").command))
+
+
+def main() -> None:
+    app(prog_name="nashlearn")

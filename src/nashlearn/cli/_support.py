@@ -1,0 +1,137 @@
+"""What the commands share: options, exit statuses, output folders and JSON."""
+
+import contextlib
+import functools
+import itertools
+import json
+import math
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nashlearn.core.errors import InputError
+from nashlearn.reports.text import printable
+
+if TYPE_CHECKING:
+    from nashlearn.experiments.file import Experiment
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+RESULTS = Path("nashlearn-results")
+
+
+def count(text: str) -> int:
+    """A whole number, which may be written 1e6 or 1_000_000."""
+    with contextlib.suppress(ValueError):
+        return int(text)
+    with contextlib.suppress(ValueError):
+        if float(text).is_integer():
+            return int(float(text))
+    raise typer.BadParameter(f"{text!r} is not a whole number.")
+
+
+File = Annotated[Path | None, typer.Argument(help="An experiment file (TOML).", show_default=False)]
+Example = Annotated[str | None, typer.Option(metavar="NAME", help="A bundled example, in place of a file.")]
+Rounds = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Replaces the file's rounds.")]
+Replicas = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Replaces the file's replicas.")]
+Seed = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Replaces the file's seed.")]
+Out = Annotated[Path | None, typer.Option(metavar="FOLDER", help=f"By default a new folder in {RESULTS}/.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier output in the --out folder.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def guarded(command: Callable[..., Any]) -> Callable[..., None]:
+    """Turn errors into a message and an exit status. A command returns its `Reply`, if it has one."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        as_json = options.get("as_json", False)
+        try:
+            with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+                warnings.showwarning = lambda message, *_: print(f"warning: {printable(message)}", file=sys.stderr)
+                reply = command(**options) or Reply({})
+        except (InputError, OSError, MemoryError, KeyboardInterrupt) as error:
+            stopped = isinstance(error, KeyboardInterrupt)
+            message = "Interrupted." if stopped else printable(error) or "Out of memory. Make the run smaller."
+            print(f"error: {message}", file=sys.stderr)
+            reply = Reply(
+                {"error": message}, INTERRUPTED if stopped else BAD_INPUT if isinstance(error, InputError) else FAILED
+            )
+        if as_json:
+            print(json.dumps(_plain(reply.data), allow_nan=False))
+        raise typer.Exit(reply.status)
+
+    return run
+
+
+class Reply:
+    """What --json prints, and the exit status."""
+
+    def __init__(self, data: dict[str, Any], status: int = 0) -> None:
+        self.data, self.status = data, status
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no arrays, paths, NaN or infinity."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def start_jax() -> None:
+    """The command line owns its process, so users' code gets 64 bits, and compiled code is kept between runs."""
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nashlearn"
+    with contextlib.suppress(OSError):  # without a cache, runs only start more slowly
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Whoever can write to this folder can run code.
+        if os.name != "posix" or (cache.stat().st_uid == os.getuid() and not cache.stat().st_mode & 0o077):
+            jax.config.update("jax_compilation_cache_dir", str(cache))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def open_experiment(file: Path | None, example: str | None, **overrides: Any) -> "Experiment":
+    from nashlearn.experiments.bundled import example_file
+
+    if (file is None) == (example is None):
+        raise InputError("Give an experiment file or --example NAME, but not both. `nashlearn examples` lists names.")
+    path = file or example_file(str(example))
+    start_jax()
+    from nashlearn.experiments.file import read_experiment
+
+    return read_experiment(path, **overrides)
+
+
+class Output:
+    """The folder for a command's files. It is checked before the work, and made only once there is output."""
+
+    def __init__(self, out: Path | None, name: str, overwrite: bool = False) -> None:
+        self.out, self.name = out, name
+        nearest = next(folder for folder in [out or RESULTS, *(out or RESULTS).absolute().parents] if folder.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise InputError(f"Cannot write output, because {nearest} is not a writable folder. Give another --out.")
+        earlier = [file.name for kind in ("nc", "html", "png", "csv") for file in out.glob(f"*.{kind}")] if out else []
+        if earlier and not overwrite:
+            raise InputError(f"{out} already holds {earlier[0]}. Give another --out, or --overwrite to replace output.")
+
+    @functools.cached_property
+    def folder(self) -> Path:
+        if self.out:
+            self.out.mkdir(parents=True, exist_ok=True)
+            return self.out
+        for number in itertools.count(1):
+            with contextlib.suppress(FileExistsError):
+                (folder := RESULTS / (self.name if number == 1 else f"{self.name}-{number}")).mkdir(parents=True)
+                break
+        return folder

@@ -1,0 +1,29 @@
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nashlearn.core.errors import InputError
+from nashlearn.experiments.bundled import descriptions, example_file
+
+
+def command(
+    name: Annotated[str | None, typer.Argument(help="The example to copy.", show_default=False)] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where to copy it. By default ./NAME.")] = None,
+) -> None:
+    """List the bundled examples, or copy one out to edit."""
+    if name is None:
+        for each, description in descriptions().items():
+            print(f"{each:16} {description}")
+        print("\nRun one: nashlearn run --example NAME. Copy one: nashlearn examples NAME.")
+        return
+    source = example_file(name).parent
+    target, files = out or Path(source.name), [file for file in source.iterdir() if file.is_file()]
+    for file in files:
+        if (target / file.name).exists():
+            raise InputError(f"{target / file.name} already exists. Give another folder with --out.")
+    target.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        shutil.copyfile(file, target / file.name)
+    print(f"Copied to {target}. Run it with: nashlearn run {target / 'experiment.toml'}")

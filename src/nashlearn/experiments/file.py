@@ -1,0 +1,151 @@
+"""Read an experiment file: a game, its noise, a learner and the size of the run."""
+
+import contextlib
+import importlib
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from nashlearn.applications.model import Model
+from nashlearn.core.checks import whole
+from nashlearn.core.errors import InputError
+from nashlearn.core.files import PathLike
+from nashlearn.experiments.kinds import KINDS
+from nashlearn.experiments.schema import STEPS, Section, build, canonical, construct, split_kind
+from nashlearn.games.game import Game
+from nashlearn.games.noise import Feedback
+from nashlearn.learners.learner import Learner
+
+MAX_BYTES = 10_000_000
+NOISES = {"absolute": "AbsoluteNoise", "relative": "RelativeNoise", "affine": "AffineNoise", "payoff": "PayoffNoise"}
+LEARNERS = {
+    "sgd": "SGD",
+    "optimistic": "Optimistic",
+    "extragradient": "Extragradient",
+    "halpern": "Halpern",
+    "moving-anchor": "MovingAnchor",
+    "adaptive": "Adaptive",
+    "payoff": "PayoffLearner",
+    "normal-map": "NormalMap",
+    "delayed": "Delayed",
+    "intermittent": "Intermittent",
+}
+
+
+class RunSection(Section):
+    rounds: Any = 10_000
+    replicas: Any = 64
+    seed: Any = 0
+    x0: Any = None
+    record: list[str] = pydantic.Field(default_factory=list)
+
+    @pydantic.field_validator("rounds", "replicas", "seed")
+    @classmethod
+    def _whole(cls, value: Any, info: pydantic.ValidationInfo) -> int:
+        return whole(value, "it", at_least=int(info.field_name != "seed"), at_most=2**64 - 1)
+
+
+class Document(Section):
+    game: dict[str, Any]
+    noise: dict[str, Any] | None = None
+    learner: dict[str, Any] | None = None
+    run: dict[str, Any] = pydantic.Field(default_factory=dict)
+    compare: list[dict[str, Any]] = pydantic.Field(default_factory=list)  # learner tables, for `nashlearn compare`
+    sweep: dict[str, Any] = pydantic.Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    path: Path
+    document: Document
+    model: Model
+    noise: Feedback | None
+    learner: Learner | None
+    run: RunSection
+
+    @property
+    def game(self) -> Game:
+        return self.model.game
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().parent.name if self.path.stem == "experiment" else self.path.stem
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments of `learn`, apart from the game."""
+        return {"learner": self.learner, "noise": self.noise, **dict(self.run)}
+
+
+@contextlib.contextmanager
+def within(place: object) -> Iterator[None]:
+    """Put the file or table in front of any message about it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error.__cause__
+
+
+def read_document(path: Path) -> Document:
+    if not path.is_file():
+        raise InputError(f"There is no experiment file {path}. `nashlearn examples` copies one out to start from.")
+    with within(path):
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"it is larger than {MAX_BYTES // 10**6} MB. Put large matrices in files of their own.")
+        try:
+            return Document.parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        except UnicodeDecodeError:
+            raise InputError("it is not UTF-8 text. Save it as UTF-8.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"it is not valid TOML: {error}.") from None
+        except RecursionError:
+            raise InputError("its arrays or tables are nested too deeply.") from None
+
+
+def read_experiment(path: PathLike, **overrides: Any) -> Experiment:
+    """Load and check an experiment. `overrides` replace keys of [run], unless they are None."""
+    return assemble(Path(path), read_document(Path(path)), **overrides)
+
+
+def assemble(path: Path, document: Document, model: Model | None = None, **overrides: Any) -> Experiment:
+    with within(f"{path}, [noise]"):
+        noise = build_noise(document.noise)
+    with within(f"{path}, [learner]"):
+        learner = build_learner(document.learner)
+    with within(f"{path}, [run]"):
+        run = RunSection.parse(document.run)
+    run = RunSection.parse(dict(run) | {key: value for key, value in overrides.items() if value is not None})
+    with within(f"{path}, [game]"):
+        kind, rest = split_kind(document.game, "kind", KINDS)
+        section = importlib.import_module(f"nashlearn.experiments.kinds.{kind.replace('-', '_')}").Kind.parse(rest)
+        return Experiment(path, document, model or section.model(path.parent), noise, learner, run)
+
+
+def build_noise(table: Mapping[str, Any] | None) -> Feedback | None:
+    if table is None:
+        return None
+    kind, rest = split_kind(table, "kind", [*NOISES, "none"])
+    if kind == "none" and rest:
+        raise InputError(f"the kind 'none' takes no other key, but {next(iter(rest))!r} is given.")
+    return None if kind == "none" else construct(NOISES[kind], rest)
+
+
+def build_learner(table: Mapping[str, Any] | None) -> Learner | None:
+    """A learner from `method` and its class's arguments. An inner table is steps or, under `learner`, a learner."""
+    if not table:
+        return None
+    method, rest = split_kind(table, "method", LEARNERS, "sgd")
+
+    def argument(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [argument(key, each) for each in value]
+        if not isinstance(value, Mapping):
+            return value
+        with within(key):
+            return build_learner(value) if canonical(key) == "learner" else build(value, STEPS, "power")
+
+    return construct(LEARNERS[method], {key: argument(key, value) for key, value in rest.items()})

@@ -1,0 +1,29 @@
+"""Users' text stays text: in a terminal, a plot and a spreadsheet."""
+
+import unicodedata
+from typing import Any
+
+
+def printable(value: Any) -> str:
+    """Without the control characters that a terminal would obey."""
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf") else c for c in str(value))
+
+
+def literal(value: Any, width: int = 40) -> str:
+    """For Matplotlib, which reads $ as mathematics and drops legend labels that start with _."""
+    text = printable(value)
+    text = text if len(text) <= width else text[: width - 1] + "…"
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def cell(value: Any) -> Any:
+    """For a CSV file, where a spreadsheet would run a leading = + - or @ as a formula."""
+    risky = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@")) or value.startswith(("\t", "\r")))
+    return f"'{value}" if risky else value
+
+
+def shown(value: Any) -> str:
+    """A value as tables show it."""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}"
+    return f"{value:,}" if type(value) is int else printable(value)
