@@ -1,0 +1,28 @@
+"""CSV files that a spreadsheet opens as they are."""
+
+import csv
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nashlearn.core.files import PathLike, write_atomically
+from nashlearn.reports.text import cell
+
+
+def write_csv(path: PathLike, columns: Mapping[str, Any]) -> None:
+    """Write columns of equal length: a dictionary or a DataFrame. Numbers keep every digit; NaN is left empty."""
+    named = list(columns.items())
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(cell(str(name)) for name, _ in named)
+    writer.writerows(zip(*(_cells(values) for _, values in named), strict=True))
+    write_atomically(path, text.getvalue().encode())
+
+
+def _cells(values: Any) -> list[Any]:
+    array = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+    if array.dtype.kind in "biu" or (array.dtype.kind == "f" and not np.isnan(array).any()):
+        return array.tolist()
+    return [None if value != value else cell(value) for value in array.tolist()]
