@@ -62,6 +62,21 @@ class Scales:
     relative: float  # tau
     rounds: int
 
+    @property
+    def spread(self) -> float:
+        """About the largest E|M|^2 on the way, relative noise aside."""
+        return self.variance + self.growth * self.distance**2
+
+    @property
+    def stable(self) -> float:
+        """Half the largest step at which gradient play is stable in mean square."""
+        return self.constant / (1 + self.relative)
+
+    @property
+    def balanced(self) -> float:
+        """The step at which a whole run's noise carries the iterate about as far as it has to travel."""
+        return self.distance / math.sqrt(self.spread * self.rounds) if self.spread else math.inf
+
 
 @in_float64
 def estimate_scales(game: Game, noise: Feedback, x0: Floats, rounds: int) -> Scales:

@@ -31,6 +31,7 @@ class Learner(Pytree):
     steps: Any = None
     host: ClassVar[tuple[str, ...]] = ("steps",)
     feedback: ClassVar[str] = "gradient"
+    linear: ClassVar[bool] = False  # without constraints, `ask` and `tell` are linear in the state and the feedback
 
     def __post_init__(self) -> None:
         self.assign(**{name: as_steps(getattr(self, name)) for name in self.host})

@@ -72,6 +72,21 @@ class LinearDecay(Steps):
         return self.first * np.maximum(1 - np.divide(k, self.horizon), 0.0)
 
 
+class GeometricSteps(Steps):
+    """first * exp(-rate * k). A negative rate makes it grow."""
+
+    first: float
+    rate: float
+
+    def __post_init__(self) -> None:
+        self.assign(
+            first=number(self.first, "GeometricSteps first", above=0), rate=number(self.rate, "GeometricSteps rate")
+        )
+
+    def __call__(self, k: Any) -> Any:
+        return self.first * np.exp(np.multiply(k, -self.rate))
+
+
 class FunctionSteps(Steps):
     """A user's function of k. It gets an array of rounds if it can take one, and otherwise one round at a time."""
 
