@@ -1,8 +1,15 @@
 from .analysis.bounds import bound as bound
 from .analysis.certify import certify as certify
+from .analysis.noise_estimate import estimate_noise as estimate_noise
 from .analysis.plan import plan as plan
 from .analysis.predict import predict as predict
 from .analysis.solve import solve as solve
+from .applications.charging import Charging as Charging
+from .applications.market import CournotMarket as CournotMarket
+from .applications.network import NetworkGame as NetworkGame
+from .applications.power_control import PowerControl as PowerControl
+from .applications.regression import Regression as Regression
+from .applications.routing import Routing as Routing
 from .core.errors import InputError as InputError
 from .core.errors import PrecisionWarning as PrecisionWarning
 from .engine.learn import Interrupted as Interrupted
@@ -35,6 +42,7 @@ from .learners.optax import Optax as Optax
 from .learners.optimistic import Optimistic as Optimistic
 from .learners.payoff import PayoffLearner as PayoffLearner
 from .learners.sgd import SGD as SGD
+from .learners.steps import GeometricSteps as GeometricSteps
 from .learners.steps import LinearDecay as LinearDecay
 from .learners.steps import PowerSteps as PowerSteps
 from .learners.steps import smallest_offset as smallest_offset

@@ -1,9 +1,10 @@
 """A game together with what its field calls things."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from nashlearn.core.checks import Floats
+from nashlearn.core.errors import InputError
 from nashlearn.engine.learn import learn
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
@@ -11,6 +12,8 @@ from nashlearn.games.game import Game
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+    from nashlearn.analysis.solve import Solution
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,30 @@ class Findings:
 class Model:
     """The base of the ready models. On its own it wraps a game that has no field."""
 
+    defaults: ClassVar[dict[str, Any]] = {}  # keys of [run] that suit this model better than the usual ones
+    grows: ClassVar[bool] = False  # whether `learn` and `solve` enlarge the game as they go
+
     def __init__(self, game: Game) -> None:
         self.game = game
 
     def learn(self, **settings: Any) -> tuple["Model", Result]:
         """Run `nashlearn.learn`. Also returns the model that the result belongs to, since a model may grow."""
         return self, learn(self.game, **settings)
+
+    def solve(self, **settings: Any) -> tuple["Model", "Solution"]:
+        """Run `nashlearn.solve`, and return the model too, as `learn` does."""
+        from nashlearn.analysis.solve import solve
+
+        return self, solve(self.game, **settings)
+
+    def fixed_game(self) -> Game:
+        """The game, for functions that take one."""
+        if self.grows:
+            raise InputError(
+                f"{type(self).__name__} enlarges its game as it learns. Call its own learn() or solve(), "
+                "or pass its .game to work on the part that it has so far."
+            )
+        return self.game
 
     def findings(self, actions: Floats) -> Findings:
         return Findings({}, {})

@@ -18,7 +18,7 @@ from nashlearn.engine.progress import progress_bar
 from nashlearn.engine.records import Wanted, build_records, recorded_rounds
 from nashlearn.engine.result import Result
 from nashlearn.engine.simulation import Simulation, allowed_cores
-from nashlearn.games.game import Game
+from nashlearn.games.game import Game, as_game
 from nashlearn.games.noise import Feedback, as_feedback
 from nashlearn.games.priced import PricedFeedback, PricedGame
 from nashlearn.games.scales import start_gradient
@@ -93,17 +93,20 @@ def prepare(
     at: Any = None,
 ) -> Job:
     """Check the arguments of `learn`, and decide all that they leave open."""
-    if not isinstance(game, Game):
-        raise InputError(f"game must be a Game, such as Game.from_utilities(...), not {type(game).__name__}.")
+    game = as_game(game)
     if learner is not None and not isinstance(learner, Learner):
         raise InputError(f"learner must be None or a learner such as SGD(0.1), not {learner!r}.")
     rounds = whole(rounds, "rounds", at_least=1, at_most=MAX_ROUNDS)
     replicas = whole(replicas, "replicas", at_least=1, at_most=2**31)
     seed = whole(seed, "seed", at_most=2**64 - 1)
+    if noise is None and (learner.feedback == "payoff" if learner else game.black_box):
+        from nashlearn.games.payoffs import PayoffNoise
+
+        noise = PayoffNoise(0.0)
     feedback, start = as_feedback(noise), game.space.start(x0)
     feedback.check(game)
     start_gradient(game, start)
-    notes = []
+    notes = game.caveats()
     if game.shared is not None:
         game, feedback = PricedGame(game, start), PricedFeedback(feedback)
         start = np.append(start, np.zeros(game.dimension - len(start)))

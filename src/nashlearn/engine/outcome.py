@@ -56,7 +56,7 @@ def to_result(job: Job, snapshot: Snapshot) -> Result:
     if game.sampled:
         notes.append(
             f"The game is random, so its residual is sampled: v is a mean of {MEAN_SAMPLES} fixed draws, and squared "
-            f"residuals below about {variance / MEAN_SAMPLES:.1g} cannot be seen. Give the game a mean= to make it exact."
+            f"residuals below about {variance / MEAN_SAMPLES:.1g} cannot be seen. mean= makes it exact."
         )
     if snapshot.round < job.rounds:
         notes.append(f"Interrupted after {snapshot.round:,} of {job.rounds:,} rounds.")
@@ -64,7 +64,16 @@ def to_result(job: Job, snapshot: Snapshot) -> Result:
     failures = list_failures(status, rounds, game.players.owners[coordinates], players)
     outcome = "failed" if failures else _trend(at, residual.mean(axis=0), variance, rounding)
     return Result(
-        at, records, actions[:, : players.dimension], status, failures, players, outcome, describe(job), notes
+        at,
+        records,
+        actions[:, : players.dimension],
+        status,
+        failures,
+        players,
+        outcome,
+        describe(job),
+        notes,
+        job.setup.learner,
     )
 
 

@@ -12,6 +12,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.engine.statistics import Estimate, Rate, estimate, fit_rate, local_rates
 from nashlearn.games.players import Players
+from nashlearn.learners.learner import Learner
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -50,6 +51,7 @@ class Result:
     outcome: str  # "converged", "converging", "not converging" or "failed"
     settings: dict[str, Any]  # with the seed and the versions
     notes: list[str] = field(default_factory=list)  # what was chosen and why, and what limits the result
+    learner: Learner | None = None  # with every setting filled in; a loaded result has only its text in `settings`
 
     def __getitem__(self, name: str) -> Floats:
         """A record, or "actions"."""

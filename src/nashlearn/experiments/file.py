@@ -118,11 +118,18 @@ def assemble(path: Path, document: Document, model: Model | None = None, **overr
         learner = build_learner(document.learner)
     with within(f"{path}, [run]"):
         run = RunSection.parse(document.run)
-    run = RunSection.parse(dict(run) | {key: value for key, value in overrides.items() if value is not None})
     with within(f"{path}, [game]"):
-        kind, rest = split_kind(document.game, "kind", KINDS)
-        section = importlib.import_module(f"nashlearn.experiments.kinds.{kind.replace('-', '_')}").Kind.parse(rest)
-        return Experiment(path, document, model or section.model(path.parent), noise, learner, run)
+        model = model or build_model(document.game, path.parent)
+    chosen = {key: value for key, value in overrides.items() if value is not None}
+    run = RunSection.parse(model.defaults | run.model_dump(exclude_unset=True) | chosen)
+    return Experiment(path, document, model, noise, learner, run)
+
+
+def build_model(table: Mapping[str, Any], folder: Path) -> Model:
+    kind, rest = split_kind(table, "kind", KINDS)
+    return (
+        importlib.import_module(f"nashlearn.experiments.kinds.{kind.replace('-', '_')}").Kind.parse(rest).model(folder)
+    )
 
 
 def build_noise(table: Mapping[str, Any] | None) -> Feedback | None:

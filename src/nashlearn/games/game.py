@@ -42,6 +42,7 @@ class Game(Pytree):
     random: bool
     static: ClassVar[tuple[str, ...]] = ("random",)
     host: ClassVar[tuple[str, ...]] = ("constant",)
+    black_box: ClassVar[bool] = False  # whether it has payoffs but no derivatives
 
     def __init__(self, sizes: Any, *, random: bool = False, **options: Unpack[Options]) -> None:
         for name in options.keys() - Options.__annotations__.keys():
@@ -114,6 +115,10 @@ class Game(Pytree):
         """Whether `field` and `payoffs` are averages over a fixed sample rather than exact."""
         return self.random and self.mean is None
 
+    def caveats(self) -> list[str]:
+        """What limits the results of this game, for their notes."""
+        return []
+
     def draw_field(self, x: Array, key: Array | None) -> Array:
         """v(x) as the players see it in one round. `key` is None unless the game is random."""
         raise NotImplementedError
@@ -151,6 +156,14 @@ class Game(Pytree):
         traits = {"constrained": self.space.constrained, "shared limits": self.shared, "random": self.random}
         details = "".join(f", {trait}" for trait, holds in traits.items() if holds)
         return f"{type(self).__name__}({len(self.players):,} players, {self.dimension:,} coordinates{details})"
+
+
+def as_game(given: Any) -> Game:
+    """A game, or the game of a ready model."""
+    game = given.fixed_game() if hasattr(given, "fixed_game") else given
+    if not isinstance(game, Game):
+        raise InputError(f"game must be a Game, such as Game.from_utilities(...), not {type(game).__name__}.")
+    return game
 
 
 _field = jax.jit(lambda game, x: game.field(x))
