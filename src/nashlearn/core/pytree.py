@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import re
 from collections.abc import Callable
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar, dataclass_transform
 
@@ -84,11 +85,16 @@ def in_float64(function: Callable[P, T]) -> Callable[P, T]:
     return wrapped
 
 
-def fingerprint(tree: Any) -> str:
-    """A digest of a pytree's structure and numbers, the same in every process."""
+def fingerprint(tree: Any, text: str = "") -> str:
+    """A digest of a pytree's structure and numbers, and of `text`. It is the same in every process."""
     leaves, structure = jax.tree.flatten(tree)
-    digest = hashlib.sha256(str(structure).encode())
-    for leaf in map(np.asarray, leaves):
-        digest.update(f"{leaf.dtype}{leaf.shape}".encode())
-        digest.update(leaf.tobytes())
+    digest = hashlib.sha256(re.sub(r" at 0x[0-9a-f]+", "", f"{structure}{text}").encode())
+    for leaf in leaves:
+        array = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(array.tobytes())
     return digest.hexdigest()[:32]
+
+
+def is_key(value: Any) -> bool:
+    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)

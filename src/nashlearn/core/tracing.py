@@ -14,7 +14,7 @@ import numpy as np
 from jax.extend import core
 
 from nashlearn.core.errors import InputError, PrecisionWarning
-from nashlearn.core.pytree import Pytree, in_float64
+from nashlearn.core.pytree import Pytree, fingerprint, in_float64, is_key
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,12 @@ def operations(function: Callable[..., Any], *examples: Any) -> list[Operation]:
     return [Operation(equation) for equation in _walk(jax.make_jaxpr(function)(*examples).jaxpr)]
 
 
+def survey(function: Callable[..., Any], *examples: Any) -> tuple[list[Operation], str]:
+    """The operations of `function`, and a digest of its program and constants."""
+    traced = jax.make_jaxpr(function)(*examples)
+    return [Operation(equation) for equation in _walk(traced.jaxpr)], fingerprint(traced.consts, str(traced.jaxpr))
+
+
 @dataclass(frozen=True)
 class _Program:
     """Compared by its text, so that building the same game again does not compile again."""
@@ -113,6 +119,20 @@ class _Program:
     digest: str
     jaxpr: Any = field(compare=False, repr=False)
     results: Any = field(compare=False, repr=False)
+    source: tuple[Any, ...] = field(compare=False, repr=False)  # the arguments of `trace`
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _retrace, (self.digest, *self.source)  # a jaxpr cannot be pickled, so a worker traces again
+
+
+def _retrace(digest: str, function: Callable[..., Any], name: str, *examples: Any) -> _Program:
+    program = trace(function, name, *examples).program
+    if program.digest != digest:
+        raise InputError(
+            f"{name} is not the same function on the worker. Either a variable that it reads has changed since the "
+            "game was built (build the game again), or the worker has another version of JAX."
+        )
+    return program
 
 
 class Traced(Pytree):
@@ -161,11 +181,7 @@ def trace(function: Callable[..., Any], name: str, *examples: Any) -> Traced:
         )
     digest = hashlib.sha256(str(traced.jaxpr).encode()).hexdigest()
     constants = [value if is_key(value) else np.array(value) for value in traced.consts]
-    return Traced(_Program(digest, traced.jaxpr, results), constants)
-
-
-def is_key(value: Any) -> bool:
-    return jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+    return Traced(_Program(digest, traced.jaxpr, results, (function, name, *examples)), constants)
 
 
 def _why_untraceable(name: str, error: Exception) -> str:

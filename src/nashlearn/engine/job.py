@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import jax
 import numpy as np
 
 from nashlearn.core.checks import Floats, Integers
@@ -23,6 +24,10 @@ class Job:
     def rounds(self) -> int:
         return int(self.at[-1])
 
+    @property
+    def first_rates(self) -> Any:
+        return jax.tree.map(lambda rate: rate[0], self.setup.learner.schedule(np.arange(1)))
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -37,6 +42,11 @@ class Snapshot:
     @property
     def round(self) -> int:
         return int(self.at[-1])
+
+    def of(self, replicas: range) -> "Snapshot":
+        rows = slice(replicas.start, replicas.stop)
+        records = {name: values[rows] for name, values in self.records.items()}
+        return Snapshot(self.at, records, self.actions[rows], self.failures[rows], [leaf[rows] for leaf in self.carry])
 
     @staticmethod
     def join(parts: "list[Snapshot]") -> "Snapshot":

@@ -1,6 +1,8 @@
 """The main job: simulate many runs of a learner in a game."""
 
 import contextlib
+from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import Any
 
 import jax
@@ -10,12 +12,15 @@ from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.core.pytree import in_float64
+from nashlearn.core.shipping import as_executor
+from nashlearn.engine.checkpoint import Checkpoint
 from nashlearn.engine.defaults import choose
 from nashlearn.engine.job import Job
 from nashlearn.engine.loop import Setup
 from nashlearn.engine.outcome import to_result
 from nashlearn.engine.progress import progress_bar
 from nashlearn.engine.records import Wanted, build_records, recorded_rounds
+from nashlearn.engine.remote import RemoteSimulation
 from nashlearn.engine.result import Result
 from nashlearn.engine.simulation import Simulation, allowed_cores
 from nashlearn.games.game import Game, as_game
@@ -48,6 +53,7 @@ def learn(
     record: Wanted = (),
     at: Any = None,
     threads: int | None = None,
+    executor: Any = None,
     progress: bool = True,
 ) -> Result:
     """Simulate independent runs of `learner` in `game`.
@@ -62,21 +68,41 @@ def learn(
             "average_residual", and dictionaries {name: function of x}.
         at: The rounds to record, besides 0 and the last. By default 20 in each decade.
         threads: By default one for each core that the process may use.
+        executor: A `concurrent.futures.Executor` or Dask client that runs the replicas in place of this process.
         progress: Whether a long run shows a bar in a terminal or notebook.
     """
     job = prepare(game, learner, noise, x0, rounds, replicas, seed, record=record, at=at)
     threads = allowed_cores() if threads is None else whole(threads, "threads", at_least=1)
-    simulation = Simulation(job)
+    with progress_bar(job.rounds, "rounds", progress) as show:
+        return run(job, checkpoint, threads, None if executor is None else as_executor(executor), show)
+
+
+def run(
+    job: Job,
+    checkpoint: PathLike | None = None,
+    threads: int = 1,
+    executor: Executor | None = None,
+    on_stage: Callable[[int], None] = lambda k: None,
+) -> Result:
+    """Run a prepared job to its end."""
+    saved = None if checkpoint is None else Checkpoint(checkpoint, job)
+    resume = saved and saved.load()
+    simulation = RemoteSimulation(job, executor, resume) if executor else Simulation(job, resume=resume)
+    interrupted = False
     try:
-        with (
-            progress_bar(job.rounds, "rounds", progress) as show,
-            contextlib.closing(simulation.stages(threads)) as stages,
-        ):
+        with contextlib.closing(simulation.stages(threads)) as stages:
             for k in stages:
-                show(k)
+                on_stage(k)
+                if saved and saved.due and k < job.rounds:
+                    saved.save(simulation.snapshot())
     except KeyboardInterrupt:
-        raise Interrupted(to_result(job, simulation.snapshot())) from None
-    return to_result(job, simulation.snapshot())
+        interrupted = True
+    snapshot = simulation.snapshot()
+    if saved:
+        saved.save(snapshot)
+    if interrupted:
+        raise Interrupted(to_result(job, snapshot))
+    return to_result(job, snapshot)
 
 
 @in_float64

@@ -11,8 +11,8 @@ import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from nashlearn.core.pytree import Pytree
-from nashlearn.core.tracing import is_key, operations
+from nashlearn.core.pytree import Pytree, is_key
+from nashlearn.core.tracing import survey
 from nashlearn.core.vectorise import ELEMENTWISE, across_replicas
 from nashlearn.engine.philox import ROUNDS_PER_CALL
 from nashlearn.engine.records import Record
@@ -50,6 +50,7 @@ class Profile:
     work: float  # operations, roughly
     operations: set[str]
     shapes: dict[str, tuple[int, ...]]  # of each record
+    digest: str  # of the round's program
 
     def suits_fusing(self, width: int) -> bool:
         if self.operations & TRANSCENDENTAL and width > 1:
@@ -103,6 +104,13 @@ class Setup(Pytree):
 start = jax.jit(Setup.start)
 
 
+def example_round(setup: Setup, rates: Any) -> tuple[Any, ...]:
+    """Arguments on which to trace `Setup.play`."""
+    carry = jax.eval_shape(start, setup, jax.ShapeDtypeStruct((setup.game.dimension,), float))
+    normals = [jax.ShapeDtypeStruct((count,), np.float32) for count in setup.draws]
+    return carry, np.int64(0), rates, normals, np.zeros(2, np.uint32) if setup.game.random else None
+
+
 def profile(setup: Setup, rates: Any) -> Profile:
     leaves, structure = jax.tree.flatten((setup, rates))
     return _profile(structure, tuple((np.shape(leaf), np.result_type(leaf)) for leaf in leaves))
@@ -111,17 +119,13 @@ def profile(setup: Setup, rates: Any) -> Profile:
 @functools.lru_cache(maxsize=256)
 def _profile(structure: Any, types: tuple[Any, ...]) -> Profile:
     setup, rates = structure.unflatten(jax.ShapeDtypeStruct(*each) for each in types)
-    k, size = np.int64(0), setup.game.dimension
-    carry = jax.eval_shape(start, setup, jax.ShapeDtypeStruct((size,), float))
-    normals = [jax.ShapeDtypeStruct((count,), np.float32) for count in setup.draws]
-    found = operations(
-        Setup.play, setup, carry, k, rates, normals, np.zeros(2, np.uint32) if setup.game.random else None
-    )
+    carry, k, *rest = example_round(setup, rates)
+    found, digest = survey(Setup.play, setup, carry, k, *rest)
     sizes = [math.prod(shape) for operation in found for shape in operation.shapes]
     names = {operation.name for operation in found}
     work = math.inf if names & OPAQUE else sum(sizes) + sum(operation.multiplications / 8 for operation in found)
     shapes = {name: value.shape for name, value in jax.eval_shape(Setup.read, setup, carry, k).items()}
-    return Profile(max(sizes), work, names, shapes)
+    return Profile(max(sizes), work, names, shapes, digest)
 
 
 class Block(NamedTuple):

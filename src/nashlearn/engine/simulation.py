@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -27,8 +27,7 @@ def allowed_cores() -> int:
 
 @in_float64
 def job_profile(job: Job) -> loop.Profile:
-    rates = jax.tree.map(lambda rate: rate[0], job.setup.learner.schedule(np.arange(1)))
-    return loop.profile(job.setup, rates)
+    return loop.profile(job.setup, job.first_rates)
 
 
 class Simulation:
@@ -74,7 +73,7 @@ class Simulation:
     def _needs_keys(self) -> bool:
         return self.job.setup.game.random or self.job.noise_on_device
 
-    def stages(self, threads: int = 1) -> Iterator[int]:
+    def stages(self, threads: int = 1) -> Generator[int, None, None]:
         """Run to the end, yielding the round after each stage. If it is interrupted, the last stage stands."""
         k, tiles = self.position
         length = FIRST_STAGE_WORK / (self.profile.work * len(self.replicas))
@@ -124,9 +123,9 @@ def _keys(seed: jax.Array, replicas: jax.Array) -> jax.Array:
     return jax.vmap(lambda replica: jax.random.key_data(jax.random.fold_in(root, replica)), out_axes=-1)(replicas)
 
 
-def simulate(job: Job, replicas: range | None = None, threads: int = 1) -> Snapshot:
+def simulate(job: Job, replicas: range | None = None, threads: int = 1, resume: Snapshot | None = None) -> Snapshot:
     """A whole run with no progress bar or checkpoint."""
-    simulation = Simulation(job, replicas)
+    simulation = Simulation(job, replicas, resume)
     for _ in simulation.stages(threads):
         pass
     return simulation.snapshot()
