@@ -1,0 +1,99 @@
+"""The exact mean squared residual of a linear learner in a quadratic game, with no simulation."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nashlearn.analysis.affine import as_quadratic
+from nashlearn.analysis.moments import MAX_DIMENSION, Moments
+from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.errors import InputError
+from nashlearn.engine.learn import prepare
+from nashlearn.games.game import Game, as_game
+from nashlearn.games.noise import Feedback, as_feedback
+from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.learners.learner import Learner
+
+MAX_WORK = 1e12  # in the units of `Moments.work`: a quarter of an hour or so
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Prediction:
+    """What the mean over endlessly many replicas of `learn` would be. Where that overflows, it is infinite."""
+
+    rounds: Integers
+    mean_squared_residual: Floats
+    time_average: Floats  # the mean of the former over every earlier round
+    learner: Learner  # with every setting chosen
+    notes: list[str] = field(default_factory=list)
+    basis: str = "exact"
+
+    @property
+    def diverges(self) -> bool:
+        return not np.isfinite(self.mean_squared_residual[-1])
+
+    def summary(self) -> dict[str, str]:
+        """The prediction in a few labelled lines."""
+        first, last = self.mean_squared_residual[[0, -1]]
+        lines = {"learner": repr(self.learner), "basis": self.basis}
+        if self.diverges:
+            overflow = self.rounds[np.argmax(np.isinf(self.mean_squared_residual))]
+            return lines | {"mean squared residual": f"{first:.6g} at the start; DIVERGES by round {overflow:,}"}
+        return lines | {
+            "mean squared residual": f"{first:.6g} at the start, {last:.6g} after {self.rounds[-1]:,} rounds",
+            "time average": f"{self.time_average[-1]:.6g}",
+        }
+
+    def __repr__(self) -> str:
+        lines = [*self.summary().items(), *(("note", note) for note in self.notes)]
+        return "\n".join(["Prediction", *(f"  {label}: {text}" for label, text in lines)])
+
+
+def predict(
+    game: Game,
+    learner: Learner | None = None,
+    noise: Feedback | None = None,
+    x0: Any = None,
+    rounds: int = 10_000,
+    replicas: int = 1,
+    seed: int = 0,
+    *,
+    at: Any = None,
+) -> Prediction:
+    """E|v(x)|^2 at the rounds that `learn` would record, for a quadratic game without constraints.
+
+    The arguments are those of `learn`. Whatever is left out is chosen as `learn` chooses it, and that choice is all
+    that `replicas` and `seed` can affect.
+    """
+    quadratic = predictable(as_game(game), as_feedback(noise))
+    job = prepare(game, learner, noise, x0, rounds, replicas, seed, at=at)
+    learner = job.setup.learner
+    if not learner.linear:
+        raise _refusal(f"{learner} is not linear in its feedback, as SGD, Optimistic or MovingAnchor are")
+    moments = Moments(quadratic, job.setup.feedback, job.x0)
+    if job.rounds > (most := int(MAX_WORK / moments.work(learner))):
+        raise InputError(
+            f"predict follows every round, and takes at most {most:,} for this game and learner. Ask for fewer, or "
+            "use bound, which takes any number."
+        )
+    return Prediction(job.at, *moments.residuals(learner, job.at), learner, job.notes)
+
+
+def predictable(game: Game, noise: Feedback) -> QuadraticGame:
+    """The game as a matrix, or the reason why its moments obey no closed recursion."""
+    if game.space.constrained or game.shared is not None:
+        raise _refusal("the game has action sets or shared limits, and projection is not linear")
+    if game.random:
+        raise _refusal("the game is random, and the variance of its draws is not known exactly")
+    if noise.kind != "gradient" or game.black_box:
+        raise _refusal("payoffs are not linear in the actions")
+    if game.dimension > MAX_DIMENSION:
+        raise _refusal(f"the game has {game.dimension:,} coordinates, and the limit is {MAX_DIMENSION:,}")
+    if (quadratic := as_quadratic(game)) is None:
+        raise _refusal("the game is not quadratic, as far as its code shows")
+    return quadratic
+
+
+def _refusal(reason: str) -> InputError:
+    return InputError(f"There is no exact prediction: {reason}. Simulate it with learn, or use bound or plan.")
