@@ -33,10 +33,6 @@ class Blocks(NamedTuple):
     high: Floats
     rising: bool  # whether the schedule never falls
 
-    @property
-    def count(self) -> Floats:
-        return np.diff(self.edges).astype(float)
-
 
 def cut(rounds: int, grid: Grid) -> Integers:
     """Edges from 0 to `rounds`, closest at the start, where steps change fast, and at the end, where weights do."""

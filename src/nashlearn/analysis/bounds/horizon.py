@@ -24,7 +24,7 @@ class Horizon:
                 raise InputError(f"window is the first round of the window, so it must be below {rounds:,}.")
             edges = np.union1d(edges, window)
         self.steps = over(case.learner.steps, edges)
-        self.count, self.low, self.high = self.steps.count, self.steps.low, self.steps.high
+        self.count, self.low, self.high = np.diff(edges).astype(float), self.steps.low, self.steps.high
         self.largest = float(self.high.max())
 
     def steps_within(self, limit: float) -> bool:
