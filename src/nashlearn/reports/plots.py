@@ -1,26 +1,49 @@
-"""Convergence plots in one style."""
+"""Plots of records against the rounds, in one style."""
 
 import io
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike, write_atomically
 from nashlearn.engine.result import BY_COORDINATE, Result
-from nashlearn.reports.text import literal
+from nashlearn.engine.statistics import Rate
+from nashlearn.reports.text import counted, literal
+from nashlearn.reports.ticks import log_axis, power
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-LABELS = {"squared_residual": "squared residual", "time_average": "time-averaged squared residual", "path": "action"}
+FAILED = "#b00020"
+DASHES = ("-", "--", "-.", ":")
+LABELS = {
+    "squared_residual": "squared residual",
+    "time_average": "time-averaged squared residual",
+    "average_residual": "squared residual of the average action",
+    "average_action": "average action",
+    "path": "action",
+    "prices": "price",
+    "violation": "largest excess over a limit",
+}
+COMPANIONS = {"time_average": ("time average", COLOURS[2]), "average_residual": ("at the average action", COLOURS[3])}
+MAX_FAILURES = 20
 
 
 def new_axes(width: float = 6.4, height: float = 4.2) -> Axes:
-    """Axes on a figure of their own, with no window and no global state."""
+    """Axes on a figure of their own, with no window and no global state. The margins fit whatever is drawn."""
     return styled(Figure(figsize=(width, height), layout="constrained").subplots())
+
+
+def quick_axes(width: float = 5.8, height: float = 3.8, left: float = 0.85, right: float = 0.25) -> Axes:
+    """Like `new_axes`, with margins given in inches, which halves the time to draw."""
+    box = (left / width, 0.52 / height, 1 - (left + right) / width, 1 - 0.8 / height)
+    return styled(Figure(figsize=(width, height), layout="none").add_axes(box))
 
 
 def styled(ax: Axes) -> Axes:
@@ -38,9 +61,12 @@ def notebook_axes() -> Axes:
     return styled(pyplot.subplots(figsize=(6.4, 4.2), layout="constrained")[1])
 
 
-def render(figure: Any, kind: str = "png", dpi: int = 160) -> bytes:
+def render(figure: Any, kind: str = "png", dpi: int = 200) -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format=kind, dpi=dpi)
+    options = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables beside a plot spell every name
+        figure.savefig(content, format=kind, dpi=dpi, **options)
     return content.getvalue()
 
 
@@ -48,61 +74,172 @@ def save_figure(figure: Any, path: PathLike) -> None:
     write_atomically(path, render(figure, str(path).rpartition(".")[2]))
 
 
+def write_plot(figure: Any, stem: Path) -> list[Path]:
+    """Save a figure as STEM.png and, for print, as STEM.svg."""
+    paths = [stem.with_suffix(".png"), stem.with_suffix(".svg")]
+    for path in paths:
+        save_figure(figure, path)
+    return paths
+
+
+def legend(ax: Axes, **options: Any) -> None:
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(**{"fontsize": 8.5, "edgecolor": "none", "framealpha": 0.85, "labelspacing": 0.35} | options)
+
+
 def draw_mean(ax: Axes, result: Result, name: str, label: str, colour: str, **style: Any) -> None:
     """The mean of a record over the survivors, with its 95% band."""
     later, mean = result.rounds > 0, result.mean(name, survivors=True)
-    ax.plot(result.rounds[later], mean.mean[later], color=colour, label=label, **{"linewidth": 1.8} | style)
+    style = {"linewidth": 1.6, "marker": "o" if later.sum() < 4 else None} | style
+    ax.plot(result.rounds[later], mean.mean[later], color=colour, label=label, **style)
     ax.fill_between(result.rounds[later], mean.low[later], mean.high[later], color=colour, alpha=0.3, linewidth=0)
 
 
 def plot_result(result: Result, name: str, ax: Axes | None = None, bounds: Mapping[str, Any] | None = None) -> Axes:
+    """One record of one run. `bounds` maps labels to (rounds, values) to draw over it."""
     if name == "actions":
         raise InputError('The last actions have no rounds to plot. Record and plot "path".')
     values, ax = result[name], ax or notebook_axes()
+    _rounds_axis(ax, result.rounds[-1], LABELS.get(name, name))
+    if result.failures:
+        _remark(ax, f"{len(result.failures):,} of {counted(len(values), 'replica')} failed", color=FAILED)
     if values.ndim > 2:
         _draw_components(ax, result, name)
-    else:
-        _draw_spread(ax, result, name)
-        if name == "squared_residual" and "time_average" in result.records:
-            draw_mean(ax, result, "time_average", "time average", COLOURS[2], linewidth=1.3)
-        for index, (label, (rounds, bound)) in enumerate((bounds or {}).items()):
-            ax.plot(rounds, bound, color=COLOURS[1], linestyle=("--", ":", "-.")[index % 3], label=literal(label, 70))
-        if (values > 0).any() and not (values < 0).any():
-            ax.set_yscale("log", nonpositive="mask")
-    ax.set(xscale="log", xlim=(1, max(result.rounds[-1], 2)), xlabel="round", ylabel=LABELS.get(name, name))
-    if result.failures:
-        ax.set_title(f"{len(result.failures):,} of {len(values):,} replicas failed", color="#b00020", loc="left")
-    ax.legend(frameon=False, fontsize="small")
+        return ax
+    later = result.rounds > 0
+    kept, clipped = _draw_spread(ax, result, name), [_draw_failures(ax, result, name)]
+    for index, (label, (rounds, bound)) in enumerate((bounds or {}).items()):
+        rounds, bound = np.asarray(rounds, float), np.asarray(bound, float)
+        rounds, bound = rounds[rounds > 0], bound[rounds > 0]
+        style: Any = {"linewidth": 1.3, "linestyle": DASHES[1 + index % 3], "marker": "v" if len(bound) == 1 else None}
+        ax.plot(rounds, bound, color=COLOURS[1], label=literal(label, 60), **style)
+        kept, clipped = [*kept, np.sort(bound)[:1]], [*clipped, bound]
+    if not (values < 0).any() and _log_values(ax, kept, clipped):
+        _mark_zeros(ax, result.rounds[later], result.mean(name, survivors=True).mean[later], COLOURS[0], "exactly 0")
+    if not np.isfinite(values[:, later]).any():
+        ax.text(0.5, 0.5, "nothing finite was recorded after the start", ha="center", transform=ax.transAxes)
+    legend(ax)
     return ax
 
 
-def _draw_spread(ax: Axes, result: Result, name: str) -> None:
+def plot_results(results: Mapping[str, Result], ax: Axes | None = None) -> Axes:
+    """The mean squared residual of several runs."""
+    ax, kept, clipped = ax or notebook_axes(), [], []
+    _rounds_axis(ax, max(result.rounds[-1] for result in results.values()), "mean squared residual")
+    for index, (label, result) in enumerate(results.items()):
+        later, colour = result.rounds > 0, COLOURS[index % len(COLOURS)]
+        mean = result.mean(survivors=True).mean[later]
+        failed = f" ({len(result.failures):,} of {len(result.status):,} failed)" if result.failures else ""
+        dashes = DASHES[(index + index // len(COLOURS)) % len(DASHES)]  # curves that coincide both stay visible
+        draw_mean(ax, result, "squared_residual", literal(label) + failed, colour, linestyle=dashes)
+        (clipped if failed else kept).append(mean)
+        kept.append(np.sort(mean)[:1])
+        clipped.append(_draw_failures(ax, result, "squared_residual", colour, None))
+        _mark_zeros(ax, result.rounds[later], mean, colour)
+    _log_values(ax, kept, clipped)
+    legend(ax, handlelength=2.8)
+    return ax
+
+
+def plot_rates(rates: Sequence[Rate], ax: Axes) -> Axes:
+    """Each slope as a bar over its window, with its 95% interval."""
+    first, last, slope, low, high = np.array([(*rate.window, rate.slope, rate.low, rate.high) for rate in rates]).T
+    _rounds_axis(ax, last[-1], "local slope")
+    ax.axhline(0, color="#555555", linewidth=0.8)
+    ax.hlines(slope, first, last, color=COLOURS[0], linewidth=1.8)
+    middle = np.sqrt(first * last)
+    ax.vlines(middle, low, high, color=COLOURS[0], linewidth=1)
+    for x, y, value in zip(middle, np.fmax(slope, high), slope, strict=True):
+        ax.annotate(_signed(value), (x, y), (0, 3), textcoords="offset points", ha="center", fontsize=8)
+    ax.margins(y=0.15)
+    return ax
+
+
+def _signed(value: float) -> str:
+    return f"{value:.{2 if abs(value) < 10 else 0}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def _remark(ax: Axes, text: str, loc: Any = "left", **style: Any) -> None:
+    ax.set_title(text, loc=loc, fontsize=9, y=1, **style)
+
+
+def _rounds_axis(ax: Axes, rounds: int, label: str) -> None:
+    ax.set_xlim((1, rounds) if rounds >= 10 else (0.9, 10))
+    log_axis(ax, "x")
+    ax.set(xlabel="round", ylabel=label)
+
+
+def _log_values(ax: Axes, kept: list[Floats], clipped: list[Floats]) -> bool:
+    """A log scale, if anything is positive. All of `kept` is in view, and `clipped` until it would flatten them."""
+    main, every = (np.concatenate([[], *map(np.ravel, parts)]) for parts in (kept, kept + clipped))
+    main, every = (np.log10(values[(values > 0) & (values < np.inf)]) for values in (main, every))
+    if not every.size:
+        return False
+    low, high = every.min(), min(every.max(), main.max() + 4) if main.size else every.max()
+    margin = max(0.05 * (high - low), 0.1)
+    ax.set_ylim(10 ** np.clip([low - margin, high + margin], (-320, -300), (290, 300)))
+    log_axis(ax, "y")
+    return True
+
+
+def _mark_zeros(ax: Axes, rounds: Any, mean: Floats, colour: str, label: str | None = None) -> None:
+    """A log scale has no place for 0, so it is marked on the lower edge."""
+    if (zero := rounds[mean == 0]).size:
+        edge = ax.get_xaxis_transform()
+        ax.plot(zero, 0 * zero, "v", color=colour, markersize=4, transform=edge, clip_on=False, label=label)
+
+
+def _draw_failures(
+    ax: Axes, result: Result, name: str, colour: str = FAILED, label: str | None = "failed replicas"
+) -> Floats:
+    later = result.rounds > 0
+    paths = result[name][result.status != "ok"][:MAX_FAILURES, later]
+    for index, path in enumerate(paths):
+        style: Any = {"linewidth": 0.6, "marker": "x", "markevery": np.flatnonzero(np.isfinite(path))[-1:].tolist()}
+        ax.plot(result.rounds[later], path, color=colour, label=None if index else label, **style)
+    return paths
+
+
+def _draw_spread(ax: Axes, result: Result, name: str) -> list[Floats]:
+    """Draw the survivors, and return the values that should be in view."""
     later, count = result.rounds > 0, int(result.survivors.sum())
-    rounds = result.rounds[later]
-    for index, path in enumerate(result[name][~result.survivors][:20]):
-        ax.plot(rounds, path[later], color="#b00020", linewidth=0.7, label=None if index else "failed replicas")
     if not count:
-        return
+        return []
     who = "replicas" if count == len(result.status) else "survivors"
     draw_mean(ax, result, name, f"mean of {count:,} {who}, 95% band" if count > 1 else "one run", COLOURS[0])
+    mean = result.mean(name, survivors=True).mean
+    drawn = [mean[later]]
     if count >= 10:
-        low, high = result.quantiles((0.1, 0.9), name, survivors=True)[:, later]
-        ax.fill_between(rounds, low, high, color=COLOURS[0], alpha=0.12, linewidth=0, label=f"middle 80% of {who}")
-    if name == "squared_residual" and (rate := result.last_rate):
-        window = np.array(rate.window)
-        inside = (result.rounds >= window[0]) & (result.rounds <= window[1])
-        level = np.exp(np.log(result.mean(survivors=True).mean[inside]).mean())
-        line = level * (window / np.exp(np.log(result.rounds[inside]).mean())) ** rate.slope
-        ax.plot(window, line, color="black", linewidth=1, linestyle=(0, (4, 2)), label=f"slope {rate}")
+        drawn.append(middle := result.quantiles((0.1, 0.9), name, survivors=True)[:, later])
+        ax.fill_between(result.rounds[later], *middle, color=COLOURS[0], alpha=0.13, lw=0, label=f"middle 80% of {who}")
+    if name != "squared_residual":
+        return drawn
+    if (rate := result.last_rate) and abs(rate.slope) < 5:  # anything steeper is no power law
+        inside = (result.rounds >= rate.window[0]) & (result.rounds <= rate.window[1])
+        line = np.log(mean[inside]).mean() + rate.slope * (np.log(rate.window) - np.log(result.rounds[inside]).mean())
+        margin = f" ± {rate.high - rate.slope:.2f}" if rate.high > rate.slope else ""
+        label = f"slope {_signed(rate.slope)}{margin}, rounds {power(rate.window[0])} to {power(rate.window[1])}"
+        ax.plot(rate.window, np.exp(line), color="black", linewidth=1, linestyle=(0, (4, 2)), label=label)
+    for other, (label, colour) in COMPANIONS.items():
+        if other in result.records:
+            draw_mean(ax, result, other, label, colour, linewidth=1.2)
+            drawn.append(result.mean(other, survivors=True).mean[later])
+    return drawn
 
 
 def _draw_components(ax: Axes, result: Result, name: str) -> None:
-    later, mean = result.rounds > 0, result.mean(name, survivors=True).mean
-    mean = mean.reshape(len(later), -1)
-    low, high = result.quantiles((0.1, 0.9), name, survivors=True).reshape(2, *mean.shape)
-    for index, colour in zip(range(mean.shape[1]), COLOURS, strict=False):
-        label = result.players.coordinate_name(index) if name in BY_COORDINATE else f"{name} [{index}]"
-        ax.plot(result.rounds[later], mean[later, index], color=colour, label=literal(label))
-        ax.fill_between(result.rounds[later], low[later, index], high[later, index], color=colour, alpha=0.15, lw=0)
-    if mean.shape[1] > len(COLOURS):
-        ax.set_title(f"the first {len(COLOURS)} of {mean.shape[1]:,}", loc="right", fontsize="small")
+    later = result.rounds > 0
+    rounds, values = result.rounds[later], result[name][result.survivors][:, later]
+    if not len(values):
+        return
+    values = values.reshape(len(values), len(rounds), -1)
+    chosen = np.sort(np.argsort(-abs(values[:, -1].mean(axis=0)), kind="stable")[: len(COLOURS)])
+    for index, colour in zip(chosen, COLOURS, strict=False):
+        label = f"limit {index}" if name == "prices" else f"{name} [{index}]"
+        label = literal(result.players.coordinate_name(index) if name in BY_COORDINATE else label, 24)
+        own = values[:, :, index]
+        ax.plot(rounds, own.mean(axis=0), color=colour, label=label, marker="o" if len(rounds) < 4 else None)
+        ax.fill_between(rounds, *np.quantile(own, (0.1, 0.9), axis=0), color=colour, alpha=0.15, linewidth=0)
+    if values.shape[2] > len(chosen):
+        _remark(ax, f"the {len(chosen)} largest of {values.shape[2]:,}", "right")
+    legend(ax, ncols=1 + (len(chosen) > 4))

@@ -1,12 +1,13 @@
 """Users' text stays text: in a terminal, a plot and a spreadsheet."""
 
+import math
 import unicodedata
 from typing import Any
 
 
 def printable(value: Any) -> str:
     """Without the control characters that a terminal would obey."""
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf") else c for c in str(value))
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in str(value))
 
 
 def literal(value: Any, width: int = 40) -> str:
@@ -25,5 +26,12 @@ def cell(value: Any) -> Any:
 def shown(value: Any) -> str:
     """A value as tables show it."""
     if isinstance(value, float):
+        if math.isnan(value):
+            return "n/a"
         return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}"
     return f"{value:,}" if type(value) is int else printable(value)
+
+
+def counted(count: int, noun: str) -> str:
+    """1 replica, 2,000 replicas."""
+    return f"{count:,} {noun}{'s' * int(count != 1)}"

@@ -1,0 +1,187 @@
+"""What a comparison of learners found."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from nashlearn.core.checks import Floats
+from nashlearn.engine.result import Result
+from nashlearn.engine.statistics import Rate, estimate
+from nashlearn.reports.text import counted, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+ROUNDING = 1e-24  # of the first squared residual: differences below this are rounding error
+
+
+class Ratio(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+class Standing(NamedTuple):
+    """One learner's row. `mean` is the last squared residual over the replicas that stayed finite."""
+
+    learner: str
+    verdict: str  # "best", "tied", "worse", "undecided", "failed" or "refused"
+    mean: float = math.nan
+    mean_low: float = math.nan
+    mean_high: float = math.nan
+    ratio: float = math.nan  # of the mean to the best learner's
+    ratio_low: float = math.nan
+    ratio_high: float = math.nan
+    slope: float = math.nan
+    slope_low: float = math.nan
+    slope_high: float = math.nan
+    slope_from: float = math.nan  # the window of rounds
+    slope_to: float = math.nan
+    failures: int = 0
+    outcome: str = "refused"
+    details: str = ""  # the learner with all its settings, or why it was refused
+
+
+def paired_ratio(values: Floats, others: Floats, level: float = 0.95) -> Ratio:
+    """The ratio of two means. Its interval uses the pairing, so the noise that both met cancels."""
+    with np.errstate(all="ignore"):
+        ratio, pull = values.mean() / others.mean(), estimate(values / values.mean() - others / others.mean(), level)
+        # The pulls sum to 0, so either some are negative and the band is symmetric, or all are 0 and it has no width.
+        margin = np.exp(pull.high - pull.mean if pull.standard_error > 1e-12 else pull.standard_error)
+        return Ratio(float(ratio), float(ratio / margin), float(ratio * margin))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    results: dict[str, Result]
+    refused: dict[str, str]  # label: the reason
+
+    def __getitem__(self, label: str) -> Result:
+        return self.results[label]
+
+    @property
+    def best(self) -> str | None:
+        """The lowest mean squared residual in the last round, among the learners with no failed replica."""
+        sound = {label: _last(result).mean() for label, result in self.results.items() if not result.failures}
+        return min(sound, key=sound.__getitem__, default=None)
+
+    @functools.cached_property
+    def standings(self) -> list[Standing]:
+        """One for each learner: the best first, then those that failed, then those refused."""
+        ran = [self._standing(label, result) for label, result in self.results.items()]
+        ran.sort(key=lambda row: (row.failures, np.nan_to_num(row.mean)))
+        return ran + [Standing(label, "refused", details=reason) for label, reason in self.refused.items()]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """The standings, indexed by learner."""
+        import pandas as pd
+
+        return pd.DataFrame(self.standings).set_index("learner")
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Every learner's mean squared residual, with its 95% band."""
+        from nashlearn.reports.plots import plot_results
+
+        return plot_results(self.results, ax)
+
+    def _standing(self, label: str, result: Result) -> Standing:
+        last, rate = result.mean(survivors=True), result.last_rate
+        verdict, ratio = self._against_best(label, result)
+        slope = (rate.slope, rate.low, rate.high, *rate.window) if rate else (math.nan,) * 5
+        mean = float(last.mean[-1]), float(last.low[-1]), float(last.high[-1])
+        failures, details = len(result.failures), result.settings["learner"]
+        return Standing(label, verdict, *mean, *ratio, *slope, failures, result.outcome, details)
+
+    def _against_best(self, label: str, result: Result) -> tuple[str, Ratio]:
+        if result.failures or self.best is None:
+            return "failed", Ratio(math.nan, math.nan, math.nan)
+        if label == self.best:
+            return "best", Ratio(1.0, 1.0, 1.0)
+        own, best = _last(result), _last(self.results[self.best])
+        if own.mean() <= max(best.mean(), ROUNDING * result.squared_residual[:, 0].mean()):
+            return "tied", Ratio(1.0, math.nan, math.nan)
+        # The best was picked from these same runs, so the intervals are widened to hold all at once (Bonferroni).
+        rivals = sum(not each.failures for each in self.results.values()) - 1
+        ratio = paired_ratio(own, best, 1 - 0.05 / rivals)
+        if len(own) == 1:
+            return "undecided", ratio
+        return "tied" if ratio.low <= 1 else "worse", ratio
+
+    def answer(self) -> str:
+        """The finding in a few sentences."""
+        run, top = next(iter(self.results.values())), self.standings[0]
+        size = f"{counted(run.rounds[-1], 'round')} in {counted(len(run.status), 'replica')}"
+        if self.best is None:
+            sentences = [f"No learner got through {size} without a failure."]
+        else:
+            sentences = [f"After {size}, {top.learner} has the lowest mean squared residual, {top.mean:.3g}."]
+            sentences += [f"Its outcome is: {top.outcome}."] * (top.outcome != "converged")
+        phrases = {
+            "tied": "Not distinguishable from it",
+            "worse": "Worse",
+            "undecided": "Higher in this one replica, which is too few to rank them",
+            "failed": "With failed replicas",
+            "refused": "Refused",
+        }
+        for verdict, phrase in phrases.items():
+            if rows := [row for row in self.standings if row.verdict == verdict]:
+                names = (row.learner + f" ({row.ratio:.3g} times)" * (verdict == "worse") for row in rows)
+                sentences.append(f"{phrase}: {', '.join(names)}.")
+        return " ".join(sentences)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The standings of the learners that ran, as text for reading."""
+        ran, count = self.standings[: len(self.results)], len(next(iter(self.results.values())).status)
+        return [
+            {
+                "learner": row.learner,
+                "last squared residual": _banded(row.mean, row.mean_low, row.mean_high, ".3g"),
+                "times the best": _banded(row.ratio, row.ratio_low, row.ratio_high, ".3g"),
+                "verdict": row.verdict,
+                "slope": _banded(row.slope, row.slope_low, row.slope_high, ".2f"),
+                "failed": f"{row.failures:,} of {count:,}" if row.failures else "0",
+            }
+            for row in ran
+        ]
+
+    def key(self) -> str:
+        """How to read the rows."""
+        rate: Rate | None = next(filter(None, (result.last_rate for result in self.results.values())), None)
+        window = f" Slopes are fitted over rounds {rate.window[0]:,} to {rate.window[1]:,}." if rate else ""
+        failed = any(result.failures for result in self.results.values())
+        return (
+            "Simulated. Brackets give 95% intervals; those of the ratios are paired by replica and hold all at once."
+            + window
+            + " Means and slopes leave out replicas that did not stay finite." * failed
+        )
+
+    def remarks(self) -> dict[str, str]:
+        """Why learners were refused, and the feedback that any spent on pilot runs."""
+        remarks = {f"{label} was refused": reason for label, reason in self.refused.items()}
+        for label, result in self.results.items():
+            if pilots := [note for note in result.notes if "pilot" in note.lower()]:
+                remarks[label] = " ".join([*pilots, "Pilot runs are feedback beyond the rounds compared."])
+        return remarks
+
+    def __repr__(self) -> str:
+        rows = self.rows()
+        lines = [list(rows[0]), *([printable(value) for value in row.values()] for row in rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        remarks = [printable(f"{label}: {text}") for label, text in self.remarks().items()]
+        return "\n".join([*table, self.key(), *remarks])
+
+
+def _last(result: Result) -> Floats:
+    return result.squared_residual[:, -1]
+
+
+def _banded(value: float, low: float, high: float, form: str) -> str:
+    if math.isnan(value):
+        return "n/a"
+    return f"{value:{form}}" + f" ({low:{form}} to {high:{form}})" * (high - low > 1e-9 * abs(value))
