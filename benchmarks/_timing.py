@@ -1,4 +1,10 @@
+import os
 import time
+
+
+def one_core():
+    """Call it before NumPy or JAX is imported, since they size their thread pools then."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
 def seconds(call):

@@ -139,7 +139,7 @@ I2 = -np.eye(2)
         (lambda: nl.Game.from_gradient(lambda x: np.log(x), 2), "plain NumPy.*jax.numpy"),
         (lambda: nl.Game.from_gradient(lambda x: x if x[0] > 0 else -x, 2), "jax.numpy.where"),
         (lambda: nl.Game.from_gradient(lambda x: x[:1], 2), "must return 2 numbers"),
-        (lambda: nl.Game.from_gradient(lambda x: x[2] * x, 2), "out of range|coordinate 2|index 2"),
+        (lambda: nl.Game.from_gradient(lambda x: x[2] * x, 2), "index 2 is out of range for 2"),
         (lambda: nl.Game.from_utilities(lambda x: x.sum(), 2), "one for each player"),
         (lambda: nl.Game.from_utilities([jnp.sum], 2), "1 utilities for the 2 players"),
         (lambda: nl.Game.from_potential(3, 2), "must be a function"),

@@ -226,7 +226,7 @@ def test_the_river_basin_gives_its_published_actions_and_prices():
     result = nl.learn(published.river_basin(), noise=nl.AbsoluteNoise(0.05), rounds=100_000, replicas=8)
     np.testing.assert_allclose(result.actions.mean(axis=0), published.RIVER_BASIN, atol=0.02)
     np.testing.assert_allclose(result.prices.mean(axis=0), published.RIVER_PRICES, atol=0.002)
-    assert result["violation"][:, -1].max() < 0.1 < result["violation"].max()
+    assert result["violation"][:, -1].max() < 1 < result["violation"].max()  # of limits of 100
     assert "variational" in result.notes[0]
 
 

@@ -78,7 +78,7 @@ def test_other_files_are_refused(result, tmp_path):
         nl.load(path)
     result.save(path)
     whole = path.read_bytes()
-    middle = whole.index(result.path[100, 50].tobytes())
+    middle = whole.index(result.path[100, 50, 0].tobytes())
     for damaged in (whole[:1000], whole[:middle] + b"damage" + whole[middle + 6 :]):
         path.write_bytes(damaged)
         with pytest.raises(nl.InputError, match="damaged"):

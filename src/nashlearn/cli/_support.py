@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 import os
+import shlex
 import sys
 import warnings
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nashlearn.core.errors import InputError
+from nashlearn.experiments.bundled import example_file
 from nashlearn.reports.text import printable
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 RESULTS = Path("nashlearn-results")
+PARTIAL = "partial.nc"  # an interrupted run's result, which the finished run replaces
 
 
 def count(text: str) -> int:
@@ -40,6 +43,7 @@ Rounds = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Rep
 Replicas = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Replaces the file's replicas.")]
 Seed = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Replaces the file's seed.")]
 Out = Annotated[Path | None, typer.Option(metavar="FOLDER", help=f"By default a new folder in {RESULTS}/.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier output in the --out folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
@@ -56,7 +60,7 @@ def guarded(command: Callable[..., Any]) -> Callable[..., None]:
                 reply = command(**options) or Reply({})
         except (InputError, OSError, MemoryError, KeyboardInterrupt) as error:
             stopped = isinstance(error, KeyboardInterrupt)
-            message = "Interrupted." if stopped else printable(error) or "Out of memory. Make the run smaller."
+            message = printable(error) or ("Interrupted." if stopped else "Out of memory. Make the run smaller.")
             print(f"error: {message}", file=sys.stderr)
             reply = Reply(
                 {"error": message}, INTERRUPTED if stopped else BAD_INPUT if isinstance(error, InputError) else FAILED
@@ -101,16 +105,42 @@ def start_jax() -> None:
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
-def open_experiment(file: Path | None, example: str | None, **overrides: Any) -> "Experiment":
-    from nashlearn.experiments.bundled import example_file
-
+def experiment_path(file: Path | None, example: str | None) -> Path:
     if (file is None) == (example is None):
         raise InputError("Give an experiment file or --example NAME, but not both. `nashlearn examples` lists names.")
-    path = file or example_file(str(example))
+    return file or example_file(str(example))
+
+
+def open_experiment(file: Path | None, example: str | None, **overrides: Any) -> "Experiment":
+    path = experiment_path(file, example)
     start_jax()
     from nashlearn.experiments.file import read_experiment
 
     return read_experiment(path, **overrides)
+
+
+def how_to_repeat(command: str, path: Path, example: str | None, options: dict[str, Any]) -> dict[str, str]:
+    """The command and the experiment file, for a report. It names no folder, because reports are handed on."""
+    given = [word for key, value in options.items() if value is not None for word in (f"--{key}", str(value))]
+    words = ["nashlearn", command, *(["--example", example] if example else [path.name]), *given]
+    return {"command": shlex.join(words), path.name: path.read_text(encoding="utf-8-sig")}
+
+
+def cluster(scheduler: str | None) -> contextlib.AbstractContextManager[Any]:
+    """A client of the Dask scheduler at this address, or None."""
+    if scheduler is None:
+        return contextlib.nullcontext()
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install nashlearn with its cluster extra.") from None
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler} ({error}). Start one: dask scheduler") from None
+    if not client.nthreads():
+        print(f"Waiting for a worker. Start one: dask worker {printable(scheduler)}", file=sys.stderr)
+    return client
 
 
 class Output:
@@ -122,7 +152,7 @@ class Output:
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise InputError(f"Cannot write output, because {nearest} is not a writable folder. Give another --out.")
         earlier = [file.name for kind in ("nc", "html", "png", "csv") for file in out.glob(f"*.{kind}")] if out else []
-        if earlier and not overwrite:
+        if (earlier := [name for name in earlier if name != PARTIAL]) and not overwrite:
             raise InputError(f"{out} already holds {earlier[0]}. Give another --out, or --overwrite to replace output.")
 
     @functools.cached_property

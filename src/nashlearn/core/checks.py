@@ -16,8 +16,8 @@ Integers = NDArray[np.int64]
 def floats(value: Any, name: str, *, infinite: bool = False) -> Floats:
     """A float64 copy. Copying matters: JAX remembers the precision in which it first saw an array object."""
     try:
-        if value is None or np.iscomplexobj(value):
-            raise TypeError(f"got {'None' if value is None else 'complex numbers'}")
+        if value is None or isinstance(value, bool) or np.iscomplexobj(value):
+            raise TypeError(f"got {'complex numbers' if np.iscomplexobj(value) else value}")
         array = np.array(value, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be real numbers in a regular array ({error}).") from None

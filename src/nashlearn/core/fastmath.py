@@ -38,6 +38,6 @@ def log1p(x: Array) -> Array:
 
 def power(x: Array, y: Array) -> Array:
     """x**y, with a relative error of about (2 + |y log x|) units in the last place."""
-    size = jnp.exp(y * log(jnp.abs(x)))
+    size = jnp.where(abs(x) == 1, 1.0, jnp.exp(y * log(abs(x))))
     negative_base = jnp.where(jnp.floor(y / 2) * 2 == y, 1.0, jnp.where(jnp.floor(y) == y, -1.0, jnp.nan))
-    return jnp.where((y == 0) | (x == 1), 1.0, size * jnp.where(x < 0, negative_base, 1.0))
+    return jnp.where(y == 0, 1.0, size * jnp.where(x < 0, negative_base, 1.0))

@@ -158,12 +158,29 @@ def _plain(operation: Operation, operands: list[Any]) -> list[Any]:
     return operation(*operands)
 
 
+_INDEX_ARITHMETIC: dict[str, Callable[..., Any]] = {"lt": np.less, "add": np.add, "select_n": lambda i, *x: x[int(i)]}
+
+
+def _in_range(operation: Operation, operands: list[Any]) -> list[Any]:
+    """Refuse a fixed index past the end. JAX would take the last entry, and x[2] of two players would pass for x[1]."""
+    fixed = [
+        not isinstance(each, jax.Array) and not np.ndim(each) and np.result_type(each).kind in "bi" for each in operands
+    ]
+    if operation.name in _INDEX_ARITHMETIC and all(fixed):
+        return [np.asarray(_INDEX_ARITHMETIC[operation.name](*operands), operation.equation.outvars[0].aval.dtype)]
+    if operation.name == "dynamic_slice":
+        for known, index, size in zip(fixed[1:], operands[1:], np.shape(operands[0]), strict=True):
+            if known and not 0 <= index < size:
+                raise IndexError(f"index {index if index > 0 else index - size} is out of range for {size} entries")
+    return operation(*operands)
+
+
 @in_float64
 def trace(function: Callable[..., Any], name: str, *examples: Any) -> Traced:
     """Trace a user's function, called `name` in messages, on arguments shaped like `examples`."""
 
     def flat(*args: Any) -> Any:  # opens inner jit calls, whose constants would otherwise hide from the digest
-        return interpret(lambda *inner: function(*inner), args, jax.tree.leaves(args), _plain, final=False)
+        return interpret(lambda *inner: function(*inner), args, jax.tree.leaves(args), _in_range, final=False)
 
     try:
         traced, results = jax.make_jaxpr(flat, return_shape=True)(*examples)

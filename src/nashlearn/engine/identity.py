@@ -12,6 +12,8 @@ from nashlearn.core.pytree import fingerprint, in_float64
 from nashlearn.engine.job import Job
 from nashlearn.engine.outcome import describe
 from nashlearn.engine.simulation import job_profile
+from nashlearn.learners.learner import Learner
+from nashlearn.learners.steps import Steps
 
 PROBED_STEPS = 2**16
 
@@ -29,6 +31,7 @@ def identity(job: Job, rounds: int) -> dict[str, Any]:
     settings |= {"action sets": fingerprint(list(setup.game.space.bounds())), "steps": _steps(job, rounds)}
     parts = {"game": setup.game, "noise": setup.feedback, "learner": setup.learner, "records": setup.records}
     code = {name: fingerprint(part) for name, part in parts.items()}
+    code["steps"] = fingerprint(_schedules(setup.learner))
     code["learner or game"] = job_profile(job).digest
     return {"settings": settings, "code": code, "versions": netcdf.versions(), "gradient": _gradient(job)}
 
@@ -60,6 +63,13 @@ def _steps(job: Job, rounds: int) -> str:
     probed = np.union1d(np.arange(min(rounds, count)), np.linspace(0, max(rounds - 1, 0), min(rounds, count)))
     rates = jax.tree.leaves(job.setup.learner.schedule(probed.astype(np.int64)))
     return fingerprint([np.asarray(rate, np.float32) for rate in rates])  # the last bits differ between processors
+
+
+def _schedules(learner: Any) -> list[Any]:
+    """The numbers behind the steps, which are no leaves of their learner."""
+    inner = [getattr(learner, name) for name in learner.field_names()]
+    nested = [_schedules(each) for each in inner if isinstance(each, Learner)]
+    return [*jax.tree.leaves([each for each in inner if isinstance(each, Steps)]), *nested]
 
 
 def _gradient(job: Job) -> list[float]:

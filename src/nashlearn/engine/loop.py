@@ -27,8 +27,8 @@ CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_cpu_experimental_ynn_fus
 # A small round made only of these compiles, loop and all, to one function. That saves about 40 ns a round.
 PLAIN = ELEMENTWISE | set(
     """abs broadcast_in_dim concatenate convert_element_type custom_jvp_call dot_general integer_pow iota jit neg not
-    pad reduce_max reduce_min reduce_sum reshape rsqrt sign slice split sqrt square squeeze stack stop_gradient transpose
-    unstack""".split()  # noqa: SIM905
+    pad reduce_max reduce_min reduce_sum reshape rsqrt sign slice split sqrt square squeeze stack stop_gradient
+    transpose unstack""".split()  # noqa: SIM905
 )
 TRANSCENDENTAL = {"exp", "expm1", "log", "log1p", "logistic", "pow", "tanh"}  # there, these would not be vectorised
 FUSED_WORK = 40_000

@@ -134,8 +134,8 @@ class Result:
 
         return plot_result(self, name, ax=ax, bounds=bounds)
 
-    def to_xarray(self) -> "xr.Dataset":
-        import xarray as xr
+    def variables(self) -> dict[str, tuple[tuple[str, ...], Any]]:
+        """Every array with the names of its dimensions."""
 
         def dimensions(name: str) -> tuple[str, ...]:
             own = [f"{name}_{axis}" for axis in range(self[name].ndim - 2)]
@@ -144,16 +144,22 @@ class Result:
         where = np.full((2, len(self.status)), -1)
         for failure in self.failures:
             where[:, failure.replica] = failure.round, failure.player
-        variables: dict[str, Any] = {name: (dimensions(name), values) for name, values in self.records.items()}
-        variables["actions"] = ("replica", "coordinate"), self.actions
-        variables |= {"status": ("replica", self.status), "failed_round": ("replica", where[0])}
-        variables["failed_player"] = "replica", where[1]
+        by_replica = {"status": self.status, "failed_round": where[0], "failed_player": where[1]}
+        return {
+            **{name: (dimensions(name), values) for name, values in self.records.items()},
+            "actions": (("replica", "coordinate"), self.actions),
+            **{name: (("replica",), values) for name, values in by_replica.items()},
+        }
+
+    def to_xarray(self) -> "xr.Dataset":
+        import xarray as xr
+
         coordinates: dict[str, Any] = {"round": self.rounds, "replica": np.arange(len(self.status))}
         coordinates["owner"] = "coordinate", self.players.owners
         if self.players.names:
             coordinates["player"] = np.array(self.players.names, dtype=object)
         header = {"settings": self.settings, "outcome": self.outcome, "notes": self.notes, "records": [*self.records]}
-        return xr.Dataset(variables, coordinates, netcdf.attributes("result", header))
+        return xr.Dataset(self.variables(), coordinates, netcdf.attributes("result", header))
 
     def save(self, path: PathLike) -> None:
         """Write a netCDF file, atomically. `nashlearn.load` and xarray both open it."""

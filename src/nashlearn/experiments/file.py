@@ -73,12 +73,16 @@ class Experiment:
 
     @property
     def name(self) -> str:
-        return self.path.resolve().parent.name if self.path.stem == "experiment" else self.path.stem
+        return experiment_name(self.path)
 
     @property
     def settings(self) -> dict[str, Any]:
         """The arguments of `learn`, apart from the game."""
         return {"learner": self.learner, "noise": self.noise, **dict(self.run)}
+
+
+def experiment_name(path: Path) -> str:
+    return path.resolve().parent.name if path.stem == "experiment" else path.stem
 
 
 @contextlib.contextmanager

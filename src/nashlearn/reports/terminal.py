@@ -1,7 +1,7 @@
 """Summaries and tables on standard output."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -9,6 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from nashlearn.reports.text import shown
+
+if TYPE_CHECKING:
+    from nashlearn.applications.model import Findings
 
 MAX_ROWS = 24
 
@@ -45,3 +48,12 @@ def show_table(rows: Sequence[Mapping[str, Any]], total: int | None = None, limi
     _print(table)
     if (more := (total or len(rows)) - limit) > 0:
         print(f"  ... and {more:,} more rows")
+
+
+def show_findings(findings: "Findings") -> None:
+    if findings.facts:
+        print()
+        show_lines(findings.facts)
+    for table in findings.tables.values():
+        rows = [{str(key): value for key, value in row.items()} for row in table.head(MAX_ROWS).to_dict("records")]
+        show_table(rows, len(table))

@@ -1,0 +1,88 @@
+"""Run the cells of a sweep, here or on an executor, and store each as soon as it is done."""
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+
+from nashlearn.core.errors import InputError
+from nashlearn.core.shipping import pack, unpack
+from nashlearn.engine.identity import label
+from nashlearn.engine.job import Job
+from nashlearn.engine.learn import run
+from nashlearn.engine.result import Result, load
+from nashlearn.engine.simulation import allowed_cores
+
+MOST_PENDING = 512  # cells sent to an executor and not yet back
+
+
+@dataclasses.dataclass(frozen=True)
+class Cell:
+    result: Result | None = None
+    error: str = ""
+    reused: bool = False
+
+
+def run_cells(
+    makers: Iterable[Callable[[], Job]], count: int, store: Path | None, executor: Executor | None
+) -> Iterator[tuple[int, Cell]]:
+    """Each cell's number and outcome, as they finish. A cell's file is named after all of its inputs."""
+    cores, stop = allowed_cores(), threading.Event()
+    pending: dict[Future[Result], tuple[int, Path | None]] = {}
+
+    def collect(keep: int) -> Iterator[tuple[int, Cell]]:
+        while finished := wait(pending, None if len(pending) > keep else 0, FIRST_COMPLETED).done:
+            for future in finished:
+                index, file = pending.pop(future)
+                yield index, _failed(error) if (error := future.exception()) else _stored(future.result(), file)
+
+    with ThreadPoolExecutor(cores) as local:
+        try:
+            for index, make in enumerate(makers):
+                try:
+                    job = make()
+                    file = store and store / f"{label(job)}.nc"
+                    if stored := _earlier(file):
+                        yield index, Cell(stored, reused=True)
+                    elif executor:
+                        pending[executor.submit(_run_packed, pack(job))] = index, file
+                    else:
+                        pending[local.submit(_run_here, job, -(-cores // count), stop)] = index, file
+                except Exception as error:
+                    yield index, _failed(error)
+                yield from collect(MOST_PENDING if executor else 2 * cores)
+            yield from collect(0)
+        finally:
+            stop.set()
+            for future in pending:
+                future.cancel()
+
+
+def _earlier(file: Path | None) -> Result | None:
+    with contextlib.suppress(InputError):  # a damaged cell is run again
+        return load(file) if file and file.exists() else None
+    return None
+
+
+def _stored(result: Result, file: Path | None) -> Cell:
+    if file:
+        result.save(file)
+    return Cell(result)
+
+
+def _failed(error: BaseException) -> Cell:
+    return Cell(error=str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
+
+
+def _run_here(job: Job, threads: int, stop: threading.Event) -> Result:
+    def check(_: int) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+
+    return run(job, threads=threads, on_stage=check)
+
+
+def _run_packed(packed: bytes) -> Result:
+    return dataclasses.replace(run(unpack(packed)), learner=None)  # it may hold a function that only travels one way

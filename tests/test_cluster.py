@@ -1,0 +1,89 @@
+"""A real Dask scheduler with worker processes on loopback, which cannot import the module that defines the game."""
+
+import importlib
+import os
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+
+import distributed
+import pytest
+import xarray as xr
+
+import nashlearn as nl
+
+MODULE = """
+import jax
+import numpy as np
+import nashlearn as nl
+
+def cost(x):
+    return jax.nn.softplus(x) + x**2 / 2
+
+game = nl.Game.from_utilities(lambda x: x * (np.arange(3.0) - x.sum() / 4) - cost(x), 3, actions=nl.Box(-1, 5))
+learner = nl.SGD(lambda k: 0.5 / (k + 4) ** 0.6)
+"""
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path_factory.mktemp("dask"))}
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def settings(client, tmp_path):
+    (tmp_path / "private_game.py").write_text(MODULE)
+    sys.path.insert(0, str(tmp_path))
+    module = importlib.import_module("private_game")
+    sys.path.remove(str(tmp_path))
+    (tmp_path / "private_game.py").unlink()
+    yield {"game": module.game, "learner": module.learner, "noise": nl.AbsoluteNoise(1), "replicas": 100}
+    del sys.modules["private_game"]
+
+
+def test_replicas_on_a_cluster_equal_the_local_ones(client, settings, tmp_path):
+    nl.learn(**settings, rounds=300, executor=client, checkpoint=tmp_path / "run.nc")
+    remote = nl.learn(**settings, rounds=1000, executor=client, checkpoint=tmp_path / "run.nc")
+    xr.testing.assert_identical(remote.to_xarray(), nl.learn(**settings, rounds=1000).to_xarray())
+
+
+def test_a_sweep_survives_a_killed_worker(client, settings, tmp_path):
+    workers, store, stored_at_kill = client.run(os.getpid), tmp_path / "cells", []
+
+    def kill_a_busy_worker():
+        deadline = time.monotonic() + 120
+        while time.monotonic() < deadline and not stored_at_kill:
+            busy = [address for address, tasks in client.processing().items() if tasks]
+            if busy and (stored := list(store.glob("*.nc"))):
+                os.kill(workers[busy[0]], signal.SIGKILL)
+                stored_at_kill.append(len(stored))
+            time.sleep(0.01)
+
+    killer = threading.Thread(target=kill_a_busy_worker)
+    killer.start()
+    remote = nl.sweep(**settings, grid={"seed": range(12)}, rounds=100_000, executor=client, store=store)
+    killer.join()
+    assert 0 < stored_at_kill[0] < 12
+    xr.testing.assert_identical(remote, nl.sweep(**settings, grid={"seed": range(12)}, rounds=100_000))
+
+
+def test_the_command_line_uses_a_scheduler(client, cli):
+    command = "run", "--example", "electricity", "--rounds", 500, "--json"
+    assert cli(*command, "--scheduler", client.scheduler.address).data["actions"] == cli(*command).data["actions"]
+
+
+def test_other_executors(settings):
+    with ThreadPoolExecutor(2) as pool:
+        assert (nl.learn(**settings, rounds=50, executor=pool).actions == nl.learn(**settings, rounds=50).actions).all()
+    with ProcessPoolExecutor(1, get_context("fork")) as pool, pytest.raises(nl.InputError, match="spawn"):
+        nl.learn(**settings, executor=pool)
