@@ -45,9 +45,11 @@ def test_resuming_plays_only_the_missing_rounds(tmp_path):
 
 def test_failed_replicas_stay_failed(tmp_path):
     wild = {"learner": nl.Optimistic(0.3), "noise": nl.AffineNoise(1, 9)}
-    early = learn(rounds=240, checkpoint=tmp_path / "run.nc", **wild)
+    unbroken = learn(rounds=500, **wild)
+    middle = int(np.median([failure.round for failure in unbroken.failures]))
+    early = learn(rounds=middle, checkpoint=tmp_path / "run.nc", **wild)
     assert {"diverged"} < set(early.status)
-    assert_same(learn(rounds=260, checkpoint=tmp_path / "run.nc", **wild), learn(rounds=260, **wild))
+    assert_same(learn(rounds=500, checkpoint=tmp_path / "run.nc", **wild), unbroken)
 
 
 def test_ctrl_c_keeps_the_partial_result_and_resumes(tmp_path):
