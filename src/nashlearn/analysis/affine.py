@@ -1,0 +1,137 @@
+"""Recognise an affine gradient from the operations that compute it. No sample could establish that."""
+
+import functools
+import math
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from nashlearn.core.checks import Floats
+from nashlearn.core.pytree import in_float64
+from nashlearn.core.tracing import Operation, interpret
+from nashlearn.games.functions import UtilityGame
+from nashlearn.games.game import Game
+from nashlearn.games.quadratic import QuadraticGame
+
+DENSE_LIMIT = 1000  # coordinates up to which a matrix is kept whole
+PROBED_LIMIT = 10_000  # coordinates up to which a sparse matrix is read off column by column
+MAX_ENTRIES = 1_000_000
+COLUMNS = 250
+
+# An index or a condition that depends on x has passed through a comparison or a rounding, so its degree is infinite.
+LINEAR = frozenset(
+    """add add_any sub neg copy reshape broadcast_in_dim transpose squeeze slice rev pad tile split unstack stack
+    concatenate reduce_sum cumsum select_n gather scatter scatter-add dynamic_slice dynamic_update_slice
+    stop_gradient""".split()  # noqa: SIM905
+)
+BILINEAR = frozenset({"mul", "dot_general", "conv_general_dilated"})
+
+_quadratic: "weakref.WeakKeyDictionary[Game, QuadraticGame | None]" = weakref.WeakKeyDictionary()
+
+
+@in_float64
+def as_quadratic(game: Game) -> QuadraticGame | None:
+    """The game itself, or a QuadraticGame with the same gradient, sets and limits.
+
+    None if the gradient is not established to be affine, if the game is random, or if its matrix is large and full.
+    """
+    if isinstance(game, QuadraticGame):
+        return game
+    if game not in _quadratic:
+        _quadratic[game] = None if game.random or game.dimension > PROBED_LIMIT else _converted(game)
+    return _quadratic[game]
+
+
+@in_float64
+def is_affine(game: Game) -> bool:
+    """Whether the expected gradient is established to be affine."""
+    game = game.mean or game
+    if isinstance(game, QuadraticGame):
+        return True
+    if game.sampled or getattr(game, "black_box", False):
+        return False
+    # The sum of the utilities meets every operation that any of them does, without a loop over the players.
+    field = (lambda game, x: jax.grad(lambda x: game.payoffs(x).sum())(x)) if isinstance(game, UtilityGame) else _field
+    values = [*jax.tree.leaves(game), _Term(1)]
+    return _degree(interpret(field, (game, np.zeros(game.dimension)), values, _rule)) <= 1
+
+
+def _field(game: Game, x: Any) -> jax.Array:
+    return game.field(x)
+
+
+@dataclass(frozen=True)
+class _Term:
+    """An array of polynomials in x. A constant's value is computed only if it turns out to be an exponent."""
+
+    degree: float
+    value: Callable[[], Any] = lambda: None
+
+
+def _degree(operand: Any) -> float:
+    return operand.degree if isinstance(operand, _Term) else 0
+
+
+def _value(operand: Any) -> Any:
+    return operand.value() if isinstance(operand, _Term) else operand
+
+
+def _rule(operation: Operation, operands: list[Any]) -> list[_Term]:
+    results = range(len(operation.shapes))
+    if any(map(_degree, operands)):
+        return [_Term(_result_degree(operation, operands)) for _ in results]
+    values = functools.cache(lambda: operation(*map(_value, operands)))
+    return [_Term(0, functools.partial(lambda index: values()[index], index)) for index in results]
+
+
+def _result_degree(operation: Operation, operands: list[Any]) -> float:
+    name, degrees = operation.name, [_degree(operand) for operand in operands]
+    if name in LINEAR or (name == "convert_element_type" and operation.params["new_dtype"] == np.float64):
+        return max(degrees)
+    if name in BILINEAR:
+        return sum(degrees)
+    if name == "div" and not degrees[1]:
+        return degrees[0]
+    if name in ("square", "integer_pow") or (name == "pow" and not degrees[1]):
+        exponent = np.asarray(_value(operands[1]) if name == "pow" else operation.params.get("y", 2))
+        if ((exponent >= 0) & (exponent % 1 == 0)).all():
+            return degrees[0] * max(float(exponent.max()), 1)
+    return math.inf
+
+
+def _converted(game: Game) -> QuadraticGame | None:
+    if not is_affine(game):
+        return None
+    size = game.dimension
+    b, A = _columns(game, 0, size) if size <= DENSE_LIMIT else _sparse_columns(game)
+    if A is None or not np.isfinite(b.sum() + A.sum()):
+        return None
+    return QuadraticGame(A, b, game.sizes).replace(space=game.space, shared=game.shared, constant=game.constant)
+
+
+def _columns(game: Game, first: int, count: int) -> tuple[Floats, Floats]:
+    b, images = _images(game, np.eye(count, game.dimension, first))
+    return np.array(b), np.array(images).T
+
+
+def _sparse_columns(game: Game) -> tuple[Floats, Any]:
+    import scipy.sparse
+
+    size, parts = game.dimension, []
+    for first in range(0, size, COLUMNS):
+        b, columns = _columns(game, first, COLUMNS)
+        parts.append(scipy.sparse.csc_array(columns))
+        if sum(part.nnz for part in parts) > MAX_ENTRIES * (first + COLUMNS) / size:
+            return b, None
+    return b, scipy.sparse.hstack(parts, format="csc")[:, :size]
+
+
+@jax.jit
+def _images(game: Game, directions: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Derivatives, because a difference of values would lose the digits of A to a large b."""
+    origin = jax.numpy.zeros(game.dimension)
+    return jax.vmap(lambda u: jax.jvp(game.field, (origin,), (u,)), out_axes=(None, 0))(directions)

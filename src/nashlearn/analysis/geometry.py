@@ -1,0 +1,100 @@
+"""The shape of a game's action sets, in NumPy, for the methods that need more than a projection."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from nashlearn.core.checks import Floats, Integers
+from nashlearn.games.game import Game
+from nashlearn.games.sets import Ball, Budget
+
+
+class Geometry:
+    def __init__(self, game: Game) -> None:
+        self.game, self.space = game, game.space
+        self.lower, self.upper = self.space.bounds()
+        self.inside = self.space.start()
+        groups = self.space.stacked()
+        self.budgets = [(rows, sets) for rows, sets in groups if isinstance(sets, Budget)]
+        self.balls = [(rows, sets) for rows, sets in groups if isinstance(sets, Ball)]
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.upper - self.lower).all())
+
+    @property
+    def flat(self) -> bool:
+        """Whether some direction leaves the sets from every point."""
+        return bool(self.budgets) or bool((self.lower == self.upper).any())
+
+    def project(self, y: Floats) -> Floats:
+        """The nearest feasible point; NaN for a point that is not finite."""
+        if self.space.is_box:
+            return np.minimum(np.maximum(y, self.lower), self.upper)
+        return self.space.nearest(y) if np.isfinite(y).all() else y * np.nan
+
+    def inward(self, x: Floats, share: float) -> Floats:
+        return x + share * (self.inside - x)
+
+    def shared_largest(self, values: Floats) -> Floats:
+        """Equal values over the coordinates that are projected together."""
+        values = values.copy()
+        for rows, _ in [*self.budgets, *self.balls]:
+            values[rows] = values[rows].max(axis=1, keepdims=True)
+        return values
+
+    def along(self, u: Floats, free: Any = None) -> Floats:
+        """The part of u (a vector or rows of them) that moves only free coordinates and keeps every total."""
+        free = self.lower < self.upper if free is None else free
+        u = u * free
+        for rows, _ in self.budgets:
+            count = np.maximum(free[rows].sum(axis=1, keepdims=True), 1)
+            u[..., rows] -= free[rows] * u[..., rows].sum(axis=-1, keepdims=True) / count
+        return u
+
+    def derivative(self, y: Floats, nearest: Floats) -> Any:
+        """The derivative of the projection at y, as a function of a vector or of rows of them."""
+        free = (self.lower < nearest) & (nearest < self.upper)
+        for rows, sets in self.budgets:
+            free[rows] = (sets.lower < nearest[rows]) & (nearest[rows] < sets.upper)
+        curved = []
+        for rows, ball in self.balls:
+            free[rows] = True
+            norm = np.linalg.norm(y[rows], axis=1)
+            out = norm > ball.radius
+            curved.append((rows[out], y[rows[out]] / norm[out, None], (ball.radius[out] / norm[out])[:, None]))
+
+        def apply(u: Floats) -> Floats:
+            u = self.along(u, free)
+            for rows, normal, shrink in curved:
+                u[..., rows] = shrink * (u[..., rows] - normal * (u[..., rows] * normal).sum(axis=-1, keepdims=True))
+            return u
+
+        return apply
+
+    @functools.cached_property
+    def inequalities(self) -> tuple[Any, Floats]:
+        """G x <= h with sparse rows of length 1: the finite bounds (a box around each ball) and the shared limits."""
+        import scipy.sparse
+
+        identity = scipy.sparse.eye_array(len(self.lower), format="csr")
+        parts, limits = [identity, -identity], [self.upper, -self.lower]
+        if self.game.shared is not None:
+            parts.append(scipy.sparse.csr_array(self.game.shared.A.array))
+            limits.append(self.game.shared.b)
+        h = np.concatenate(limits)
+        G = scipy.sparse.vstack(parts, format="csr")[np.isfinite(h)]
+        norms = np.sqrt((G * G).sum(axis=1))
+        norms[norms == 0] = 1.0
+        return scipy.sparse.diags_array(1 / norms) @ G, h[np.isfinite(h)] / norms
+
+    @functools.cached_property
+    def equalities(self) -> tuple[Any, Floats]:
+        """E x = e, sparse: the totals of the budgets."""
+        import scipy.sparse
+
+        members: list[Integers] = [row for rows, _ in self.budgets for row in rows]
+        columns, starts = np.concatenate([np.zeros(0, int), *members]), np.cumsum([0, *map(len, members)])
+        E = scipy.sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(members), len(self.lower)))
+        return E, E @ self.inside

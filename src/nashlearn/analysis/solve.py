@@ -1,0 +1,211 @@
+"""The noise-free equilibrium, for checking what learners find."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nashlearn.analysis.affine import as_quadratic
+from nashlearn.analysis.geometry import Geometry
+from nashlearn.analysis.jacobian import require_derivatives
+from nashlearn.analysis.solve_gains import Deviations, deviations
+from nashlearn.analysis.solve_newton import Newton, Point, Reading
+from nashlearn.analysis.solve_set import EquilibriumSet, can_be_stationary, equilibrium_set, limits_can_be_met
+from nashlearn.core.checks import Floats, floats, number
+from nashlearn.core.errors import InputError
+from nashlearn.core.pytree import in_float64
+from nashlearn.games.game import Game
+from nashlearn.games.priced import PricedGame
+
+ATTEMPTS = 6
+SIGN_HINT = "Players maximise: if these are costs, put a minus sign in front of them."
+
+
+@dataclass(frozen=True, repr=False)
+class Solution:
+    """An equilibrium, or the best point found and the reason why it is not one."""
+
+    converged: bool
+    actions: Floats
+    residual: float  # the largest move of one projected gradient step, relative to the actions; it has no units
+    gains: Floats  # the most that each player was found to gain by deviating alone; NaN if it was not examined
+    prices: Floats | None  # of the shared limits
+    reason: str | None  # why it did not converge
+    game: Game
+    tolerance: float = field(default=1e-8)
+
+    @functools.cached_property
+    @in_float64
+    def equilibria(self) -> EquilibriumSet | None:
+        """The set of all equilibria, where it is known. It has `.dimension` and `.nearest(x)`."""
+        quadratic = _quadratic(self.game) if self.converged else None
+        return equilibrium_set(quadratic, self.actions) if quadratic else None
+
+    @functools.cached_property
+    @in_float64
+    def many(self) -> bool | None:
+        """Whether there are other equilibria; None if that is not known."""
+        if self.equilibria:
+            return self.equilibria.dimension > 0
+        return (self.converged and self._has_neighbour()) or None
+
+    def distance(self, actions: Any) -> Any:
+        """From a joint action, or from each row of them, to the set of equilibria, or else to the one that was found."""
+        if not self.converged:
+            raise InputError(f"There is no equilibrium to measure a distance to. {self.reason}")
+        x = floats(actions, "actions")
+        if x.shape[-1:] != self.actions.shape:
+            raise InputError(f"actions has shape {x.shape}. Give {len(self.actions)} numbers, or rows of that many.")
+        nearest = np.apply_along_axis(self.equilibria.nearest, -1, x) if self.equilibria else self.actions
+        return np.linalg.norm(x - nearest, axis=-1)
+
+    def _has_neighbour(self) -> bool:
+        """Whether a start beside this equilibrium ends at another."""
+        game, size = self.game, abs(self.actions).max() or 1.0
+        if game.dimension > 10_000:
+            return False
+        nudge = 0.1 * size * np.random.default_rng(0).standard_normal(game.dimension)
+        others = (_solve(game, game.space.nearest(self.actions + way), self.tolerance, 1) for way in (nudge, -nudge))
+        apart = size * max(1e-3, 10 * self.tolerance**0.5)
+        return any(other.converged and abs(other.actions - self.actions).max() > apart for other in others)
+
+    def summary(self) -> dict[str, str]:
+        lines = {"solved": "yes" if self.converged else f"no. {self.reason}", "actions": _listed(self.actions)}
+        lines["residual"] = f"{self.residual:.2g} (relative; the tolerance is {self.tolerance:g})"
+        if examined := int((~np.isnan(self.gains)).sum()):
+            among = f" (among the {examined:,} players examined)" if examined < len(self.gains) else ""
+            lines["largest gain"] = f"{np.nanmax(self.gains):.2g} from deviating alone{among}"
+        if self.prices is not None:
+            lines["prices"] = f"{_listed(self.prices)} (the variational equilibrium: all players face the same prices)"
+        if self.equilibria and self.many:
+            lines["equilibria"] = f"many: a set of dimension {self.equilibria.dimension}, of which this is one point"
+        elif self.many is not None:
+            one = "this is the only variational one" if self.game.shared else "this is the only one"
+            lines["equilibria"] = "many: a start beside this one ends at another" if self.many else one
+        if self.game.sampled:
+            lines["basis"] = "sampled: the game is random and has no mean=, so this solves an average over samples"
+        return lines
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{label:<14}{text}" for label, text in self.summary().items())
+
+
+@in_float64
+def solve(game: Game, x0: Any = None, tolerance: float = 1e-8) -> Solution:
+    """Find an equilibrium without noise; with shared limits, the variational one and its prices.
+
+    It has converged if one projected gradient step, scaled by the game's own slopes, moves no coordinate by more than
+    `tolerance` times the size of the actions, and no player was found to gain by deviating.
+    """
+    require_derivatives(game, "solve")
+    tolerance = number(tolerance, "tolerance", at_least=1e-15)
+    if tolerance >= 1:
+        raise InputError(f"tolerance is relative, so it must be below 1, not {tolerance:g}.")
+    return _solve(game, game.space.start(x0), tolerance, ATTEMPTS if game.dimension <= 300 else 1)
+
+
+def _solve(game: Game, x0: Floats, tolerance: float, attempts: int) -> Solution:
+    with np.errstate(all="ignore"):  # trial points may overflow, and are then rejected
+        search = _Search(game, x0, tolerance)
+        start, random = search.first, np.random.default_rng(0)
+        best, onward = search.attempt(start)
+        if not best.converged and onward is None and (reason := _why_none_exists(search.geometry)):
+            return Solution(**vars(best) | {"reason": reason})
+        for _ in range(attempts - 1):
+            if best.converged:
+                break
+            guess = start.x[: game.dimension] + (abs(start.x).max() or 1.0) * random.standard_normal(game.dimension)
+            if point := search.point(search.geometry.project(guess) if onward is None else onward):
+                other, onward = search.attempt(point)
+                best = other if other.converged or tolerance < best.residual > other.residual else best
+            else:
+                onward = None
+        return best
+
+
+class _Search:
+    """Attempts on one game. Shared limits make it a larger game, in which prices are actions."""
+
+    def __init__(self, game: Game, x0: Floats, tolerance: float) -> None:
+        self.game, self.tolerance, self.priced = game, tolerance, None
+        self.newton = Newton(game, tolerance)
+        self.geometry, self.derivatives = self.newton.geometry, self.newton.derivatives
+        self.first = self._defined_near(x0)
+        if game.shared is not None:
+            self.priced = PricedGame(game, self.first.x)
+            self.newton = Newton(self.priced, tolerance)
+            self.first = self._defined_near(self.first.x)
+
+    def _defined_near(self, x0: Floats) -> Point:
+        inside = self.geometry.inside
+        for x in (x0, self.geometry.inward(x0, 1e-2), inside, self.geometry.project(inside + 1)):
+            if point := self.point(x):
+                return point
+        bad = np.flatnonzero(~np.isfinite(self.derivatives.gradient(x0)))
+        whose = self.game.players.label(self.game.players.owners[bad[0]]) if bad.size else "a player"
+        raise InputError(
+            f"The gradient of {whose} or its slope is not finite at the start, nor beside it. Choose an x0, or action "
+            "sets, where every utility is defined and smooth."
+        )
+
+    def point(self, x: Floats) -> Point | None:
+        return self.newton.point(np.append(x, np.zeros(self.newton.geometry.game.dimension - len(x))))
+
+    def attempt(self, start: Point) -> tuple[Solution, Floats | None]:
+        """The outcome from one start and, if a player gains there, the action that it moves to."""
+        reading, size = self.newton.run(start), self.game.dimension
+        x, prices = reading.point.x[:size], self.priced.prices(reading.point.x) if self.priced else None
+        found = self._deviations(reading, x, prices)
+        reason, stationary = None, reading.residual <= self.tolerance
+        if not stationary:
+            reason = self._stalled(reading)
+        elif found.player is not None:
+            reason = self._gainer(reading, found, found.player)
+        solution = Solution(
+            reason is None, np.array(x), reading.residual, found.gains, prices, reason, self.game, self.tolerance
+        )
+        return solution, found.actions if stationary and reason else None
+
+    def _deviations(self, reading: Reading, x: Floats, prices: Floats | None) -> Deviations:
+        size, jacobian = len(x), reading.point.jacobian
+        charges = self.game.shared.A.array.T @ prices if self.game.shared else np.zeros(size)
+        slack = 10 * max(self.tolerance, 1e-9) * reading.size / reading.steps[:size]
+        own = jacobian[:size, :size] if isinstance(jacobian, np.ndarray) else None
+        return deviations(self.geometry, x, reading.point.v[:size] + charges, own, charges, slack)
+
+    def _stalled(self, reading: Reading) -> str:
+        if self.newton.ran_away:
+            return "The actions grow without limit, so there may be no equilibrium. Bound them, or check the signs."
+        return (
+            f"The residual stopped at {reading.residual:.2g}. The game may have no equilibrium, a kink, or too few "
+            "digits for this tolerance. Try another x0 or a larger tolerance, and see what certify says."
+        )
+
+    def _gainer(self, reading: Reading, found: Deviations, player: int) -> str:
+        players, direction = self.game.players, np.zeros_like(reading.point.x)
+        direction[: players.dimension] = found.actions - reading.point.x[: players.dimension]
+        curves_up = direction @ (reading.point.jacobian @ direction) > 0
+        return (
+            f"This point is stationary but is not an equilibrium: {players.label(player)} gains "
+            f"{found.gains[player]:.3g} by moving to {_listed(found.actions[players.slice(player)])}. "
+            + (SIGN_HINT if curves_up else "If that action makes no sense, exclude it with actions=.")
+        )
+
+
+def _quadratic(game: Game) -> Any:
+    mean = as_quadratic(game.mean or game)
+    return mean and mean.replace(space=game.space, shared=game.shared)
+
+
+def _why_none_exists(geometry: Geometry) -> str | None:
+    if not limits_can_be_met(geometry):
+        return "No equilibrium exists: no action in the action sets meets all the shared limits. Loosen one."
+    quadratic = None if geometry.bounded else _quadratic(geometry.game)
+    if quadratic and can_be_stationary(quadratic) is False:
+        return "No equilibrium exists: at every action, some player gains by moving on. Bound the actions."
+    return None
+
+
+def _listed(values: Floats) -> str:
+    return ", ".join(f"{value:.8g}" for value in values[:8] + 0.0) + (", ..." if len(values) > 8 else "")

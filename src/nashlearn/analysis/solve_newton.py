@@ -1,0 +1,158 @@
+"""Find a stationary point by implicit gradient play, with steps that grow until they are Newton's.
+
+A step from c solves the game whose gradient is v(x) - damping (x - c) / steps, by Newton's method on its natural
+residual. That game is regular where the Jacobian is singular, and for a monotone game every such step leads closer to
+an equilibrium. A step that fails, or meets NaN, is tried again with more damping.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nashlearn.analysis.geometry import Geometry
+from nashlearn.analysis.jacobian import Derivatives, is_finite
+from nashlearn.core.checks import Floats
+from nashlearn.games.game import Game
+from nashlearn.games.scales import length
+
+STEPS = 150
+NEWTON_STEPS = 8
+LEAST_DAMPING = 1e-14
+FARTHEST = 1e12  # times the scale of the start; beyond it, rounding could pass for a zero of v
+KRYLOV_WORK = 2e9  # products times coordinates
+POLISH = 1e-5  # Newton's last steps are cheap, and an ill-conditioned game needs them
+
+
+@dataclass(frozen=True)
+class Point:
+    x: Floats
+    v: Floats
+    jacobian: Any
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How far a point is from stationary, in terms that have no units."""
+
+    point: Point
+    steps: Floats  # for each coordinate, one over the most that its gradient changes for a unit move
+    size: float  # of the actions
+    residual: float  # the largest move of one projected step, over the size
+
+
+class Newton:
+    def __init__(self, game: Game, tolerance: float) -> None:
+        self.derivatives, self.geometry, self.tolerance = Derivatives(game), Geometry(game), tolerance
+        self.scale, self.work, self.ran_away = 1.0, 0.0, False
+
+    def point(self, x: Floats) -> Point | None:
+        """None where the game is not defined."""
+        v, jacobian = self.derivatives.at(x)
+        if not np.isfinite(v).all():
+            return None
+        if not is_finite(jacobian):  # such as a root's slope on the boundary
+            jacobian = self.derivatives.at(self.geometry.inward(x, 1e-9) + 1e-12 * (x == self.geometry.inside))[1]
+        return Point(x, v, jacobian) if is_finite(jacobian) else None
+
+    def run(self, start: Point) -> Reading:
+        """The most nearly stationary point on the way from `start`."""
+        slopes = _row_lengths(start.jacobian)
+        moved = self.geometry.project(start.x + start.v / np.where(slopes > 0, self._shared(slopes), np.inf))
+        self.scale = max(abs(start.x).max(), abs(moved - start.x).max()) or 1.0
+        best = now = self.read(start)
+        # An affine game is solved by one leap, even if gradient play would leave its equilibrium.
+        leap = self._step(now, 1e-10, tries=1) if now.residual else None
+        damping, self.ran_away = 1.0, False
+        if leap and (landed := self.read(leap)).residual < 1e-5 * now.residual:
+            best, now, damping = landed, landed, 1e-10
+        for _ in range(STEPS):
+            if best.residual <= POLISH * self.tolerance or self.work > KRYLOV_WORK or damping > 1e16:
+                break
+            point = self._step(now, damping)
+            if point and abs(point.x).max() > FARTHEST * self.scale:
+                self.ran_away = True
+                break
+            new = self.read(point) if point else None
+            if best.residual <= self.tolerance and not (new and new.residual < 0.9 * best.residual):
+                break
+            if new:
+                now, damping = new, max(damping * min(0.2, max(new.residual / now.residual, 1e-3)), LEAST_DAMPING)
+                best = now if now.residual < best.residual else best
+            else:
+                damping *= 8
+        return best
+
+    def read(self, point: Point) -> Reading:
+        size = min(self.scale, max(abs(point.x).max(), 1e-4 * self.scale))
+        slopes = _row_lengths(point.jacobian)
+        reading = self._reading(point, slopes, size)
+        if reading.residual <= self.tolerance and self.geometry.space.constrained:
+            # Beside a pole, such as that of a logarithm, the slope is so steep that any gradient would look small.
+            beside = self.derivatives.at(self.geometry.inward(point.x, 1e-6))[1]
+            cautious = self._reading(point, np.fmin(slopes, 1e3 * _row_lengths(beside)), size)
+            return Reading(point, reading.steps, size, max(reading.residual, cautious.residual))
+        return reading
+
+    def _reading(self, point: Point, slopes: Floats, size: float) -> Reading:
+        slopes = self._shared(np.maximum(slopes, 1e-3 * abs(point.v) / size))
+        steps = 1 / np.where(slopes > 1e-300, slopes, slopes.max() or 1.0)
+        move = self.geometry.project(point.x + steps * point.v) - point.x
+        return Reading(point, steps, size, float(abs(move).max() / size))
+
+    def _shared(self, slopes: Floats) -> Floats:
+        return self.geometry.shared_largest(slopes)
+
+    def _step(self, start: Reading, damping: float, tries: int = NEWTON_STEPS) -> Point | None:
+        centre, steps, pull = start.point.x, start.steps / (1 + damping), damping / (1 + damping)
+
+        def target(point: Point) -> tuple[Floats, Floats]:
+            y = point.x + steps * point.v - pull * (point.x - centre)
+            return y, self.geometry.project(y)
+
+        point: Point | None = start.point
+        y, nearest = target(start.point)
+        first = length(nearest - centre)
+        for _ in range(tries):
+            assert point is not None
+            along = self.geometry.derivative(y, nearest)
+            move = self._solve(point.jacobian, steps, pull, along, nearest - point.x)
+            point = self.point(self.geometry.project(point.x + move)) if np.isfinite(move).all() else None
+            if point is None:
+                return None
+            y, nearest = target(point)
+            error, moved = length(nearest - point.x), length(point.x - centre)
+            # An error that is small beside the move keeps the guarantee; so near the end, any real progress will do.
+            if error <= min(0.5 * pull * moved, 0.5 * first) or error + pull * moved <= 0.3 * first:
+                return point
+            if not error <= 1e4 * first:
+                break
+        return None
+
+    def _solve(self, jacobian: Any, steps: Floats, pull: float, along: Any, residual: Floats) -> Floats:
+        """Newton's move d, from (I - P + P (pull - steps J)) d = residual, where P is the projection's derivative."""
+        size = len(residual)
+        if isinstance(jacobian, np.ndarray) and size <= 2000:
+            identity = np.eye(size)
+            matrix = identity - along(identity) + along(pull * identity - jacobian.T * steps)
+            self.work += size**3 / 100
+            try:
+                return np.linalg.solve(matrix.T, residual)
+            except np.linalg.LinAlgError:
+                return residual * np.nan
+        from scipy.sparse.linalg import LinearOperator, lgmres
+
+        def product(d: Floats) -> Floats:
+            self.work += size + 20_000
+            return d - along(d) + along(pull * d - steps * (jacobian @ d))
+
+        operator, unit = LinearOperator((size, size), product, dtype=float), length(residual) or 1.0
+        rounds = int(np.clip(1e6 / size, 3, 30))
+        return unit * lgmres(operator, residual / unit, rtol=1e-7 if pull < 1e-9 else 1e-3, maxiter=rounds)[0]
+
+
+def _row_lengths(jacobian: Any) -> Floats:
+    if hasattr(jacobian, "sum"):
+        return np.sqrt((jacobian * jacobian).sum(axis=1))
+    probes = np.random.default_rng(0).standard_normal((6, jacobian.shape[1]))
+    return np.sqrt(np.mean([(jacobian @ probe) ** 2 for probe in probes], axis=0))

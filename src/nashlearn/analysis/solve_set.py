@@ -1,0 +1,154 @@
+"""Whether a quadratic game has an equilibrium, and the set of all of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nashlearn.analysis.certify_linear import STRONG, balance, examine, zeros_of
+from nashlearn.analysis.geometry import Geometry
+from nashlearn.core.checks import Floats
+from nashlearn.games.quadratic import QuadraticGame
+
+DENSE_LIMIT = 1000  # coordinates up to which a sparse matrix is made dense
+PROGRAM_LIMIT = 5000  # coordinates up to which a linear program is quick
+ACTIVE = 1e-8
+
+
+def dense_matrix(game: QuadraticGame) -> Floats | None:
+    if isinstance(game.A, np.ndarray):
+        return game.A
+    return game.A.toarray() if game.dimension <= DENSE_LIMIT else None
+
+
+@dataclass(frozen=True)
+class EquilibriumSet:
+    """The feasible points of `point + basis z`, where the columns of `basis` are orthonormal."""
+
+    geometry: Geometry
+    point: Floats
+    basis: Floats
+
+    @property
+    def dimension(self) -> int:
+        return self.basis.shape[1]
+
+    def nearest(self, x: Floats) -> Floats:
+        z, geometry = (x - self.point) @ self.basis, self.geometry
+        if self.dimension and z.any() and (geometry.space.constrained or geometry.game.shared):
+            z = self._feasible(z)
+        return self.point + self.basis @ z
+
+    def _feasible(self, z: Floats) -> Floats:
+        from scipy.optimize import minimize
+
+        (G, h), unit = self.geometry.inequalities, np.linalg.norm(z)
+        rows, room = G @ self.basis, np.maximum(h - G @ self.point, 0) / unit
+        moving = abs(rows).max(axis=1) > ACTIVE
+        limits = [{"type": "ineq", "fun": lambda w: room[moving] - rows[moving] @ w, "jac": lambda w: -rows[moving]}]
+
+        def in_balls(w: Floats) -> Floats:
+            x = self.point + unit * self.basis @ w
+            spare = [ball.radius - np.linalg.norm(x[own], axis=1) for own, ball in self.geometry.balls]
+            return np.concatenate(spare) / unit + 1e-10
+
+        limits += [{"type": "ineq", "fun": in_balls}] if self.geometry.balls else []
+        found = minimize(
+            lambda w: (((w - z / unit) ** 2).sum() / 2, w - z / unit),
+            0 * z,
+            jac=True,
+            method="SLSQP",
+            constraints=limits,
+            tol=1e-14,
+        )
+        return unit * found.x
+
+
+def equilibrium_set(game: QuadraticGame, x: Floats) -> EquilibriumSet | None:
+    """All equilibria, given one. Under constraints they are known only for a game that passes the test of `certify`."""
+    A, geometry = dense_matrix(game), Geometry(game)
+    if A is None:
+        return None
+    null = zeros_of(A, game.b)[1]
+    if not game.space.constrained and game.shared is None:
+        return EquilibriumSet(geometry, x, null)
+    directions = np.eye(len(x))
+    if examine(A, balance(abs(A))).fails:
+        directions = _within(directions, directions - geometry.along(directions))
+        slope = examine(A, directions) if directions.size and geometry.flat else None
+        if slope and slope.monotonicity == STRONG:
+            return EquilibriumSet(geometry, x, null[:, :0])
+        if not slope or slope.fails:
+            return None
+    # All equilibria of a co-coercive game have the same gradient, and are the feasible points as far along it as x is.
+    v, size = A @ x + game.b, abs(x).max() or 1.0
+    v = np.where(abs(v) > ACTIVE * (size * abs(A).sum(axis=1) + abs(game.b)), v, 0.0)
+    basis = _within(null, np.vstack([geometry.equalities[0].toarray(), v / (abs(v).max() or 1.0)]))
+    for rows, _ in geometry.balls:  # a player that is pressed against its ball has one best action
+        basis = _within(basis, np.eye(len(x))[rows[v[rows].any(axis=1)].ravel()])
+    G, h = geometry.inequalities
+    active = G[np.flatnonzero(h - G @ x <= ACTIVE * size)].toarray()
+    return EquilibriumSet(geometry, x, _within(basis, active[_always_tight(active @ basis)]))
+
+
+def _within(basis: Floats, rows: Floats) -> Floats:
+    """The part of the span of `basis` on which the rows, which have length about 1 or 0, vanish."""
+    if not rows.size or not basis.size:
+        return basis
+    _, values, right = np.linalg.svd(rows @ basis)
+    return basis @ right[(values > ACTIVE).sum() :].T
+
+
+def _always_tight(rows: Floats) -> Any:
+    """The rows that no z with rows z <= 0 makes negative."""
+    if not rows.size:
+        return np.zeros(len(rows), bool)
+    from scipy.optimize import linprog
+
+    count, size = rows.shape
+    found = linprog(
+        np.append(np.zeros(size), -np.ones(count)),
+        np.hstack([np.where(abs(rows) > ACTIVE, rows, 0.0), np.eye(count)]),
+        np.zeros(count),
+        bounds=[(None, None)] * size + [(0, 1)] * count,
+    )
+    return found.x[size:] < 0.5
+
+
+def limits_can_be_met(geometry: Geometry) -> bool:
+    """False only if no action meets the sets and the shared limits."""
+    if geometry.game.shared is None or geometry.game.dimension > PROGRAM_LIMIT:
+        return True
+    from scipy.optimize import linprog
+
+    (G, h), (E, e) = geometry.inequalities, geometry.equalities
+    unit = abs(h).max() or 1.0
+    return linprog(np.zeros(G.shape[1]), G, h / unit, E, e / unit, bounds=(None, None)).status != 2
+
+
+def can_be_stationary(game: QuadraticGame) -> bool | None:
+    """Whether constraints can balance the gradient anywhere. A monotone game then has an equilibrium; no game without."""
+    A = dense_matrix(game)
+    if not game.space.constrained and game.shared is None and A is not None:
+        return zeros_of(A, game.b)[0]
+    if game.dimension > PROGRAM_LIMIT:
+        return None
+    import scipy.sparse as sp
+    from scipy.optimize import linprog
+
+    geometry, matrix = Geometry(game), sp.csr_array(game.A)
+    (G, h), (E, e) = geometry.inequalities, geometry.equalities
+    slope = abs(matrix).max() or 1.0
+    unit = max(abs(game.b).max() / slope, abs(h).max(initial=0), abs(e).max(initial=0)) or 1.0
+    # The unknowns are x, then the multipliers of G and of E.
+    multipliers = len(h) + len(e)
+    found = linprog(
+        np.zeros(game.dimension + multipliers),
+        sp.hstack([G, sp.csr_array((len(h), multipliers))]),
+        h / unit,
+        sp.vstack([sp.hstack([matrix / slope, -G.T, -E.T]), sp.hstack([E, sp.csr_array((len(e), multipliers))])]),
+        np.append(-game.b / slope, e) / unit,
+        bounds=[(None, None)] * game.dimension + [(0, None)] * len(h) + [(None, None)] * len(e),
+        options={"primal_feasibility_tolerance": 1e-10},
+    )
+    return {0: True, 2: False}.get(found.status)
