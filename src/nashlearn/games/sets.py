@@ -4,6 +4,7 @@ A set is written for one player. `stack` gives it one row for each of several pl
 methods work on all rows at once.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
 
 Label = Callable[[int], str]  # names the player of a row
+SHORT = 32  # up to this many terms are added one by one, which fuses with the work that makes them
 
 
 class ActionSet(Pytree):
@@ -77,8 +79,7 @@ class Box(ActionSet):
             )
 
     def project(self, points: Array) -> Array:
-        # Comparisons keep NaN, as clip does, in fewer instructions.
-        return jnp.where(points < self.lower, self.lower, jnp.where(points > self.upper, self.upper, points))
+        return _clip(points, self.lower, self.upper)
 
     def inside(self, size: int) -> Floats:
         has_lower, has_upper = np.isfinite(self.lower), np.isfinite(self.upper)
@@ -104,8 +105,9 @@ class Budget(Box):
 
     def check(self, label: Label) -> None:
         super().check(label)
-        least, most, slack = self.lower.sum(axis=1), self.upper.sum(axis=1), 1e-12 * abs(self.total)
-        for row in np.flatnonzero((self.total < least - slack) | (self.total > most + slack)):
+        least, most = self.lower.sum(axis=1), self.upper.sum(axis=1)
+        below, above = (1e-12 * abs(bound).sum(axis=1) for bound in (self.lower, self.upper))  # rounding in the sums
+        for row in np.flatnonzero((self.total < least - below) | (self.total > most + above)):
             raise InputError(
                 f"The action set of {label(row)} is empty: its total is {self.total[row]:g}, but its bounds allow "
                 f"only totals from {least[row]:g} to {most[row]:g}. Change the total or the bounds."
@@ -114,7 +116,7 @@ class Budget(Box):
     def project(self, points: Array) -> Array:
         # With players last, sums over a player's coordinates run across players in vector instructions.
         y, lower, upper = points.T, jnp.asarray(self.lower).T, jnp.asarray(self.upper).T
-        return Box.project(self, points - _threshold(y, lower, upper, self.total)[:, None])
+        return _clip(points - _threshold(y, lower, upper, self.total)[:, None], self.lower, self.upper)
 
     def inside(self, size: int) -> Floats:
         lower, upper = self.bounds(size)
@@ -126,10 +128,8 @@ class Budget(Box):
 
     def bounds(self, size: int) -> tuple[Floats, Floats]:
         total = self.total[:, None]
-        with np.errstate(invalid="ignore"):  # infinite bounds give NaN, which fmax and fmin pass over
-            lower = np.fmax(self.lower, total - self.upper.sum(axis=1, keepdims=True) + self.upper)
-            upper = np.fmin(self.upper, total - self.lower.sum(axis=1, keepdims=True) + self.lower)
-        return np.minimum(lower, upper), upper
+        lower, upper = (np.clip(total - _others(far), self.lower, self.upper) for far in (self.upper, self.lower))
+        return lower, upper
 
 
 class Simplex(Budget):
@@ -138,8 +138,37 @@ class Simplex(Budget):
     def __init__(self, total: Any = 1.0) -> None:
         super().__init__(0.0, None, total)
 
+    def project(self, points: Array) -> Array:
+        """Michelot's method: drop the coordinates below the shift and solve for the rest, until none is dropped."""
+        y = points.T - points.T.max(axis=0)  # so that a small total is not lost beside large coordinates
+
+        def raised(state: tuple[Any, ...]) -> tuple[Any, ...]:
+            passes, shift, _ = state
+            kept = y >= shift
+            new = (jnp.where(kept, y, 0.0).sum(axis=0) - self.total) / jnp.where(kept, 1.0, 0.0).sum(axis=0)
+            return passes + 1, new, (new > shift).any()
+
+        start = (jnp.asarray(0), jnp.zeros(len(points)) - self.total, jnp.asarray(True))
+        x = (y - jax.lax.while_loop(lambda state: state[2] & (state[0] <= len(y)), raised, start)[1]).T
+        return jnp.where(x < 0, 0.0, x)
+
     def __repr__(self) -> str:
         return f"Simplex(total={self.total})"
+
+
+def _others(values: Floats) -> Floats:
+    """For each entry, the sum of the rest of its row. Subtracting it from the whole would fail for huge entries."""
+    padded = np.pad(values, ((0, 0), (1, 1)))
+    return padded[:, :-2].cumsum(axis=1) + padded[:, :1:-1].cumsum(axis=1)[:, ::-1]
+
+
+def _clip(x: Array, lower: Any, upper: Any) -> Array:
+    # Comparisons keep NaN, as jnp.clip does, in fewer instructions.
+    return jnp.where(x < lower, lower, jnp.where(x > upper, upper, x))
+
+
+def _sum(rows: Array) -> Array:
+    return functools.reduce(jnp.add, list(rows)) if len(rows) <= SHORT else rows.sum(axis=0)
 
 
 def _threshold(y: Array, lower: Array, upper: Array, total: Array) -> Array:
@@ -151,13 +180,13 @@ def _threshold(y: Array, lower: Array, upper: Array, total: Array) -> Array:
 
     def shift_within(least: Array, most: Array, fallback: Array) -> Array:
         at_lower, at_upper = (y - least <= lower) | (lower == upper), y - most >= upper
-        free = jnp.where(at_lower | at_upper, 0.0, 1.0).sum(axis=0)
-        excess = jnp.where(at_lower, lower, jnp.where(at_upper, upper, y)).sum(axis=0) - total
+        free = _sum(jnp.where(at_lower | at_upper, 0.0, 1.0))
+        excess = _sum(jnp.where(at_lower, lower, jnp.where(at_upper, upper, y))) - total
         return jnp.where(free > 0, excess / free, fallback)
 
     def narrow(state: tuple[Array, ...]) -> tuple[Array, ...]:
         passes, least, most, shift, _ = state
-        too_much = jnp.clip(y - shift, lower, upper).sum(axis=0) > total
+        too_much = _sum(_clip(y - shift, lower, upper)) > total
         least = jnp.where(too_much, jnp.maximum(least, shift), least)
         most = jnp.where(too_much, most, jnp.minimum(most, shift))
         new = shift_within(least, most, shift)
