@@ -69,11 +69,25 @@ class Game(Pytree):
     ) -> "Game":
         """From a function of x that gives one utility for each player, or a list of one function of x each.
 
-        `sizes` lists each player's number of coordinates. A function of (x, key) makes the game random.
+        `sizes` lists each player's number of coordinates. A function of (x, key) makes the game random. One that JAX
+        cannot follow makes a black box, as `from_black_box` does.
         """
-        from nashlearn.games.functions import UtilityGame
+        from nashlearn.games.functions import utility_game
 
-        return UtilityGame(utilities, sizes, **options)
+        return utility_game(utilities, sizes, **options)
+
+    @staticmethod
+    def from_black_box(
+        payoffs: Callable[..., Any] | Sequence[Callable[..., Any]], sizes: Any, **options: Unpack[Options]
+    ) -> "Game":
+        """From plain Python that gives one payoff for each player, or a list of one function each.
+
+        It gets feasible actions as NumPy float64, one call at a time, and may be random. A function of (x, rng) also
+        gets a NumPy generator that follows the run's seed. Only learning from payoffs works on such a game.
+        """
+        from nashlearn.games.black_box import BlackBoxGame
+
+        return BlackBoxGame(payoffs, sizes, **options)
 
     @staticmethod
     def from_gradient(gradient: Callable[..., Any], sizes: Any, **options: Unpack[Options]) -> "Game":
@@ -118,6 +132,12 @@ class Game(Pytree):
     def caveats(self) -> list[str]:
         """What limits the results of this game, for their notes."""
         return []
+
+    def require_gradient(self) -> None:
+        """Refuse work that needs derivatives, if the game has none."""
+
+    def raise_pending(self) -> None:
+        """Raise any exception that a user's function raised while compiled code was running."""
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
         """v(x) as the players see it in one round. `key` is None unless the game is random."""

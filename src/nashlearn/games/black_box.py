@@ -1,0 +1,152 @@
+"""Games whose payoffs come from plain Python, such as a simulator. Compiled code calls back to it."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Unpack
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from nashlearn.core.checks import Floats, vector
+from nashlearn.core.errors import InputError
+from nashlearn.core.tracing import takes_key
+from nashlearn.games.game import Game, Options
+from nashlearn.games.probes import probe
+
+NARROW, WIDE = 1e-5, 0.05  # the radius of a difference, as a share of the action's size; noise needs a wide one
+NO_GRADIENT = "A black box has payoffs but no gradient. Use learn(game, PayoffLearner()), or write it with jax.numpy."
+
+_one_at_a_time = threading.RLock()  # a simulator is seldom safe in threads
+
+
+class Caller:
+    """Calls the user's function. An exception cannot pass through compiled code, so it waits here."""
+
+    def __init__(self, functions: Sequence[Callable[..., Any]], count: int) -> None:
+        self.functions, self.count = functions, count
+        self.seeded = [takes_key(function, "A payoff function", 1) for function in functions]
+        self.pending: BaseException | None = None
+
+    def __repr__(self) -> str:
+        return ", ".join(getattr(each, "__qualname__", type(each).__qualname__) for each in self.functions)
+
+    def __call__(self, halves: Any, seeds: Any) -> Any:
+        """Numbers travel as pairs of 32-bit words, which JAX leaves alone in a thread that is in 32-bit mode."""
+        shape, words = halves.shape[:-2], np.asarray(seeds).reshape(-1, 2)
+        actions = np.array(halves, order="C").view(np.float64).reshape(len(words), -1)
+        payoffs = np.full((len(actions), self.count), np.nan)
+        with _one_at_a_time:
+            for row in np.flatnonzero(np.isfinite(actions).all(axis=1)) if self.pending is None else ():
+                try:
+                    payoffs[row] = self.payoffs(actions[row], words[row])
+                except BaseException as error:  # Ctrl-C too
+                    self.pending = error
+                    break
+        return payoffs.view(np.uint32).reshape(*shape, self.count, 2)
+
+    def payoffs(self, x: Floats, seed: Any) -> Floats:
+        generator = np.random.default_rng(seed) if any(self.seeded) else None
+        try:
+            given = [
+                function(x.copy(), generator) if seeded else function(x.copy())
+                for function, seeded in zip(self.functions, self.seeded, strict=True)
+            ]
+        except Exception as error:
+            shown = np.array2string(x, threshold=10, separator=", ")
+            raise InputError(f"The payoff function failed at x = {shown}: {type(error).__name__}: {error}") from error
+        try:
+            values = np.array(given)
+        except ValueError:  # ragged
+            values = np.array(None)
+        if values.size != self.count or values.dtype.kind not in "fiub":
+            raise InputError(f"The payoff function must give {self.count} numbers, one for each player: got {given}.")
+        return values.ravel()
+
+
+class BlackBoxGame(Game):
+    """Its `field` is a finite difference of feasible payoffs, and serves only to report a residual."""
+
+    caller: Caller
+    reason: str  # why there is no gradient, and the remedy
+    least_size: float  # of an action, for differences near zero
+    static: ClassVar = ("random", "caller", "reason")
+    black_box: ClassVar = True
+
+    def __init__(self, payoffs: Any, sizes: Any, reason: str = NO_GRADIENT, **options: Unpack[Options]) -> None:
+        super().__init__(sizes, **options)
+        functions = list(payoffs) if isinstance(payoffs, Sequence) else [payoffs]
+        if isinstance(payoffs, Sequence) and len(functions) != len(self.players):
+            raise InputError(f"There are {len(functions)} functions for {len(self.players)} players. Give one each.")
+        if self.shared is not None:
+            raise InputError(f"Prices for shared limits need gradients. {reason}")
+        lower, upper = self.space.bounds()
+        self.assign(caller=Caller(functions, len(self.players)), reason=reason)
+        self.assign(least_size=min(1.0, float((upper - lower).max()) or 1.0))
+
+    def require_gradient(self) -> None:
+        raise InputError(self.reason)
+
+    def raise_pending(self) -> None:
+        error, self.caller.pending = self.caller.pending, None
+        if error is not None:
+            raise error
+
+    def caveats(self) -> list[str]:
+        return [
+            "The game is a black box, so its residual is only an estimate, by finite differences of feasible payoffs. "
+            f"Each recorded round takes {2 * self.dimension + 2:,} more calls for each replica; at=[] records only the "
+            "ends. If the function is random, its noise puts a floor under that estimate."
+        ]
+
+    def draw_field(self, x: Array, key: Array | None) -> Array:
+        raise InputError(self.reason)
+
+    def draw_payoffs(self, x: Array, key: Array | None) -> Array:
+        """Here `key` is two 32-bit words, which seed the function's generator."""
+        halves = jax.pure_callback(
+            self.caller,
+            jax.ShapeDtypeStruct((len(self.players), 2), jnp.uint32),
+            lax.bitcast_convert_type(x, jnp.uint32),
+            jnp.zeros(2, jnp.uint32) if key is None else key,
+            vmap_method="broadcast_all",
+        )
+        return lax.bitcast_convert_type(halves, jnp.float64)
+
+    def field(self, x: Array) -> Array:
+        differences = jax.custom_jvp(BlackBoxGame._differences)
+        differences.defjvp(lambda *_: self.require_gradient())
+        return differences(self, x)
+
+    def _differences(self, x: Array) -> Array:
+        def play(point: Array, call: Any) -> Array:
+            return self.draw_payoffs(self.space.project(point), jnp.stack([call, 0]).astype(jnp.uint32))
+
+        def slope(coordinate: Array) -> Array:
+            centre, move, weight = probe(self.space, x, radius, 1.0 * (everyone == coordinate))
+            change = play(centre + move, 2 * coordinate + 2) - play(centre - move, 2 * coordinate + 3)
+            return change[jnp.asarray(self.players.owners)[coordinate]] * weight[coordinate] / 2
+
+        everyone, size = jnp.arange(self.dimension), jnp.maximum(jnp.sqrt((x * x).mean()), self.least_size)
+        inside = probe(self.space, x, NARROW * size, jnp.zeros_like(x)).centre
+        radius = size * jnp.where((play(inside, 0) == play(inside, 1)).all(), NARROW, WIDE)
+        return lax.map(slope, everyone)
+
+    def gradient(self, x: Any) -> Floats:
+        """An estimate of v(x) by finite differences."""
+        estimate = super().gradient(x)
+        self.raise_pending()
+        return estimate
+
+    def utilities(self, x: Any) -> Floats:
+        return self._calls(vector(x, "x", self.dimension), 1)[0]
+
+    def own_variances(self, x: Floats) -> Floats:
+        """Of each player's payoff at x, from a few calls."""
+        payoffs = self._calls(x, 8)
+        return np.nan_to_num((payoffs - payoffs[0]).var(axis=0, ddof=1))
+
+    def _calls(self, x: Floats, count: int) -> Floats:
+        with _one_at_a_time:
+            return np.array([self.caller.payoffs(x, seed) for seed in range(count)], dtype=float)
