@@ -104,21 +104,18 @@ def read_matrix_market(path: Path) -> Any:
     matrix = scipy.sparse.csr_array((values, (rows, columns)), shape=shape)
     if field == "pattern":
         matrix.data = np.sign(matrix.data)
-    elif symmetry != "general" and matrix.nnz < len(values) and (twice := repeated(rows, columns)):
+    elif symmetry != "general" and matrix.nnz < len(values):  # in a general file, repeats add up
         problem = f"this entry is also given elsewhere, or as its mirror image. A {symmetry} file lists each once."
-        raise error(twice[0], problem)
+        raise error(int(np.min(repeated(rows, columns))), problem)
     return matrix
 
 
-def repeated(rows: Any, columns: Any) -> tuple[int, int] | None:
-    """The earliest entry whose pair of indices comes again, and that later entry."""
+def repeated(rows: Any, columns: Any) -> tuple[Any, Any]:
+    """The entries whose pair of indices comes again, and the entries at which it does."""
     keys = rows.astype(np.int64) * (int(columns.max()) + 1) + columns
-    order = np.argsort(keys, kind="stable")
+    order = np.argsort(keys)
     same = np.flatnonzero(np.diff(keys[order]) == 0)
-    if not same.size:
-        return None
-    place = same[np.argmin(order[same])]
-    return int(order[place]), int(order[place + 1])
+    return order[same], order[same + 1]
 
 
 def _sizes(path: Path, lines: list[str], sparse: bool, symmetry: str) -> tuple[int, tuple[int, int], int]:

@@ -1,5 +1,7 @@
 """Matrices and vectors from text, workbooks, .npy and Matrix Market files."""
 
+import itertools
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -34,18 +36,20 @@ def read_matrix(path: PathLike) -> Any:
     return array
 
 
-def read_vector(path: PathLike) -> Floats:
-    """One row or one column of numbers."""
-    array = _read(Path(path))
+def read_vector(path: PathLike, length: int | None = None) -> Floats:
+    """One row or one column of numbers. A column may have empty rows only if its `length` shows that none is lost."""
+    array = _read(Path(path), gaps=length is not None)
     if sum(side != 1 for side in array.shape) > 1:
         raise InputError(
             f"{path} holds {' x '.join(map(str, array.shape))} numbers, but should hold one row or one column. "
             "In a single column, write decimals with a point."
         )
+    if length is not None and (count := math.prod(array.shape)) != length:
+        raise InputError(f"{path} holds {count:,} numbers, and {length:,} are needed. Look for empty or spoilt cells.")
     return (array if isinstance(array, np.ndarray) else array.toarray()).ravel()
 
 
-def _read(path: Path) -> Any:
+def _read(path: Path, gaps: bool = False) -> Any:
     if path.suffix.lower() == ".npy":
         return _from_npy(path)
     if path.suffix.lower() in MATRIX_MARKET:
@@ -53,13 +57,13 @@ def _read(path: Path) -> Any:
     if is_workbook(path):
         sheets = [sheet for sheet in read_workbook(path) if any(_has_number(cells) for _, cells in sheet.rows)]
         only_one(sheets, "numbers")
-        return _from_sheet(sheets[0] if sheets else Sheet(str(path), []))
+        return _from_sheet(sheets[0] if sheets else Sheet(str(path), []), gaps)
     text = read_text(path)
     if text[:14].lower() == "%%matrixmarket":
         return read_matrix_market(path)
     last = next((line for line in reversed(text.rsplit("\n", 1000)) if re.search(r"\d", line)), "").strip()
     separator = next((each for each in ";\t|, " if each in last), ",")
-    return _from_sheet(Sheet(str(path), list(split_text(str(path), text, separator)), separator))
+    return _from_sheet(Sheet(str(path), list(split_text(str(path), text, separator)), separator), gaps)
 
 
 def _from_npy(path: Path) -> Floats:
@@ -94,7 +98,18 @@ def _counts(cells: list[Any]) -> bool:
     return any(list(map(str, cells)) == [str(start + i) for i in range(len(cells))] for start in (0, 1))
 
 
-def _from_sheet(sheet: Sheet) -> Floats:
+def _check_column(sheet: Sheet, start: int, place: int) -> None:
+    """In a single column, a lost number looks like an empty row, and a spoilt first one like a heading."""
+    rows = sheet.rows[max(start - 1, 0) :]
+    above = str(rows[0][1][place]) if start and place < len(rows[0][1]) else ""
+    if not above.startswith(("#", "%")) and any(map(is_number, above.split())):
+        raise sheet.error(rows[0][0], place + 1, f"is {above[:40]!r} a heading or a value? Write it as one of them.")
+    for (before, _), (after, _) in itertools.pairwise(rows):
+        if after > before + 1:
+            raise sheet.error(before + 1, place + 1, "the cell is empty. Write a number, or remove the row.")
+
+
+def _from_sheet(sheet: Sheet, gaps: bool) -> Floats:
     """The block of numbers, without titles above it and labels to its left."""
     start = next((index for index, (_, cells) in enumerate(sheet.rows) if not _is_heading(cells)), None)
     if start is None:
@@ -102,6 +117,8 @@ def _from_sheet(sheet: Sheet) -> Floats:
     numbers, rows = (list(part) for part in zip(*sheet.rows[start:], strict=True))
     filled = [[place for place, cell in enumerate(cells) if cell != ""] for cells in rows]
     left, right = min(places[0] for places in filled), max(places[-1] for places in filled) + 1
+    if right - left == 1 and not gaps:
+        _check_column(sheet, start, left)
     if (right - left) * len(rows) > 2 * sum(map(len, rows)):  # too ragged to be worth padding
         row = max(range(len(rows)), key=lambda index: len(rows[index]))
         raise sheet.error(numbers[row], right, "this row is much longer than others. Give all rows equal length.")

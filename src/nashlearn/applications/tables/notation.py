@@ -21,8 +21,8 @@ AMBIGUOUS = r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}"
 def _pattern(mark: str, *, needs_mark: bool = False) -> str:
     """A number with this decimal mark. `needs_mark` leaves out those that say nothing about the convention."""
     other = "," if mark == "." else "."
-    whole = rf"(?:[1-9]\d{{0,2}}(?:[{other}{GAPS}]\d{{3}})+|\d+)"
-    number = rf"[-+\u2212]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+\u2212]?\d+)?"
+    grouped = rf"[1-9]\d{{0,2}}(?:[{other}{GAPS}]\d{{3}})+(?:[{mark}]\d*)?"
+    number = rf"[-+\u2212]?(?:{grouped}|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+\u2212]?\d+)?)"
     return rf"(?m)^(?=.*[.,])(?!{AMBIGUOUS}$){number}$" if needs_mark else number
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from nashlearn.applications.tables.notation import Notation
 from nashlearn.applications.tables.sheets import Row, Sheet, is_workbook, only_one, read_text, read_workbook, split_text
-from nashlearn.core.checks import Floats
+from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
 
 HEADER_ROWS = 50  # the header is looked for in this many rows that are not empty
@@ -25,13 +25,13 @@ TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|suma|somme|ge
 class Table:
     """Columns by the names that were asked for. Rows are counted from 0; messages give the file's own numbers."""
 
-    def __init__(self, sheet: Sheet, places: Mapping[str, int]) -> None:
+    def __init__(self, sheet: Sheet, places: Mapping[str, int], labels: Sequence[str] = ()) -> None:
         self.sheet, self.columns = sheet, list(places)
         self._cells = {
             name: [cells[place] if place < len(cells) else "" for _, cells in sheet.rows]
             for name, place in places.items()
         }
-        self._notation = Notation(list(self._cells.values()), sheet.separator)
+        self._notation = Notation([self._cells[name] for name in places if name not in labels], sheet.separator)
 
     def __len__(self) -> int:
         return len(self.sheet.rows)
@@ -70,13 +70,30 @@ class Table:
                 raise self.error(row, column, f"it must be {words} {limit:g}, not {values[row]:g}.")
         return values
 
-    def texts(self, column: str) -> list[str]:
+    def texts(self, column: str, *, allow_empty: bool = False) -> list[str]:
         texts = [_text(cell) for cell in self._cells[column]]
-        if "" in texts:
+        if not allow_empty and "" in texts:
             raise self.error(
                 texts.index(""), column, "the cell is empty. Fill it in, even if it repeats the one above."
             )
         return texts
+
+    def groups(self, *columns: str) -> tuple[list[str], Integers]:
+        """The distinct names in `columns` in order of appearance, and for each column each row's index among them.
+
+        Names that are almost equal, such as North and "north.", are refused: they may be one thing or two.
+        """
+        texts = [text for row in zip(*map(self.texts, columns), strict=True) for text in row]
+        indices = {name: index for index, name in enumerate(dict.fromkeys(texts))}
+        first: dict[str, str] = {}
+        for name in indices:
+            bare = "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFKC", name).casefold().split())))
+            if (other := first.setdefault(bare.rstrip("."), name)) != name:
+                row, column = divmod(texts.index(name), len(columns))
+                raise self.error(
+                    row, columns[column], f"is {name!r} the same as {other!r}? Spell both alike, or less so."
+                )
+        return list(indices), np.array([indices[text] for text in texts]).reshape(len(self), -1).T
 
 
 def read_table(
@@ -85,6 +102,7 @@ def read_table(
     optional: Sequence[str] = (),
     *,
     aliases: Mapping[str, Sequence[str]] | None = None,
+    labels: Sequence[str] = (),
     others: bool = False,
 ) -> Table:
     """Read `columns`, and those of `optional` that exist, from a path, a DataFrame or a dictionary of columns.
@@ -93,9 +111,11 @@ def read_table(
 
     Args:
         aliases: Other headings that a column may have.
+        labels: Optional columns that only name things, so that nothing is lost if one is overlooked.
         others: Also keep every other column that has a heading, under that heading.
     """
-    header = _Header({name: [name, *(aliases or {}).get(name, ())] for name in (*columns, *optional)}, columns)
+    spellings = {name: [name, *(aliases or {}).get(name, ())] for name in (*columns, *optional, *labels)}
+    header = _Header(spellings, columns, optional)
     sheet = _from_file(Path(source), header) if isinstance(source, str | os.PathLike) else _from_columns(source)
     start = header.find(sheet)
     number, headings = sheet.rows[start][0], [_text(cell) for cell in sheet.rows[start][1]]
@@ -107,15 +127,18 @@ def read_table(
         if len(cells) > len(headings) and any(cells[width:]):
             remedy = f"Put quotes around cells that contain {sheet.separator!r}, such as names or decimal numbers."
             raise sheet.error(row, width + 1, f"the row has more cells than the header in row {number}. {remedy}")
-    return Table(body, header.places(headings, others, f"{sheet.name}, row {number}" if number >= 0 else sheet.name))
+    where = f"{sheet.name}, row {number}" if number >= 0 else sheet.name
+    return Table(body, header.places(headings, others, where), labels)
 
 
 class _Header:
     """The columns that are wanted, each with the headings that it may have."""
 
-    def __init__(self, spellings: Mapping[str, Sequence[str]], required: Sequence[str]) -> None:
+    def __init__(
+        self, spellings: Mapping[str, Sequence[str]], required: Sequence[str], optional: Sequence[str]
+    ) -> None:
         self.keys = {name: {_key(each) for each in names} for name, names in spellings.items()}
-        self.required = list(required)
+        self.required, self.optional = list(required), list(optional)
 
     def matches(self, cells: Sequence[Any]) -> list[str]:
         present = {_key(cell) for cell in cells}
@@ -152,7 +175,7 @@ class _Header:
                 raise InputError(f"{where}: columns {found[0] + 1} and {found[1] + 1} are both {name!r}. Rename one.")
             places |= dict.fromkeys([name], found[0]) if found else {}
         taken = set(places.values())
-        absent = {_key(name): name for name in self.keys if name not in places}
+        absent = {_key(name): name for name in self.optional if name not in places}
         for place, heading in enumerate(headings):
             if not heading or place in taken:
                 continue

@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nashlearn.applications.model import Model
-from nashlearn.experiments.schema import SETS, GameSection, build, construct
+from nashlearn.applications.tables import read_matrix, read_vector
+from nashlearn.experiments.schema import SETS, GameSection, build, construct, with_known_keys
 from nashlearn.games.quadratic import QuadraticGame
 
 
@@ -21,5 +24,19 @@ class Kind(GameSection):
             actions = [build(each, SETS, "box") for each in self.actions]
         else:
             actions = build(self.actions, SETS, "box") if self.actions else None
-        shared = construct("SharedLimits", self.shared) if self.shared else None
-        return Model(QuadraticGame(self.A, self.b, self.sizes, names=self.names, actions=actions, shared=shared))
+        shared = (
+            construct("SharedLimits", _loaded(folder, **with_known_keys(self.shared, "Ab"))) if self.shared else None
+        )
+        system = _loaded(folder, A=self.A, b=self.b)
+        return Model(QuadraticGame(**system, sizes=self.sizes, names=self.names, actions=actions, shared=shared))
+
+
+def _loaded(folder: Path, **system: Any) -> dict[str, Any]:
+    """A and b, each read from its file if it is the name of one."""
+    rows = len(system["A"]) if isinstance(system.get("A"), list) else None
+    if isinstance(system.get("A"), str):
+        system["A"] = read_matrix(folder / system["A"])
+        rows = np.shape(system["A"])[0]
+    if isinstance(system.get("b"), str):
+        system["b"] = read_vector(folder / system["b"], rows)
+    return system

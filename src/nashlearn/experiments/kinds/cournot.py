@@ -1,0 +1,16 @@
+"""A Cournot market from a table of units."""
+
+from pathlib import Path
+from typing import Any
+
+from nashlearn.applications.market import CournotMarket
+from nashlearn.experiments.schema import GameSection, with_known_keys
+
+
+class Kind(GameSection):
+    units: str | dict[str, list[Any]] | list[dict[str, Any]]  # a file, or the table itself
+    demand: dict[str, Any]
+
+    def model(self, folder: Path) -> CournotMarket:
+        demand = with_known_keys(self.demand, ("intercept", "slope", "scale", "elasticity"))
+        return CournotMarket(folder / self.units if isinstance(self.units, str) else self.units, demand)

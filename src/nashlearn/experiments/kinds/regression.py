@@ -1,0 +1,22 @@
+"""Distributed regression on a table of data."""
+
+from pathlib import Path
+from typing import Any
+
+from nashlearn.applications.regression import CURVATURES, Regression
+from nashlearn.experiments.schema import GameSection, one_of
+
+
+class Kind(GameSection):
+    data: str
+    target: str
+    players: dict[str, list[str] | str] | list[str] | None = None
+    loss: str = "squares"
+    batch: Any = 32
+    ridge: float = 0.0
+    intercept: bool = True
+    standardise: bool = True
+    positive: str | int | None = None
+
+    def model(self, folder: Path) -> Regression:
+        return Regression(**dict(self) | {"data": folder / self.data, "loss": one_of(self.loss, CURVATURES, "loss")})
