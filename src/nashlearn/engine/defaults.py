@@ -1,23 +1,69 @@
-"""Choose the learner and the settings that the user left out."""
+"""Choose the learner and the settings that the user left out, and say why."""
+
+import numpy as np
 
 from nashlearn.core.checks import Floats
+from nashlearn.engine.defaults_survey import Survey, survey
+from nashlearn.engine.defaults_tuning import best_of, families
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
-from nashlearn.games.scales import estimate_scales
 from nashlearn.learners.learner import Learner
-from nashlearn.learners.sgd import SGD
+from nashlearn.learners.optimistic import Optimistic
+from nashlearn.learners.sgd import SGD, plain_steps
 
 
 def choose(
     game: Game, learner: Learner | None, noise: Feedback, x0: Floats, rounds: int, replicas: int, seed: int
 ) -> tuple[Learner, list[str]]:
-    """A complete learner, and notes that say what was chosen and why."""
-    learner = learner or SGD()
-    if not learner.missing:
+    """A complete learner, and notes that say what was chosen and why. The number of replicas plays no part."""
+    if noise.kind == "payoff" or game.black_box or (learner is not None and learner.feedback == "payoff"):
+        from nashlearn.engine.defaults_payoff import choose_payoff
+
+        return choose_payoff(game, learner, noise, x0, rounds, seed)
+    if learner is not None and not learner.missing:
         return learner, []
-    scales = estimate_scales(game, noise, x0, max(rounds, 1))
-    chosen = learner.complete(scales)
-    return chosen, [
-        f"Chose {chosen} from estimates at the start: co-coercivity constant {scales.constant:.3g}, "
-        f"distance {scales.distance:.3g}, noise variance {scales.variance:.3g}."
-    ]
+    with np.errstate(all="ignore"):  # the pilot backs away from whatever overflows
+        found = survey(game, noise, x0, rounds)
+    if learner is not None:
+        chosen, reason = learner.complete(found.scales), "its usual rule, applied to the estimates"
+    elif found.variance:
+        chosen, reason = _under_noise(found)
+    else:
+        chosen, reason = _without_noise(found, priced=game.original is not game)
+    return chosen, [f"Chose {chosen}: {reason}.", _basis(found, rounds)]
+
+
+def _under_noise(found: Survey) -> tuple[Learner, str]:
+    ranked = [(family, *best_of(family, found)) for family in families(found)]
+    ranked.sort(key=lambda entry: entry[0].handicap * entry[2])
+    scores = ", ".join(f"{family.name} {score:.2g}" for family, _, score in ranked)
+    return ranked[0][1], f"it suits the game's linearisation best (rough forecasts of the squared residual: {scores})"
+
+
+def _without_noise(found: Survey, priced: bool) -> tuple[Learner, str]:
+    """Constant steps, plain or optimistic, whichever shrinks the slowest mode faster."""
+    scales, rates = found.scales, found.modes.rates[found.modes.rates != 0]
+    moves = 0.4 * scales.brisk * rates
+    optimistic = abs(moves + 0.5 + np.sqrt(0.25 + moves * moves + 0j)).max(initial=0)
+    # A step beyond the constant is safe only where the modes are the whole game.
+    steps = np.geomspace(found.largest if found.exact else scales.stable, scales.stable / 2, 12)
+    plain = (abs(1 + np.outer(steps, rates)) ** 2 + scales.relative * abs(np.outer(steps, rates)) ** 2).max(
+        1, initial=0
+    )
+    if priced or (found.rotates and not found.exact) or optimistic**2 < plain.min():
+        return Optimistic().complete(scales), "no noise lasts, and optimism damps the rotation that the game has"
+    step = float(steps[np.argmin(plain)])
+    return SGD(
+        plain_steps(scales, step, scales.rounds)
+    ), "no noise lasts and little rotates, so plain steps are fastest"
+
+
+def _basis(found: Survey, rounds: int) -> str:
+    scales = found.scales
+    return (
+        f"Estimates, not proofs, from a pilot run of {found.pilot_rounds:,} rounds without the run's noise and "
+        f"{found.probes:,} probes where it ended ({(found.pilot_rounds + found.probes) / rounds:.2%} of one replica's "
+        f"feedback): constant {scales.constant:.3g}, distance {scales.distance:.3g}, noise variance {scales.variance:.3g}."
+        + (f" The way there is {0.5 / scales.opening:.2g} times as steep as its end." if scales.opening < 1 else "")
+        + ("" if found.monotone else " The game is not monotone there, so play may not converge.")
+    )

@@ -61,6 +61,9 @@ class Scales:
     growth: float  # sigma1^2
     relative: float  # tau
     rounds: int
+    steepness: float | None = None  # the Lipschitz constant, where it is known to be below 1 / constant
+    opening: float = 1.0  # the share of a safe step at the equilibrium that is safe all the way there
+    easing: float = 0.0  # how fast that share may grow, for each unit of the steps' sum
 
     @property
     def spread(self) -> float:
@@ -73,6 +76,11 @@ class Scales:
         return self.constant / (1 + self.relative)
 
     @property
+    def brisk(self) -> float:
+        """`stable` for methods that look ahead, which rotation does not trouble."""
+        return 1 / ((self.steepness or 1 / self.constant) + self.relative / self.constant)
+
+    @property
     def balanced(self) -> float:
         """The step at which a whole run's noise carries the iterate about as far as it has to travel."""
         return self.distance / math.sqrt(self.spread * self.rounds) if self.spread else math.inf
@@ -82,7 +90,9 @@ class Scales:
 def estimate_scales(game: Game, noise: Feedback, x0: Floats, rounds: int) -> Scales:
     """Scales of the game linearised at the start."""
     v = game.gradient(x0)
-    constant, move = _linearised(np.array(_jacobian(game, x0)), v) if game.dimension <= DENSE_LIMIT else (None, None)
+    jacobian = np.array(_jacobian(game, x0)) if game.dimension <= DENSE_LIMIT else None
+    constant = None if jacobian is None else cocoercivity(jacobian, 1e-10)
+    move = np.linalg.lstsq(jacobian, -v, rcond=1e-10)[0] if constant and jacobian is not None else None
     constant = game.constant or constant or 1 / steepness(game, x0)
     reach = length(x0) if move is None else length(game.space.nearest(x0 + move) - x0)
     distance = max(reach, length(game.space.nearest(x0 + constant * v) - x0)) or length(x0) or 1.0
@@ -96,16 +106,15 @@ def start_variance(game: Game, noise: Feedback, x: Floats, v: Floats) -> float:
     return float(noise.variance(game, x, v)) + (float(_own_variance(game, x)) if game.random else 0.0)
 
 
-def _linearised(jacobian: Floats, v: Floats) -> tuple[float | None, Floats | None]:
-    """The co-coercivity constant and the move to the nearest zero, if the Jacobian is co-coercive."""
-    if np.isfinite(jacobian).all():
+def cocoercivity(jacobian: Floats, precision: float) -> float | None:
+    """The constant of a Jacobian whose entries have this relative precision, if it is co-coercive."""
+    if jacobian.size and np.isfinite(jacobian).all():
         curvature, axes = np.linalg.eigh(-(jacobian + jacobian.T) / 2)
-        tolerance = 1e-10 * abs(jacobian).max()
+        tolerance = precision * abs(jacobian).max()
         bent = curvature > tolerance
         if bent.any() and (abs(jacobian @ axes[:, ~bent]) <= 1e3 * tolerance).all():
-            constant = float(np.linalg.norm(jacobian @ axes[:, bent] / np.sqrt(curvature[bent]), 2) ** -2)
-            return constant, np.linalg.lstsq(jacobian, -v, rcond=1e-10)[0]
-    return None, None
+            return float(np.linalg.norm(jacobian @ axes[:, bent] / np.sqrt(curvature[bent]), 2) ** -2)
+    return None
 
 
 _jacobian = jax.jit(lambda game, x: jax.jacfwd(game.field)(x))

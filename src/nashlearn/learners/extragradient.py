@@ -47,4 +47,4 @@ class Extragradient(Learner):
         return Exploring(jnp.where(exploring, state.x, moved), moved)
 
     def complete(self, scales: Scales) -> Self:
-        return self.replace(steps=plain_steps(scales, scales.stable / 2, (scales.rounds + 1) // 2))
+        return self.replace(steps=plain_steps(scales, 0.6 * scales.brisk, (scales.rounds + 1) // 2))

@@ -8,7 +8,7 @@ from nashlearn.core.checks import Integers
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn
-from nashlearn.learners.steps import ConstantSteps, PowerSteps
+from nashlearn.learners.steps import ConstantSteps, PowerSteps, eased
 
 
 class Anchored(NamedTuple):
@@ -36,7 +36,8 @@ class Halpern(Learner):
 
     def complete(self, scales: Scales) -> Self:
         if not scales.spread:
-            return self.replace(steps=ConstantSteps(scales.stable))
+            return self.replace(steps=eased(ConstantSteps(scales.stable), scales.stable, scales))
         # This scale balances the pull's bias, (distance / (k step))^2, against the noise's share, step spread / constant.
         scale = (scales.constant * scales.distance**2 / scales.spread) ** (1 / 3)
-        return self.replace(steps=PowerSteps(scale, 2 / 3, max(1.0, (scale / scales.stable) ** 1.5)))
+        steps = PowerSteps(scale, 2 / 3, max(1.0, (scale / scales.stable) ** 1.5))
+        return self.replace(steps=eased(steps, scales.stable, scales))

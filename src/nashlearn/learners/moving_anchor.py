@@ -11,7 +11,7 @@ from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.halpern import Anchored
 from nashlearn.learners.learner import Learner, Turn
-from nashlearn.learners.steps import GeometricSteps, Steps
+from nashlearn.learners.steps import GeometricSteps, Steps, eased
 
 
 class MovingAnchor(Learner):
@@ -54,7 +54,7 @@ class MovingAnchor(Learner):
         if self.pull is not None:
             k = np.linspace(0, scales.rounds, 100).astype(np.int64)
             steps = steps.replace(first=first / max(1.0, 2 * float((steps(k) * self.pull(k).T).max())))
-        return self.replace(steps=steps, pull=self.pull or pull)
+        return self.replace(steps=eased(steps, scales.stable, scales), pull=self.pull or pull)
 
 
 def geometric_schedule(first: float, last: float, rounds: int) -> tuple[GeometricSteps, GeometricSteps]:

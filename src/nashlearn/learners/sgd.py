@@ -6,7 +6,7 @@ from jax import Array
 
 from nashlearn.games.scales import Scales
 from nashlearn.learners.learner import Learner, Turn
-from nashlearn.learners.steps import ConstantSteps, LinearDecay, Steps
+from nashlearn.learners.steps import ConstantSteps, LinearDecay, Steps, eased
 
 
 class SGD(Learner):
@@ -23,4 +23,5 @@ class SGD(Learner):
 
 def plain_steps(scales: Scales, largest: float, updates: int) -> Steps:
     """Constant where the noise vanishes at equilibrium, and otherwise falling to zero over the run."""
-    return LinearDecay(min(largest, scales.balanced), updates) if scales.spread else ConstantSteps(largest)
+    steps = LinearDecay(min(largest, scales.balanced), updates) if scales.spread else ConstantSteps(largest)
+    return eased(steps, largest, scales)

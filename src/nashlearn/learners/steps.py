@@ -10,6 +10,7 @@ from nashlearn.core.checks import Floats, Integers, number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
 from nashlearn.games.game import Game
+from nashlearn.games.scales import Scales
 
 
 class Steps(Pytree):
@@ -85,6 +86,23 @@ class GeometricSteps(Steps):
 
     def __call__(self, k: Any) -> Any:
         return self.first * np.exp(np.multiply(k, -self.rate))
+
+
+class WarmUp(Steps):
+    """`steps`, held below first * exp(rate * k) while play leaves a steep start."""
+
+    steps: Steps
+    first: float
+    rate: float
+
+    def __call__(self, k: Any) -> Any:
+        return np.minimum(self.steps(k), self.first * np.exp(np.minimum(np.multiply(k, self.rate), 200)))
+
+
+def eased(steps: Steps, largest: float, scales: Scales) -> Steps:
+    """`steps` with a warm-up if they need one, for a method whose safe step near the equilibrium is `largest`."""
+    first = scales.opening * largest
+    return WarmUp(steps, first, min(scales.easing * largest, 0.2)) if steps(0) > 1.001 * first else steps
 
 
 class FunctionSteps(Steps):

@@ -1,0 +1,125 @@
+"""The game near one point as a few independent modes, found from gradients alone by Arnoldi's method."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nashlearn.core.checks import Floats
+from nashlearn.engine.defaults_pilot import NUDGE, Oracle
+from nashlearn.games.scales import length
+
+PRECISION = 1e-5  # of the steepest slope; below it a finite difference shows nothing
+
+
+class Modes(NamedTuple):
+    """Gradient play multiplies a mode's residual by 1 + step * rate, and adds its share of the noise."""
+
+    rates: Any  # complex
+    residuals: Floats  # squared, at the start
+    shares: Floats
+
+    def joined(self, rates: Any, residuals: Any, shares: Any) -> "Modes":
+        more = np.broadcast_arrays(rates, residuals, shares)
+        return Modes(*(np.append(old, new) for old, new in zip(self, more, strict=True)))
+
+    def merged(self) -> "Modes":
+        """Modes whose rates agree within a factor of two become one, with the least damping among them."""
+        rates = self.rates.real + 1j * abs(self.rates.imag)
+        octaves = np.floor(np.log2(np.maximum([abs(rates), -rates.real], 1e-300) / (abs(rates).max() or 1.0)) - 1e-9)
+        group = np.unique(octaves, axis=1, return_inverse=True)[1].ravel()
+        order = np.argsort(-rates.real, kind="stable")
+        slowest = order[np.unique(group[order], return_index=True)[1]]
+        return Modes(rates[slowest], np.bincount(group, self.residuals), np.bincount(group, self.shares))
+
+
+class Linearised(NamedTuple):
+    """The Jacobian, within the directions that the limits which bind leave free."""
+
+    x: Floats
+    residual: Floats
+    basis: Floats  # orthonormal rows
+    jacobian: Floats  # in that basis
+    steepness: float
+    free: float  # the share of all directions that are free
+    complete: bool  # whether the basis spans them
+
+    def modes(self, x0: Floats) -> Modes:
+        """The modes of play from x0. Schur vectors treat the Jacobian as normal, which is exact for the slowest mode."""
+        rates, vectors = np.linalg.eig(self.jacobian)
+        order = np.argsort(rates.real)
+        rates, schur = rates[order], np.linalg.qr(vectors[:, order])[0].conj().T
+        rates = np.where(abs(rates) > PRECISION * self.steepness, np.minimum(rates.real, 0) + 1j * rates.imag, 0)
+        offset = x0 - self.x
+        if not self.complete:  # the first basis vector is random, so it shows how common each rate is
+            weights = abs(schur[:, :1].ravel()) ** 2
+            return Modes(rates, weights * abs(rates * length(offset)) ** 2, weights * self.free)
+        start = self.jacobian @ (self.basis @ offset) + self.basis @ self.residual
+        return Modes(rates, abs(schur @ start) ** 2, np.full(len(rates), 1 / len(x0)))
+
+    def zero(self) -> Floats:
+        """Where the linearised residual is least."""
+        move = np.linalg.lstsq(self.jacobian, self.basis @ self.residual, rcond=PRECISION)[0]
+        return self.x - move @ self.basis
+
+
+def linearise(oracle: Oracle, x: Floats, v: Floats, step: float, size: float, probes: int) -> Linearised:
+    """Near x, on the face of the action sets that a gradient step lands on."""
+    nudge, constrained = NUDGE * size, oracle.game.space.constrained
+    outside = x + step * v if constrained else x
+    if constrained:
+        x = oracle.project(outside)
+        v = oracle.gradient(x)
+
+    def free_part(direction: Floats) -> Floats:
+        if not constrained or not 0 < (scale := length(direction) / nudge) < math.inf:
+            return direction
+        return (oracle.project(outside + direction / scale) - x) * scale
+
+    def response(direction: Floats) -> Floats:
+        change = (oracle.gradient(oracle.project(outside + nudge * direction)) - v) / nudge
+        return free_part(change) if np.isfinite(change).all() else np.zeros_like(change)
+
+    basis, images, free, complete = _arnoldi(response, free_part, len(x), probes)
+    steepness = math.sqrt(np.linalg.eigvalsh(images @ images.T).max(initial=0))
+    residual = free_part(v) if not constrained else (oracle.project(x + step * v) - x) / step
+    return Linearised(x, np.nan_to_num(residual), basis, basis @ images.T, steepness, free, complete)
+
+
+def _arnoldi(
+    response: Callable[[Floats], Floats], free_part: Callable[[Floats], Floats], size: int, probes: int
+) -> tuple[Floats, Floats, float, bool]:
+    """A basis, its images, the share of free directions, and whether the basis spans them all."""
+    random = np.random.default_rng(0)
+    basis, images, free = np.empty((probes, size)), np.empty((probes, size)), 1.0
+
+    def novel(direction: Floats, count: int, against: float) -> Floats | None:
+        for _ in range(2):  # once leaves rounding errors that then grow
+            direction = direction - np.einsum("k,ki", np.einsum("ki,i", basis[:count], direction), basis[:count])
+        return direction / length(direction) if length(direction) > 1e-3 * against else None
+
+    for count in range(probes + 1):
+        direction = novel(images[count - 1], count, length(images[count - 1])) if count else None
+        if direction is None:
+            fresh = random.random(size) - 0.4  # off centre, as crowds are stiffest when all move together
+            inside = free_part(fresh)
+            direction, free = novel(inside, count, length(fresh)), (length(inside) / length(fresh)) ** 2
+        if direction is None:
+            return basis[:count], images[:count], count / size, True
+        if count < probes:
+            basis[count], images[count] = direction, response(direction)
+    return basis, images, free, False
+
+
+def feasible_steepness(oracle: Oracle, x: Floats, size: float, probes: int) -> float:
+    """The steepest slope from x into the action sets, by the power method. Noise moves play off limits that bind."""
+    v, direction, slope = oracle.gradient(x), np.random.default_rng(1).random(len(x)) - 0.4, 0.0
+    for _ in range(probes - 1):
+        reach = 1e-3 * size / length(direction)
+        move = max((oracle.project(x + sign * reach * direction) - x for sign in (1, -1)), key=length)
+        direction = oracle.gradient(x + move) - v
+        if not (length(move) > NUDGE * size and 0 < length(direction) < math.inf):
+            break
+        slope = max(slope, length(direction) / length(move))
+    return slope

@@ -1,0 +1,99 @@
+"""A short pilot run without noise. It finds where play is heading, how long that takes, and how steep the way is."""
+
+import math
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jax import Array
+
+from nashlearn.core.checks import Floats
+from nashlearn.games.game import Game
+from nashlearn.games.scales import length
+
+DRAWS = 32
+NUDGE = 1e-6  # of the action's size, in finite differences
+BOLDEST = 0.6  # step * slope, above which a trial move is taken back
+
+
+class Oracle:
+    """The game's gradient and projection in NumPy, counting the rounds' worth of feedback that they take.
+
+    A random game with no known mean is replaced by the mean of a few fixed draws, which no run uses.
+    """
+
+    def __init__(self, game: Game) -> None:
+        self.game = jax.device_put(game)
+        self.bounds = game.space.bounds() if game.space.constrained and game.space.is_box else None
+        self.price = DRAWS if game.sampled else 1
+        self.spent = 0
+
+    def gradient(self, x: Floats) -> Floats:
+        if self.game.sampled:
+            return self.draws(x).mean(axis=0)
+        self.spent += 1
+        return self.game.gradient(x)
+
+    def draws(self, x: Floats) -> Floats:
+        self.spent += DRAWS
+        return np.asarray(_draws(self.game, x.copy()))
+
+    def project(self, x: Floats) -> Floats:
+        if self.bounds:
+            return np.clip(x, *self.bounds)
+        return self.game.space.nearest(x) if self.game.space.constrained else x
+
+
+@jax.jit
+def _draws(game: Game, x: Array) -> Array:
+    keys = jax.random.split(jax.random.key(2, impl="threefry2x32"), DRAWS)
+    return jax.lax.map(lambda key: game.draw_field(x, key), keys)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Time is the sum of the steps that gradient play would need to come as far."""
+
+    x: Floats  # the last action
+    v: Floats  # the gradient there
+    step: float
+    first_residual: float
+    last_residual: float
+    arrived: bool  # whether the residual fell to the goal
+    time: float
+    times: Floats  # at which each move began
+    slopes: Floats  # |change in v| / |change in x| along each move
+    rotation: (
+        float  # the greatest slope in a direction that the game barely damps, as a share of that move's step limit
+    )
+
+
+def fly(oracle: Oracle, x: Floats, v: Floats, goal: float, budget: int) -> Pilot:
+    """Extragradient with steps that follow the local slope, until the residual is `goal` or the budget is spent."""
+    size = length(x) or 1.0
+    step, time, rotation, times, slopes = NUDGE * size / (length(v) or 1.0), 0.0, 0.0, [], []
+    first = residual = length(oracle.project(x + step * v) - x) / step
+    goal, limit, growth = max(goal, 1e-7 * first), oracle.spent + budget - 2 * oracle.price, 0.1 / NUDGE
+    while residual > goal and oracle.spent <= limit and step * length(v) < 1e12 * size:
+        ahead = oracle.project(x + step * v)
+        seen = oracle.gradient(ahead)
+        move, change = ahead - x, seen - v
+        slope = length(change) / (length(move) or 1.0)
+        if not step * slope <= BOLDEST:  # also where the gradient is undefined
+            step = max(step / 4, 0.8 * BOLDEST / slope) if math.isfinite(slope) else step / 4
+            continue
+        after = oracle.project(x + step * seen)
+        v_after = oracle.gradient(after)
+        if not np.isfinite(v_after).all():
+            step /= 4
+            continue
+        damping = max(-float(np.einsum("i,i", change, move)), 0.0) / (length(move) or 1.0) ** 2
+        times.append(time)
+        slopes.append(slope)
+        if damping < step * slope**2 / 2:  # a plain step of this size would have moved the two points apart
+            rotation = max(rotation, step * slope / BOLDEST)
+        time += step * (1 - 0.85 * step * damping)  # looking ahead slows a damped move by about this much
+        x, v = after, v_after
+        residual = length(oracle.project(x + step * v) - x) / step
+        step, growth = min(growth * step, 0.8 * BOLDEST / slope if slope else math.inf), 2.0
+    return Pilot(x, v, step, first, residual, residual <= goal, time, np.array(times), np.array(slopes), rotation)
