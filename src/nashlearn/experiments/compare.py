@@ -11,7 +11,9 @@ from nashlearn.engine.records import Wanted
 from nashlearn.experiments.comparison import Comparison
 from nashlearn.games.game import Game, as_game
 from nashlearn.games.noise import Feedback, as_feedback
+from nashlearn.games.payoffs import PayoffNoise
 from nashlearn.learners.learner import Learner
+from nashlearn.learners.payoff import PROBES, PayoffLearner
 
 DEFAULT = "default"
 GRADIENT_LEARNERS = ("SGD", "Optimistic", "Extragradient", "Halpern", "MovingAnchor", "Adaptive")
@@ -43,8 +45,9 @@ def compare(
     """
     game, results, refused = as_game(game), {}, {}
     entries = labelled(standard_learners(game, noise) if learners is None else learners)
-    if noise is None and any(learner and learner.feedback == "payoff" for learner in entries.values()):
-        noise = nashlearn.PayoffNoise(0.0)  # otherwise some would be shown gradients, and others only payoffs
+    if noise is None:  # `learn` would suit the feedback to each learner, but here all must see the same
+        kinds = {learner.feedback for learner in entries.values() if learner}
+        noise = PayoffNoise(0.0) if game.black_box or kinds == {"payoff"} else Feedback()
     options: dict[str, Any] = {"record": record, "at": at, "threads": threads, "progress": progress}
     for label, learner in entries.items():
         try:
@@ -61,8 +64,7 @@ def compare(
 def standard_learners(game: Game, noise: Feedback | None) -> dict[str, Learner | None]:
     """The default choice, and each method for this kind of feedback with the settings that it picks itself."""
     if game.black_box or as_feedback(noise).kind == "payoff":
-        probes = ("one-point", "residual", "orthogonal")
-        return {DEFAULT: None} | {f"{each} probes": nashlearn.PayoffLearner(probes=each) for each in probes}
+        return {DEFAULT: None} | {f"{each} probes": PayoffLearner(probes=each) for each in PROBES}
     return {DEFAULT: None} | {name: getattr(nashlearn, name)() for name in GRADIENT_LEARNERS}
 
 

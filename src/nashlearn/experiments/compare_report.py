@@ -7,7 +7,7 @@ from pathlib import Path
 from nashlearn.experiments.comparison import Comparison
 from nashlearn.reports.answer import VERDICTS
 from nashlearn.reports.page import Page
-from nashlearn.reports.plots import quick_axes, write_plot
+from nashlearn.reports.plots import legend_below, quick_axes, write_plot
 from nashlearn.reports.run import add_settings
 from nashlearn.reports.spreadsheet import write_csv
 
@@ -20,7 +20,7 @@ def write_comparison(
     for label, path in saved.items():
         comparison[label].save(path)
     write_csv(folder / "comparison.csv", comparison.table.reset_index())
-    plots = write_plot(comparison.plot(quick_axes(height=4.2)).figure, folder / "comparison")
+    plots = write_plot(legend_below(comparison.plot(quick_axes())), folder / "comparison")
 
     page = Page(f"{name}: learners compared")
     page.lead(comparison.answer(), VERDICTS[comparison.standings[0].outcome][1])

@@ -9,13 +9,14 @@ import numpy as np
 
 from nashlearn.core.checks import Floats
 from nashlearn.engine.result import Result
-from nashlearn.engine.statistics import Rate, estimate
+from nashlearn.engine.statistics import estimate
 from nashlearn.reports.text import counted, printable
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+NEGLIGIBLE = 1.01  # pairing can detect differences far too small to matter
 ROUNDING = 1e-24  # of the first squared residual: differences below this are rounding error
 
 
@@ -92,7 +93,8 @@ class Comparison:
     def _standing(self, label: str, result: Result) -> Standing:
         last, rate = result.mean(survivors=True), result.last_rate
         verdict, ratio = self._against_best(label, result)
-        slope = (rate.slope, rate.low, rate.high, *rate.window) if rate else (math.nan,) * 5
+        nan = math.nan
+        slope = (rate.slope, rate.low, rate.high, *rate.window) if rate else (nan, nan, nan, nan, nan)
         mean = float(last.mean[-1]), float(last.low[-1]), float(last.high[-1])
         failures, details = len(result.failures), result.settings["learner"]
         return Standing(label, verdict, *mean, *ratio, *slope, failures, result.outcome, details)
@@ -110,7 +112,7 @@ class Comparison:
         ratio = paired_ratio(own, best, 1 - 0.05 / rivals)
         if len(own) == 1:
             return "undecided", ratio
-        return "tied" if ratio.low <= 1 else "worse", ratio
+        return "tied" if ratio.low <= NEGLIGIBLE else "worse", ratio
 
     def answer(self) -> str:
         """The finding in a few sentences."""
@@ -122,7 +124,7 @@ class Comparison:
             sentences = [f"After {size}, {top.learner} has the lowest mean squared residual, {top.mean:.3g}."]
             sentences += [f"Its outcome is: {top.outcome}."] * (top.outcome != "converged")
         phrases = {
-            "tied": "Not distinguishable from it",
+            "tied": "Tied with it, because a gap of over 1% is not shown",
             "worse": "Worse",
             "undecided": "Higher in this one replica, which is too few to rank them",
             "failed": "With failed replicas",
@@ -140,9 +142,11 @@ class Comparison:
         return [
             {
                 "learner": row.learner,
-                "last squared residual": _banded(row.mean, row.mean_low, row.mean_high, ".3g"),
-                "times the best": _banded(row.ratio, row.ratio_low, row.ratio_high, ".3g"),
                 "verdict": row.verdict,
+                "last squared residual": _banded(row.mean, row.mean_low, row.mean_high, ".3g"),
+                "times the best": _banded(
+                    row.ratio, row.ratio_low, row.ratio_high, ".2f" if row.ratio < 100 else ".3g"
+                ),
                 "slope": _banded(row.slope, row.slope_low, row.slope_high, ".2f"),
                 "failed": f"{row.failures:,} of {count:,}" if row.failures else "0",
             }
@@ -151,7 +155,7 @@ class Comparison:
 
     def key(self) -> str:
         """How to read the rows."""
-        rate: Rate | None = next(filter(None, (result.last_rate for result in self.results.values())), None)
+        rate = next(filter(None, (result.last_rate for result in self.results.values())), None)
         window = f" Slopes are fitted over rounds {rate.window[0]:,} to {rate.window[1]:,}." if rate else ""
         failed = any(result.failures for result in self.results.values())
         return (
@@ -184,4 +188,4 @@ def _last(result: Result) -> Floats:
 def _banded(value: float, low: float, high: float, form: str) -> str:
     if math.isnan(value):
         return "n/a"
-    return f"{value:{form}}" + f" ({low:{form}} to {high:{form}})" * (high - low > 1e-9 * abs(value))
+    return f"{value:{form}}" + f" ({low:{form}} to {high:{form}})" * (f"{low:{form}}" != f"{high:{form}}")

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from nashlearn.core.checks import Floats
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
-from nashlearn.reports.plots import COLOURS, FAILED, legend, new_axes, quick_axes
+from nashlearn.reports.plots import COLOURS, FAILED, new_axes, quick_axes
 from nashlearn.reports.text import counted, literal, shown
 
 MAX_NAMED, MAX_DOTS, MAX_RANKS, MAX_PATHS, GRID = 16, 300, 500, 6, 17
@@ -42,7 +42,7 @@ def plot_spread(result: Result) -> tuple[Axes, str]:
 
 def _named_spread(result: Result, ends: Floats) -> tuple[Axes, str]:
     rows, mean = np.arange(ends.shape[1]), ends.mean(axis=0)
-    names = [literal(result.players.coordinate_name(row), 22) for row in rows]
+    names = [literal(result.players.coordinate_name(row), 22) for row in range(len(rows))]
     ax = new_axes(5.8, 1.0 + 0.3 * len(rows))
     ax.set_ylim(len(rows) - 0.4, -0.6)
     ax.locator_params(axis="x", nbins=6)
@@ -78,10 +78,10 @@ def _ranked_spread(ends: Floats) -> tuple[Axes, str]:
 
 def plot_trajectories(game: Game, result: Result) -> tuple[Axes, str]:
     """A few recorded paths of a game with two coordinates, over the direction of its gradient, with a caption."""
-    ax, ok = quick_axes(height=4.8), result.status == "ok"
+    ax, ok = quick_axes(height=4.6), result.status == "ok"
     # Failed paths would shrink the rest to a point, so only their first steps are sure to be in view.
     seen = np.concatenate([result.path[ok][:MAX_PATHS].reshape(-1, 2), result.actions[ok]])
-    seen = seen if ok.any() else result.path[:MAX_PATHS, :12].reshape(-1, 2)
+    seen = seen if ok.any() else result.path[:MAX_PATHS, :4].reshape(-1, 2)
     low, high = np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)
     margin = 0.12 * np.where(high > low, high - low, (high - low).max() or abs(high).max() or 1.0)
     low, high = low - margin, high + margin
@@ -97,7 +97,6 @@ def plot_trajectories(game: Game, result: Result) -> tuple[Axes, str]:
     names = [literal(result.players.coordinate_name(index)) for index in (0, 1)]
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xlabel=names[0], ylabel=names[1])
     ax.grid(False)
-    legend(ax, loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0, columnspacing=1, handlelength=1.5)
     return ax, (
         "Arrows give the direction of the gradient, without noise or prices, at allowed actions. "
         "Straight lines join the recorded rounds, which grow further apart as the run goes on."

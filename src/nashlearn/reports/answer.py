@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from nashlearn.core.checks import Floats
+from nashlearn.engine.outcome import CONVERGED
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
 from nashlearn.reports.page import Tone
@@ -13,7 +14,10 @@ from nashlearn.reports.text import counted, shown
 MAX_LISTED = 8
 VERDICTS: dict[str, tuple[str, Tone]] = {
     "converged": ("Learning converged within {rounds}.", "good"),
-    "converging": ("Learning has not converged after {rounds}, though it is on its way.", "doubtful"),
+    "converging": (
+        "Learning has not yet converged after {rounds}: it may need more rounds, or smaller steps.",
+        "doubtful",
+    ),
     "not converging": ("Learning did not converge in {rounds}, and is making no progress.", "bad"),
     "failed": ("Learning failed in {failed} of {replicas}: {kinds}.", "bad"),
 }
@@ -50,9 +54,13 @@ def answer(game: Game, result: Result) -> tuple[str, Tone]:
 
 
 def basis(result: Result) -> str:
+    rule = (
+        f" Converged means that the squared residual ended below {CONVERGED:g} of its start, or far below the variance "
+        "of the noise, or at rounding error."
+    )
     return (
-        f"simulated, with {counted(len(result.status), 'replica')}. A residual of 0 marks a point where no player has "
-        "a slope left to climb, which is a Nash equilibrium if each utility is concave in the player's own action."
+        f"simulated, with {counted(len(result.status), 'replica')}.{rule * (result.outcome == 'converged')} A point "
+        "with residual 0 is a Nash equilibrium if each utility is concave in the player's own action."
     )
 
 

@@ -1,8 +1,9 @@
 """Plots of records against the rounds, in one style."""
 
+import contextlib
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from nashlearn.core.files import PathLike, write_atomically
 from nashlearn.engine.result import BY_COORDINATE, Result
 from nashlearn.engine.statistics import Rate
 from nashlearn.reports.text import counted, literal
-from nashlearn.reports.ticks import log_axis, power
+from nashlearn.reports.ticks import log_values, power, rounds_axis
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -32,6 +33,7 @@ LABELS = {
     "violation": "largest excess over a limit",
 }
 COMPANIONS = {"time_average": ("time average", COLOURS[2]), "average_residual": ("at the average action", COLOURS[3])}
+LEGEND: dict[str, Any] = {"fontsize": 9, "edgecolor": "none", "labelspacing": 0.35, "columnspacing": 1.2}
 MAX_FAILURES = 20
 
 
@@ -40,10 +42,10 @@ def new_axes(width: float = 6.4, height: float = 4.2) -> Axes:
     return styled(Figure(figsize=(width, height), layout="constrained").subplots())
 
 
-def quick_axes(width: float = 5.8, height: float = 3.8, left: float = 0.85, right: float = 0.25) -> Axes:
-    """Like `new_axes`, with margins given in inches, which halves the time to draw."""
-    box = (left / width, 0.52 / height, 1 - (left + right) / width, 1 - 0.8 / height)
-    return styled(Figure(figsize=(width, height), layout="none").add_axes(box))
+def quick_axes(width: float = 5.8, height: float = 3.8) -> Axes:
+    """Like `new_axes`, with fixed margins that fit numbers as tick labels. They take half the time to draw."""
+    box = (0.85 / width, 0.5 / height, 1 - 1.1 / width, 1 - 0.78 / height)
+    return styled(Figure(figsize=(width, height)).add_axes(box))
 
 
 def styled(ax: Axes) -> Axes:
@@ -61,12 +63,19 @@ def notebook_axes() -> Axes:
     return styled(pyplot.subplots(figsize=(6.4, 4.2), layout="constrained")[1])
 
 
+@contextlib.contextmanager
+def _any_script() -> Iterator[None]:
+    """The font lacks some scripts. That needs no warning, since the tables beside a plot spell every name."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+@_any_script()
 def render(figure: Any, kind: str = "png", dpi: int = 200) -> bytes:
     content = io.BytesIO()
     options = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables beside a plot spell every name
-        figure.savefig(content, format=kind, dpi=dpi, **options)
+    figure.savefig(content, format=kind, dpi=dpi, **options)
     return content.getvalue()
 
 
@@ -84,7 +93,24 @@ def write_plot(figure: Any, stem: Path) -> list[Path]:
 
 def legend(ax: Axes, **options: Any) -> None:
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(**{"fontsize": 8.5, "edgecolor": "none", "framealpha": 0.85, "labelspacing": 0.35} | options)
+        ax.legend(**LEGEND | options)
+
+
+@_any_script()
+def legend_below(ax: Axes) -> Any:
+    """Move the legend of `quick_axes` to a new strip under them, where it hides nothing. Returns the figure."""
+    figure: Any = ax.figure
+    handles, labels = ax.get_legend_handles_labels()
+    if labels:
+        for columns in range(min(len(labels), 5), 0, -1):
+            place = {"loc": "lower center", "bbox_to_anchor": (0.52, 0), "bbox_transform": figure.transFigure}
+            box = ax.legend(handles, labels, ncols=columns, **place, **LEGEND).get_window_extent()
+            if box.width < 0.95 * figure.bbox.width:
+                break
+        (width, height), strip, old = figure.get_size_inches(), box.height / figure.dpi + 0.08, ax.get_position()
+        figure.set_size_inches(width, total := height + strip)
+        ax.set_position((old.x0, (old.y0 * height + strip) / total, old.width, old.height * height / total))
+    return figure
 
 
 def draw_mean(ax: Axes, result: Result, name: str, label: str, colour: str, **style: Any) -> None:
@@ -100,7 +126,7 @@ def plot_result(result: Result, name: str, ax: Axes | None = None, bounds: Mappi
     if name == "actions":
         raise InputError('The last actions have no rounds to plot. Record and plot "path".')
     values, ax = result[name], ax or notebook_axes()
-    _rounds_axis(ax, result.rounds[-1], LABELS.get(name, name))
+    rounds_axis(ax, result.rounds[-1], LABELS.get(name, name))
     if result.failures:
         _remark(ax, f"{len(result.failures):,} of {counted(len(values), 'replica')} failed", color=FAILED)
     if values.ndim > 2:
@@ -114,18 +140,21 @@ def plot_result(result: Result, name: str, ax: Axes | None = None, bounds: Mappi
         style: Any = {"linewidth": 1.3, "linestyle": DASHES[1 + index % 3], "marker": "v" if len(bound) == 1 else None}
         ax.plot(rounds, bound, color=COLOURS[1], label=literal(label, 60), **style)
         kept, clipped = [*kept, np.sort(bound)[:1]], [*clipped, bound]
-    if not (values < 0).any() and _log_values(ax, kept, clipped):
+    if not (values < 0).any() and log_values(ax, kept, clipped):
         _mark_zeros(ax, result.rounds[later], result.mean(name, survivors=True).mean[later], COLOURS[0], "exactly 0")
     if not np.isfinite(values[:, later]).any():
         ax.text(0.5, 0.5, "nothing finite was recorded after the start", ha="center", transform=ax.transAxes)
+        ax.set_yticks([])
     legend(ax)
     return ax
 
 
 def plot_results(results: Mapping[str, Result], ax: Axes | None = None) -> Axes:
     """The mean squared residual of several runs."""
-    ax, kept, clipped = ax or notebook_axes(), [], []
-    _rounds_axis(ax, max(result.rounds[-1] for result in results.values()), "mean squared residual")
+    ax = ax or notebook_axes()
+    kept: list[Floats] = []
+    clipped: list[Floats] = []
+    rounds_axis(ax, max(result.rounds[-1] for result in results.values()), "mean squared residual")
     for index, (label, result) in enumerate(results.items()):
         later, colour = result.rounds > 0, COLOURS[index % len(COLOURS)]
         mean = result.mean(survivors=True).mean[later]
@@ -136,15 +165,15 @@ def plot_results(results: Mapping[str, Result], ax: Axes | None = None) -> Axes:
         kept.append(np.sort(mean)[:1])
         clipped.append(_draw_failures(ax, result, "squared_residual", colour, None))
         _mark_zeros(ax, result.rounds[later], mean, colour)
-    _log_values(ax, kept, clipped)
-    legend(ax, handlelength=2.8)
+    log_values(ax, kept, clipped)
+    legend(ax)
     return ax
 
 
 def plot_rates(rates: Sequence[Rate], ax: Axes) -> Axes:
     """Each slope as a bar over its window, with its 95% interval."""
     first, last, slope, low, high = np.array([(*rate.window, rate.slope, rate.low, rate.high) for rate in rates]).T
-    _rounds_axis(ax, last[-1], "local slope")
+    rounds_axis(ax, last[-1], "local slope")
     ax.axhline(0, color="#555555", linewidth=0.8)
     ax.hlines(slope, first, last, color=COLOURS[0], linewidth=1.8)
     middle = np.sqrt(first * last)
@@ -161,25 +190,6 @@ def _signed(value: float) -> str:
 
 def _remark(ax: Axes, text: str, loc: Any = "left", **style: Any) -> None:
     ax.set_title(text, loc=loc, fontsize=9, y=1, **style)
-
-
-def _rounds_axis(ax: Axes, rounds: int, label: str) -> None:
-    ax.set_xlim((1, rounds) if rounds >= 10 else (0.9, 10))
-    log_axis(ax, "x")
-    ax.set(xlabel="round", ylabel=label)
-
-
-def _log_values(ax: Axes, kept: list[Floats], clipped: list[Floats]) -> bool:
-    """A log scale, if anything is positive. All of `kept` is in view, and `clipped` until it would flatten them."""
-    main, every = (np.concatenate([[], *map(np.ravel, parts)]) for parts in (kept, kept + clipped))
-    main, every = (np.log10(values[(values > 0) & (values < np.inf)]) for values in (main, every))
-    if not every.size:
-        return False
-    low, high = every.min(), min(every.max(), main.max() + 4) if main.size else every.max()
-    margin = max(0.05 * (high - low), 0.1)
-    ax.set_ylim(10 ** np.clip([low - margin, high + margin], (-320, -300), (290, 300)))
-    log_axis(ax, "y")
-    return True
 
 
 def _mark_zeros(ax: Axes, rounds: Any, mean: Floats, colour: str, label: str | None = None) -> None:
@@ -217,8 +227,9 @@ def _draw_spread(ax: Axes, result: Result, name: str) -> list[Floats]:
     if (rate := result.last_rate) and abs(rate.slope) < 5:  # anything steeper is no power law
         inside = (result.rounds >= rate.window[0]) & (result.rounds <= rate.window[1])
         line = np.log(mean[inside]).mean() + rate.slope * (np.log(rate.window) - np.log(result.rounds[inside]).mean())
-        margin = f" ± {rate.high - rate.slope:.2f}" if rate.high > rate.slope else ""
-        label = f"slope {_signed(rate.slope)}{margin}, rounds {power(rate.window[0])} to {power(rate.window[1])}"
+        margin = f" ± {rate.high - rate.slope:.2f}" if rate.high > rate.slope + 0.005 else ""
+        ends = (power(end) if np.log10(end).is_integer() else f"{end:,}" for end in rate.window)
+        label = f"slope {_signed(rate.slope)}{margin}, rounds {' to '.join(ends)}"
         ax.plot(rate.window, np.exp(line), color="black", linewidth=1, linestyle=(0, (4, 2)), label=label)
     for other, (label, colour) in COMPANIONS.items():
         if other in result.records:

@@ -13,7 +13,7 @@ from nashlearn.games.game import Game
 from nashlearn.reports.actions import action_columns, plot_spread, plot_trajectories
 from nashlearn.reports.answer import answer, basis
 from nashlearn.reports.page import MAX_ROWS, Page
-from nashlearn.reports.plots import new_axes, plot_rates, quick_axes, write_plot
+from nashlearn.reports.plots import legend_below, new_axes, plot_rates, quick_axes, write_plot
 from nashlearn.reports.spreadsheet import write_csv
 from nashlearn.reports.text import counted
 
@@ -46,7 +46,7 @@ def write_run(
     tables |= {folder / f"{'model-' * (key == 'actions')}{key}.csv": table for key, table in findings.tables.items()}
     for path, table in tables.items():
         write_csv(path, table)
-    plots = write_plot(result.plot(ax=quick_axes(), bounds=bounds).figure, folder / "convergence")
+    plots = write_plot(legend_below(result.plot(ax=quick_axes(), bounds=bounds)), folder / "convergence")
 
     page = Page(name)
     page.lead(*answer(model.game, result))
@@ -107,9 +107,9 @@ def _limits(page: Page, result: Result) -> None:
         "Each limit has a price that rises while it is exceeded. All players face the same prices, which picks the "
         f"variational equilibrium. In the last round the largest excess over a limit averages {excess:.3g}."
     )
-    page.figure(result.plot("prices", ax=quick_axes(height=3)).figure, f"The prices. {BAND}")
+    page.figure(legend_below(result.plot("prices", ax=quick_axes(height=3))), f"The prices. {BAND}")
     page.figure(
-        result.plot("violation", ax=quick_axes(height=3)).figure, "The violation, which is 0 if all limits hold."
+        legend_below(result.plot("violation", ax=quick_axes(height=3))), "The violation, which is 0 if all limits hold."
     )
     dearest = np.sort(np.argsort(-prices, kind="stable")[:MAX_ROWS])
     some = f"The {len(dearest)} highest of {len(prices):,} prices." if len(dearest) < len(prices) else ""
@@ -122,7 +122,7 @@ def _slopes(page: Page, result: Result) -> None:
     if not rates:
         page.text("No slope can be fitted: that needs a residual above 0 over at least four rounds.")
         return
-    whole = f" Over the last decade the slope is {rate}." if (rate := result.last_rate) else ""
+    whole = f" The last decade has slope {rate}." if (rate := result.last_rate) else ""
     page.figure(
         plot_rates(rates, quick_axes(height=2.6)).figure,
         "The slope of log mean squared residual against log round in each half decade, with its 95% interval where "
@@ -146,9 +146,9 @@ def _paths(page: Page, game: Game, result: Result) -> None:
     page.heading("Trajectories")
     if plane:
         ax, caption = plot_trajectories(game, result)
-        page.figure(ax.figure, caption)
+        page.figure(legend_below(ax), caption)
     if result.survivors.any():
-        page.figure(result.plot("path", ax=quick_axes(height=3.2)).figure, f"The actions along the way. {BAND}")
+        page.figure(legend_below(result.plot("path", ax=quick_axes(height=3))), f"The actions along the way. {BAND}")
 
 
 def _model(page: Page, model: Model, result: Result, findings: Findings, actions: Any) -> None:

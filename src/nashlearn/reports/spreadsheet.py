@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,4 +26,4 @@ def _cells(values: Any) -> list[Any]:
     array = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
     if array.dtype.kind in "biu" or (array.dtype.kind == "f" and not np.isnan(array).any()):
         return array.tolist()
-    return [None if value != value else cell(value) for value in array.tolist()]
+    return [None if isinstance(value, float) and math.isnan(value) else cell(value) for value in array.tolist()]
