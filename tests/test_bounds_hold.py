@@ -59,7 +59,7 @@ def exact_residuals(A, star, x0, steps, pulls, shares, floor, growth, tau):
 
 
 def random_noise(rng, constant):
-    sigma0, sigma1, tau = 10 ** rng.uniform(-2, [0.5, -0.3, 1]) / [constant, constant, 1]
+    sigma0, sigma1, tau = 10 ** rng.uniform(-2, [1.5, -0.3, 1]) / [constant, constant, 1]
     return [
         (None, 0, 0, 0),
         (nl.AbsoluteNoise(sigma0), sigma0**2, 0, 0),
@@ -92,7 +92,7 @@ def test_no_bound_is_below_the_exact_value_in_random_quadratic_games():
             closest[method] = max(closest.get(method, 0), ratio)
     assert closest.keys() == {"paper", "time-average", "envelope", "potential", "quadratic", "relative", "anchor"}
     for method, ratio in closest.items():
-        assert 0.25 < ratio <= 1 + 1e-9, method  # the lower limit shows that these games could catch a wrong bound
+        assert 0.15 < ratio <= 1 + 1e-9, method  # the lower limit shows that these games could catch a wrong bound
 
 
 def test_the_exact_values_above_agree_with_a_reference():

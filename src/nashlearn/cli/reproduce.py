@@ -1,0 +1,28 @@
+from typing import Annotated
+
+import typer
+
+from nashlearn.cli import _support as cli
+
+
+def command(
+    rounds: Annotated[int, typer.Option(parser=cli.count, metavar="N", help="Of the longest simulations.")] = 100_000,
+    replicas: Annotated[int, typer.Option(parser=cli.count, metavar="N", help="Paths in each simulation.")] = 256,
+    seed: Annotated[int, typer.Option(parser=cli.count, metavar="N", help="Chooses the noise.")] = 0,
+    out: cli.Out = None,
+    overwrite: cli.Overwrite = False,
+    as_json: cli.Json = False,
+) -> cli.Reply:
+    """Check each claim of the paper, and write figures. It fails if a claim does."""
+    output = cli.Output(out, "reproduce", overwrite)
+    cli.start_jax()
+    from nashlearn.experiments.reproduce import reproduce
+    from nashlearn.reports.terminal import show_lines, show_table
+
+    found = reproduce(rounds, replicas, seed)
+    files = found.write(output.folder)
+    if not as_json:
+        show_table([claim.row() for claim in found.claims], limit=len(found.claims))
+        show_lines({"result": found.verdict, "report": files[0]})
+    data = {"passed": not found.failures, **found.size._asdict(), "claims": found.records(), "files": files}
+    return cli.Reply(data, cli.FAILED if found.failures else 0)
