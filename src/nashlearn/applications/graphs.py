@@ -20,7 +20,7 @@ from nashlearn.games.matrices import is_sparse
 ALIASES = {"source": ("from",), "target": ("to",), "weight": ("weights",)}
 LONG_BYTES = 10_000_000  # a longer list of numbered nodes skips the table reader
 NUMBERED = re.compile(r"[0-9]+(\s*[,;]\s*|\s+)[0-9]+(\s*[,;]\s*\S+|\s+\S+)?")
-HEADER = re.compile(r"(?i)(source|from)\W+(target|to)(\W+weight)?")
+HEADER = re.compile(r"(?i)\W*(source|from)\W+(target|to)(\W+weight)?\W*")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _from_plain_list(path: Path, lines: list[str], directed: bool) -> tuple[Any,
     if len(content) <= header or not (match := NUMBERED.fullmatch(content[header][1])):
         return None
     weighted, separator = bool(match[2]), match[1].strip() or None
-    if header and weighted != ("weight" in content[0][1].lower()):
+    if (header and weighted != ("weight" in content[0][1].lower())) or (weighted and separator == ";"):
         return None
     cells = [line.split(separator) for _, line in content[:4]]
     if len(cells) == 2 + weighted and len({"".join(row[i : i + 1]).strip() for i, row in enumerate(cells)}) == 1:

@@ -99,7 +99,7 @@ class CournotMarket(Model):
     def __init__(self, units: Any, demand: Mapping[str, float]) -> None:
         self.demand = _demand(demand)
         table = read_table(units, ("firm", "linear_cost"), OPTIONAL, aliases=ALIASES, labels=("unit",))
-        self.firms, (firm_of_row,) = table.groups("firm")
+        self.firms, (firm_of_row,) = table.groups("firm", any_case=True)
         self.order = np.argsort(firm_of_row, kind="stable")  # the table's row for each coordinate
         self.owners = firm_of_row[self.order]
         self.rows = np.array([row for row, _ in table.sheet.rows])[self.order]

@@ -38,7 +38,7 @@ def read_matrix(path: PathLike) -> Any:
 
 def read_vector(path: PathLike, length: int | None = None) -> Floats:
     """One row or one column of numbers. A column may have empty rows only if its `length` shows that none is lost."""
-    array = _read(Path(path), gaps=length is not None)
+    array = _read(Path(path), length)
     if sum(side != 1 for side in array.shape) > 1:
         raise InputError(
             f"{path} holds {' x '.join(map(str, array.shape))} numbers, but should hold one row or one column. "
@@ -49,7 +49,7 @@ def read_vector(path: PathLike, length: int | None = None) -> Floats:
     return (array if isinstance(array, np.ndarray) else array.toarray()).ravel()
 
 
-def _read(path: Path, gaps: bool = False) -> Any:
+def _read(path: Path, length: int | None = None) -> Any:
     if path.suffix.lower() == ".npy":
         return _from_npy(path)
     if path.suffix.lower() in MATRIX_MARKET:
@@ -57,13 +57,23 @@ def _read(path: Path, gaps: bool = False) -> Any:
     if is_workbook(path):
         sheets = [sheet for sheet in read_workbook(path) if any(_has_number(cells) for _, cells in sheet.rows)]
         only_one(sheets, "numbers")
-        return _from_sheet(sheets[0] if sheets else Sheet(str(path), []), gaps)
+        return _from_sheet(sheets[0] if sheets else Sheet(str(path), []), length)
     text = read_text(path)
     if text[:14].lower() == "%%matrixmarket":
         return read_matrix_market(path)
-    last = next((line for line in reversed(text.rsplit("\n", 1000)) if re.search(r"\d", line)), "").strip()
-    separator = next((each for each in ";\t|, " if each in last), ",")
-    return _from_sheet(Sheet(str(path), list(split_text(str(path), text, separator)), separator), gaps)
+    separator = _separator(text, length)
+    return _from_sheet(Sheet(str(path), list(split_text(str(path), text, separator)), separator), length)
+
+
+def _separator(text: str, length: int | None) -> str:
+    """That of the last row of numbers, unless the text is one column of `length` numbers with decimal commas."""
+    lines = [line for line in map(str.strip, text.split("\n")) if line]
+    with_comma = [line for line in lines if "," in line]
+    # If every row had a comma, they might as well be two columns.
+    if length and 0 < len(with_comma) < len(lines) <= length + 1 and all(map(is_number, with_comma)):
+        return ";" if sum(map(is_number, lines)) == length else ","
+    last = next((line for line in reversed(lines) if re.search(r"\d", line)), "")
+    return next((each for each in ";\t|, " if each in last), ",")
 
 
 def _from_npy(path: Path) -> Floats:
@@ -88,7 +98,7 @@ def _has_number(cells: list[Any]) -> bool:
 
 def _is_heading(cells: list[Any]) -> bool:
     """A title, a comment or the names of the columns."""
-    if str(cells[0]).startswith(("# ", "% ")):
+    if re.match(r"[#%]( |$)", str(cells[0])):
         return True
     return not _has_number(cells) and any(map(_is_label, cells))
 
@@ -109,7 +119,7 @@ def _check_column(sheet: Sheet, start: int, place: int) -> None:
             raise sheet.error(before + 1, place + 1, "the cell is empty. Write a number, or remove the row.")
 
 
-def _from_sheet(sheet: Sheet, gaps: bool) -> Floats:
+def _from_sheet(sheet: Sheet, length: int | None) -> Floats:
     """The block of numbers, without titles above it and labels to its left."""
     start = next((index for index, (_, cells) in enumerate(sheet.rows) if not _is_heading(cells)), None)
     if start is None:
@@ -117,7 +127,7 @@ def _from_sheet(sheet: Sheet, gaps: bool) -> Floats:
     numbers, rows = (list(part) for part in zip(*sheet.rows[start:], strict=True))
     filled = [[place for place, cell in enumerate(cells) if cell != ""] for cells in rows]
     left, right = min(places[0] for places in filled), max(places[-1] for places in filled) + 1
-    if right - left == 1 and not gaps:
+    if right - left == 1 and length is None:
         _check_column(sheet, start, left)
     if (right - left) * len(rows) > 2 * sum(map(len, rows)):  # too ragged to be worth padding
         row = max(range(len(rows)), key=lambda index: len(rows[index]))

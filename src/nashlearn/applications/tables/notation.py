@@ -56,6 +56,11 @@ class Notation:
         telling = [text for text in texts if "." in text or "," in text]
         return [mark for mark in ".," if any(TELLING[mark].search(text) for text in telling)]
 
+    def ignore(self, column: Sequence[Any]) -> None:
+        """Take no evidence from a column of names, where 1.1 is not a number."""
+        self.columns = [each for each in self.columns if each is not column]
+        vars(self).pop("marks", None)
+
     def _settled(self, written: str) -> str | None:
         """The decimal mark, for a number in which `written` stands before the last three digits."""
         if not self.marks and written == "." and self.separator in (",", " "):

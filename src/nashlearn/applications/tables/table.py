@@ -1,23 +1,21 @@
 """Named columns from a text file, a workbook, a DataFrame or a dictionary."""
 
-import difflib
-import itertools
 import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from nashlearn.applications.tables.header import Header, as_text
 from nashlearn.applications.tables.notation import Notation
-from nashlearn.applications.tables.sheets import Row, Sheet, is_workbook, only_one, read_text, read_workbook, split_text
+from nashlearn.applications.tables.sheets import Sheet, is_workbook, only_one, read_text, read_workbook, split_text
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
 
-HEADER_ROWS = 50  # the header is looked for in this many rows that are not empty
 SEPARATORS = ",;\t| "
 TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|suma|somme|gesamt)\W*")
 
@@ -25,13 +23,13 @@ TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|suma|somme|ge
 class Table:
     """Columns by the names that were asked for. Rows are counted from 0; messages give the file's own numbers."""
 
-    def __init__(self, sheet: Sheet, places: Mapping[str, int], labels: Sequence[str] = ()) -> None:
+    def __init__(self, sheet: Sheet, places: Mapping[str, int]) -> None:
         self.sheet, self.columns = sheet, list(places)
         self._cells = {
             name: [cells[place] if place < len(cells) else "" for _, cells in sheet.rows]
             for name, place in places.items()
         }
-        self._notation = Notation([self._cells[name] for name in places if name not in labels], sheet.separator)
+        self._notation = Notation(list(self._cells.values()), sheet.separator)
 
     def __len__(self) -> int:
         return len(self.sheet.rows)
@@ -71,24 +69,29 @@ class Table:
         return values
 
     def texts(self, column: str, *, allow_empty: bool = False) -> list[str]:
-        texts = [_text(cell) for cell in self._cells[column]]
+        texts = [as_text(cell) for cell in self._cells[column]]
+        self._notation.ignore(self._cells[column])
         if not allow_empty and "" in texts:
             raise self.error(
                 texts.index(""), column, "the cell is empty. Fill it in, even if it repeats the one above."
             )
         return texts
 
-    def groups(self, *columns: str) -> tuple[list[str], Integers]:
+    def groups(self, *columns: str, any_case: bool = False) -> tuple[list[str], Integers]:
         """The distinct names in `columns` in order of appearance, and for each column each row's index among them.
 
         Names that are almost equal, such as North and "north.", are refused: they may be one thing or two.
+        With `any_case`, those that differ in letter case alone are one name.
         """
         texts = [text for row in zip(*map(self.texts, columns), strict=True) for text in row]
+        if any_case:
+            spelt: dict[str, str] = {}
+            texts = [spelt.setdefault(text.casefold(), text) for text in texts]
         indices = {name: index for index, name in enumerate(dict.fromkeys(texts))}
         first: dict[str, str] = {}
         for name in indices:
             bare = "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFKC", name).casefold().split())))
-            if (other := first.setdefault(bare.rstrip("."), name)) != name:
+            if (other := first.setdefault(re.sub(r"^0+(?=\d)|\.0*$", "", bare), name)) != name:
                 row, column = divmod(texts.index(name), len(columns))
                 raise self.error(
                     row, columns[column], f"is {name!r} the same as {other!r}? Spell both alike, or less so."
@@ -115,10 +118,10 @@ def read_table(
         others: Also keep every other column that has a heading, under that heading.
     """
     spellings = {name: [name, *(aliases or {}).get(name, ())] for name in (*columns, *optional, *labels)}
-    header = _Header(spellings, columns, optional)
+    header = Header(spellings, columns, optional)
     sheet = _from_file(Path(source), header) if isinstance(source, str | os.PathLike) else _from_columns(source)
     start = header.find(sheet)
-    number, headings = sheet.rows[start][0], [_text(cell) for cell in sheet.rows[start][1]]
+    number, headings = sheet.rows[start][0], [as_text(cell) for cell in sheet.rows[start][1]]
     body = Sheet(sheet.name, sheet.rows[start + 1 :], sheet.separator)
     if not body.rows:
         raise InputError(f"{sheet.name} has a header and no rows below it.")
@@ -127,68 +130,13 @@ def read_table(
         if len(cells) > len(headings) and any(cells[width:]):
             remedy = f"Put quotes around cells that contain {sheet.separator!r}, such as names or decimal numbers."
             raise sheet.error(row, width + 1, f"the row has more cells than the header in row {number}. {remedy}")
+        if len(cells) < len(headings) and sheet.separator == " ":
+            raise sheet.error(row, len(cells) + 1, "a cell is missing, and spaces do not show which. Use commas.")
     where = f"{sheet.name}, row {number}" if number >= 0 else sheet.name
-    return Table(body, header.places(headings, others, where), labels)
+    return Table(body, header.places(headings, others, where))
 
 
-class _Header:
-    """The columns that are wanted, each with the headings that it may have."""
-
-    def __init__(
-        self, spellings: Mapping[str, Sequence[str]], required: Sequence[str], optional: Sequence[str]
-    ) -> None:
-        self.keys = {name: {_key(each) for each in names} for name, names in spellings.items()}
-        self.required, self.optional = list(required), list(optional)
-
-    def matches(self, cells: Sequence[Any]) -> list[str]:
-        present = {_key(cell) for cell in cells}
-        return [name for name, keys in self.keys.items() if keys & present]
-
-    def score(self, rows: Iterable[Row]) -> tuple[bool, int, int]:
-        """For the row that is most like the header: whether it will do, how many columns it names, minus its index."""
-        found = [self.matches(cells) for _, cells in itertools.islice(rows, HEADER_ROWS)]
-        scores = [(bool(names) and set(self.required) <= set(names), len(names), -i) for i, names in enumerate(found)]
-        return max(scores, default=(False, 0, 0))
-
-    def find(self, sheet: Sheet) -> int:
-        if not sheet.rows:
-            raise InputError(f"{sheet.name} is empty.")
-        complete, _, index = self.score(sheet.rows)
-        if not complete and self.keys:
-            cells = sheet.rows[-index][1]
-            missing = [name for name in self.required or self.keys if name not in self.matches(cells)]
-            seen = ", ".join(repr(_text(cell)[:40]) for cell in cells[:12])
-            raise InputError(
-                f"{sheet.name} has no column {missing[0]!r}. Its header seems to be: {seen}. "
-                f"It needs a header with: {', '.join(self.required or self.keys)}."
-            )
-        return -index
-
-    def places(self, headings: list[str], others: bool, where: str) -> dict[str, int]:
-        places: dict[str, int] = {}
-        keys = [_key(heading) for heading in headings]
-        for name, known in self.keys.items():
-            found = [place for place, key in enumerate(keys) if key in known]
-            if others:  # x+ and x- are different features
-                found = [place for place in found if headings[place] == name] or found
-            if len(found) > 1:
-                raise InputError(f"{where}: columns {found[0] + 1} and {found[1] + 1} are both {name!r}. Rename one.")
-            places |= dict.fromkeys([name], found[0]) if found else {}
-        taken = set(places.values())
-        absent = {_key(name): name for name in self.optional if name not in places}
-        for place, heading in enumerate(headings):
-            if not heading or place in taken:
-                continue
-            # Ignoring a misspelt optional column would silently change the answer.
-            close = [key for key in absent if keys[place].startswith(key) or keys[place].endswith(key)]
-            for key in close or difflib.get_close_matches(keys[place], absent, n=1, cutoff=0.85):
-                raise InputError(f"{where}: is {heading!r} the column {absent[key]!r}? Name it so, or less alike.")
-            if others and places.setdefault(heading, place) != place:
-                raise InputError(f"{where}: two columns are named {heading!r}. Rename one.")
-        return dict(sorted(places.items(), key=lambda item: item[1]))
-
-
-def _from_file(path: Path, header: _Header) -> Sheet:
+def _from_file(path: Path, header: Header) -> Sheet:
     """The sheet, or the way to split the text, in which the header shows best."""
     if is_workbook(path):
         sheets = read_workbook(path)
@@ -219,15 +167,3 @@ def _from_columns(source: Any) -> Sheet:
     rows = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
     rows = [[cell.strip() if isinstance(cell, str) else cell for cell in row] for row in rows]
     return Sheet("The table", [(-1, list(frame.columns)), *enumerate(rows)], ",")
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return unicodedata.normalize("NFC", str(cell).strip())
-
-
-def _key(heading: Any) -> str:
-    """A heading without its letter case, its punctuation and a unit in brackets."""
-    text = re.sub(r"(?<=.)[(\[][^(\[]*[)\]]\s*$", "", unicodedata.normalize("NFKC", _text(heading)[:200]).casefold())
-    return "".join(filter(str.isalnum, text)) or text

@@ -1,0 +1,100 @@
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.optimize
+
+import nashlearn as nl
+from nashlearn.applications.regression import Regression
+from nashlearn.experiments.bundled import example_file
+from nashlearn.reports.plots import new_axes, render
+
+PATH = example_file("regression").with_name("flats.csv")
+FLATS = pd.read_csv(PATH)
+DESIGN = FLATS.drop(columns="rent").assign(one=1).to_numpy()
+CLASSES = FLATS.assign(rent=(FLATS.rent + 900 * np.sin(np.arange(len(FLATS))) > 1000).astype(int))
+
+
+def test_the_example_agrees_with_a_direct_solve(cli):
+    reply = cli("run", "--example", "regression", "--json")
+    assert reply.exit_code == 0
+    model, best = Regression(PATH, "rent"), np.linalg.lstsq(DESIGN, FLATS.rent)[0]
+    learnt = np.array(list(model.coefficients(reply.data["actions"]).values()))
+    np.testing.assert_allclose(DESIGN @ learnt, DESIGN @ best, atol=1)  # rents spread by 330
+    facts = model.findings(reply.data["actions"]).facts
+    assert facts["loss"] == pytest.approx(((DESIGN @ best - FLATS.rent) ** 2).mean() / 2, rel=1e-4)
+    assert "rank 6 of 7" in facts["equilibria"]
+
+
+def test_collinear_features_give_many_equilibria():
+    model = Regression(FLATS, "rent", batch=None)
+    fits = [model.coefficients(nl.learn(model, x0=start, rounds=2000).actions[0]) for start in (0, 100)]
+    assert abs(fits[0]["total_area"] - fits[1]["total_area"]) > 0.1
+    np.testing.assert_allclose(*(DESIGN @ list(fit.values()) for fit in fits), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("data", "loss"), [(FLATS, "squares"), (CLASSES, "logistic")])
+def test_minibatches_are_unbiased(data, loss):
+    game, x = Regression(data, "rent", loss=loss, batch=4, ridge=0.3).game, np.linspace(-1, 2, 7)
+    with jax.enable_x64(True):
+        draw = jax.jit(jax.vmap(game.draw_field, (None, 0)))
+        draws = np.array(draw(x, jax.random.split(jax.random.key(0), 40_000)))
+    assert not game.sampled
+    assert (abs(draws.mean(axis=0) - game.gradient(x)) < 4 * draws.std(axis=0) / 200).all()
+    slope = (game.utilities(x + 1e-4 * np.eye(7)[0]) - game.utilities(x - 1e-4 * np.eye(7)[0])) / 2e-4
+    np.testing.assert_allclose(slope, game.gradient(x)[0], rtol=1e-5)
+
+
+def test_logistic_loss_agrees_with_scipy():
+    columns = ["living_area", "age"]
+    design, y = CLASSES[columns].assign(one=1).to_numpy(), CLASSES.rent.to_numpy()
+    best = scipy.optimize.root(lambda w: design.T @ (y - 1 / (1 + np.exp(-design @ w))), np.zeros(3)).x
+    worded = CLASSES.assign(rent=np.where(y, "High", "low"))
+    model = Regression(worded, "rent", columns, loss="logistic", batch=None, positive="high")
+    x = nl.learn(model, rounds=1000).actions[0]
+    np.testing.assert_allclose(list(model.coefficients(x).values()), best, rtol=1e-6)
+    assert "equilibria" not in model.findings(x).facts
+    at_zero = np.array([model.game.gradient(0) - model.game.gradient(step) for step in 1e-5 * np.eye(3)]) / 1e-5
+    assert model.game.constant == pytest.approx(1 / np.linalg.eigvalsh(at_zero)[-1])
+
+
+@pytest.mark.parametrize("standardise", [True, False])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_coefficients_are_in_the_units_of_the_data(standardise, intercept):
+    data = {"y": [1, 4, 2, 8], "a": [10, 30, 20, 70], "fixed": 0.1}
+    model = Regression(data, "y", standardise=standardise, intercept=intercept)
+    x = np.linalg.lstsq(model.game.A, -model.game.b)[0]
+    design = np.column_stack([data["a"], np.full(4, 0.1), np.ones(4)])[:, : len(x)]
+    fit = np.polyval(np.polyfit(data["a"], data["y"], 1), data["a"])
+    np.testing.assert_allclose(design @ list(model.coefficients(x).values()), fit)
+
+
+def test_separable_classes_have_no_equilibrium():
+    model = Regression({"y": [-1, -1, 1, 1], "a": [1, 2, 3, 4]}, "y", loss="logistic")
+    assert model.findings([1, 0]).facts["equilibria"].startswith("none")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"players": {"p": ["age"], "q": ["age"]}}, "'age' is used twice"),
+        ({"players": ["age", "Rent"]}, "both mean the column"),
+        ({"players": {"p": []}}, "each player needs a column"),
+        ({"players": ["floor"]}, "no column 'floor'"),
+        ({"loss": "logistic"}, "row 2, column 'rent': a class must be 0 or 1"),
+        ({"loss": "logistic", "positive": "yes"}, "third class"),
+        ({"loss": "hinge"}, "'squares' or 'logistic'"),
+        ({"batch": 0}, "at least 1"),
+    ],
+)
+def test_bad_regressions(options, message):
+    with pytest.raises(nl.InputError, match=message):
+        Regression(PATH, "rent", **options)
+
+
+@pytest.mark.parametrize("players", [None, {"$x_": ["x0", "x1"], "_b": "x2"}])
+def test_the_picture(players):
+    data = pd.DataFrame(np.random.default_rng(0).random((9, 50))).add_prefix("x")
+    model, ax = Regression(data, "x49", players), new_axes()
+    assert model.draw(ax, np.ones(model.game.dimension))
+    assert render(ax.figure, dpi=40)
