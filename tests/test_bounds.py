@@ -1,7 +1,6 @@
 """`bound` against reference values, its rates, its long horizons and its refusals."""
 
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -212,10 +211,24 @@ def test_a_curve_follows_one_schedule():
         assert single * (1 - 1e-6) <= values[index] <= single * 1.02
 
 
-def test_a_certificate_stands_for_its_constant():
-    assert unit(constant=nl.certify(nl.QuadraticGame([[-0.5]], [1]))) == pytest.approx(unit(constant=2))
-    with pytest.raises(nl.InputError, match="refuted"):
-        unit(constant=nl.certify(nl.QuadraticGame([[-1, -10], [0, -1]], [0, 0])))
+def test_a_certificate_gives_its_constant_and_its_facts():
+    certificate = nl.certify(nl.QuadraticGame([[-0.5]], [1]))
+    assert unit(constant=certificate) == pytest.approx(unit(constant=2, quadratic=True, symmetric=True))
+    assert unit(constant=certificate, method="paper") == pytest.approx(unit(constant=2, method="paper"))
+
+
+@pytest.mark.parametrize(
+    ("A", "b", "options", "reason"),
+    [
+        ([[-1, -10], [0, -1]], [0, 0], {}, "refuted"),
+        ([[-1, 0], [0, 0]], [1, 1], {}, "no equilibrium"),
+        ([[0]], [0], {}, "Every constant"),
+        ([[-1]], [1], {"shared": nl.SharedLimits([[1]], [0.5])}, "shared limits"),
+    ],
+)
+def test_a_certificate_can_rule_a_bound_out(A, b, options, reason):
+    with pytest.raises(nl.InputError, match=reason):
+        unit(constant=nl.certify(nl.QuadraticGame(A, b, **options)))
 
 
 @pytest.mark.parametrize(
@@ -255,7 +268,6 @@ def test_a_certificate_stands_for_its_constant():
         ({"potential": "no"}, "True or False"),
         ({"window": 1000}, "below 1,000"),
         ({"constant": None}, "not co-coercive"),
-        ({"constant": SimpleNamespace(verdict="refuted", constant=1.0)}, "refuted"),
         ({"constant": 0}, "above 0"),
         ({"distance": math.nan}, "finite"),
         ({"rounds": 0}, "at least 1"),

@@ -36,7 +36,7 @@ def bound(
     Args:
         learner: SGD or MovingAnchor, alone or in a NormalMap. Settings left out are chosen from the other arguments.
         noise: All the noise that players see. For a random game, that includes its own: see `estimate_noise`.
-        constant: The co-coercivity constant, or the certificate from `certify`.
+        constant: The co-coercivity constant, or the certificate from `certify`, whose facts then count too.
         distance: At least |x0 - x*|, not squared.
         equilibrium_norm: At least |x*|, for the same x*. Only AffineNoise needs it.
         method: One of `METHODS`. "best" is the least bound on the last iterate that the facts establish. To name

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
+from nashlearn.analysis.certificate import Certificate
 from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.games.noise import AbsoluteNoise, Feedback, GradientNoise, as_feedback, totals
@@ -15,6 +16,8 @@ from nashlearn.learners.moving_anchor import MovingAnchor
 from nashlearn.learners.normal_map import NormalMap
 from nashlearn.learners.sgd import SGD
 from nashlearn.learners.steps import PlayerSteps
+
+FROM_CERTIFICATE = ("potential", "quadratic", "symmetric", "constrained")
 
 
 class Facts(TypedDict, total=False):
@@ -72,7 +75,11 @@ def build_case(
     learner: Any, noise: Any, constant: Any, distance: Any, rounds: int, equilibrium_norm: Any, given: Facts
 ) -> Case:
     facts, noise = _checked(given), as_feedback(noise)
-    constant, distance = _constant(constant), number(distance, "distance", at_least=0)
+    if isinstance(constant, Certificate):
+        constant, facts = _certified(constant), _established(constant) | facts
+    if constant is None:
+        raise InputError("constant is None, as for a game that is not co-coercive, so no bound holds. Try certify().")
+    constant, distance = number(constant, "constant", above=0), number(distance, "distance", at_least=0)
     if not isinstance(learner, Learner):
         raise InputError(f"learner must be a learner such as SGD(0.1), not {learner!r}.")
     if type(noise) is not Feedback and not isinstance(noise, GradientNoise):
@@ -124,15 +131,20 @@ def _checked(given: Facts) -> dict[str, Any]:
     return facts
 
 
-def _constant(constant: Any) -> float:
-    """The number, from a number or from what `certify` returns."""
-    if getattr(constant, "verdict", None) == "refuted":
-        raise InputError(
-            "The game is refuted: it is not co-coercive, so no bound holds. See the certificate's witness."
-        )
-    if (constant := getattr(constant, "constant", constant)) is None:
-        raise InputError("constant is None, as for a game that is not co-coercive, so no bound holds. Try certify().")
-    return number(constant, "constant", above=0)
+def _certified(certificate: Certificate) -> float | None:
+    if certificate.verdict == "refuted":
+        raise InputError(f"The game is refuted, so no bound holds: {certificate.basis}.")
+    if certificate.equilibrium_exists is False:
+        raise InputError("The game has no equilibrium, so no bound holds.")
+    if certificate.shared:
+        raise InputError("With prices on its shared limits the game is in general not co-coercive, so no bound holds.")
+    if certificate.constant == math.inf:
+        raise InputError("Every constant holds for this game. Give one as a number, at least as large as the steps.")
+    return certificate.constant
+
+
+def _established(certificate: Certificate) -> dict[str, Any]:
+    return {name: True for name in FROM_CERTIFICATE if getattr(certificate, name, None)}
 
 
 def _normal_constant(own: float, constant: float) -> float:
