@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import nashlearn as nl
+from nashlearn.experiments.bundled import example_file
 from nashlearn.experiments.comparison import paired_ratio
+from nashlearn.experiments.file import read_experiment
 from nashlearn.reports.plots import new_axes
 
 GAME, NOISE = nl.QuadraticGame(-np.eye(2), [1, 2]), nl.AbsoluteNoise(1.0)
@@ -153,3 +155,15 @@ def test_exit_statuses(cli):
     reply = cli("compare", experiment("[[compare]]\nsteps = 1\n[[compare]]\nmethod = 'halpren'"))
     assert reply.exit_code == 2
     assert all(words in reply.stderr for words in ("trial.toml, [[compare]] table 2", "Did you mean 'halpern'"))
+
+
+def test_pilot_runs_are_disclosed():
+    remarks = compare({"given": nl.SGD(0.1), "chosen": None}).remarks()
+    assert "compared for chosen." in remarks["pilot runs"]
+
+
+def test_a_ready_model_keeps_its_own_noise_and_default():
+    model = read_experiment(example_file("routing")).model
+    found = nl.compare(model, [None], rounds=30, replicas=2)["default"]
+    assert np.array_equal(found.actions, model.learn(rounds=30, replicas=2)[1].actions)
+    assert not np.array_equal(*found.actions)

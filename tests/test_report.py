@@ -234,3 +234,9 @@ def test_the_plot_shows_mean_and_bound_with_true_ticks_and_a_clear_legend(spiral
     box = ax.get_legend().get_window_extent()
     assert 0 <= box.x0 < box.x1 <= figure.bbox.width
     assert box.y1 < ax.get_window_extent().y0
+
+
+@pytest.mark.parametrize(("steps", "drawn"), [(nl.PowerSteps(0.5, 0.6, 1), True), (nl.LinearDecay(0.1, 3000), False)])
+def test_a_slope_is_drawn_only_over_a_straight_curve(steps, drawn):
+    result = nl.learn(SPIRAL, nl.SGD(steps), nl.AbsoluteNoise(0.3), [1.8, 0.4], rounds=3000, replicas=512)
+    assert any(line.get_label().startswith("slope") for line in result.plot(ax=new_axes()).lines) == drawn

@@ -37,24 +37,20 @@ def command(
 
     learners = _learners(experiment, method or [])
     output = cli.Output(out, f"{experiment.name}-compare", overwrite)
-    model, remarks = experiment.model, {}
-    if model.grows:  # learners that each grew their own game would share neither its noise nor its residual
-        model = model.solve()[0]
-        remarks["game"] = "It was first grown by an exact solve, and then held fixed for every learner."
-    comparison = compare(model.game, learners, experiment.noise, **dict(experiment.run))
+    comparison = compare(experiment.model, learners, experiment.noise, **dict(experiment.run))
     repeat = cli.how_to_repeat("compare", experiment.path, example, overrides)
     repeat["command"] += "".join(f" --method {shlex.quote(name)}" for name in method or [])
-    write_comparison(output.folder, comparison, name=experiment.name, remarks=remarks, repeat=repeat)
+    write_comparison(output.folder, comparison, name=experiment.name, repeat=repeat)
     if not as_json:
         show_table(comparison.rows(), limit=len(learners))
         lines = [("answer", comparison.answer()), ("basis", comparison.key()), *comparison.remarks().items()]
-        show_lines([*lines, *remarks.items(), ("report", output.folder / "report.html")])
+        show_lines([*lines, ("report", output.folder / "report.html")])
     data = {
         "best": comparison.best,
         "answer": comparison.answer(),
         "learners": [row._asdict() for row in comparison.standings],
         "notes": {label: result.notes for label, result in comparison.results.items()},
-        "remarks": remarks,
+        "remarks": comparison.remarks(),
         "folder": output.folder,
     }
     return cli.Reply(data, cli.FAILED * (comparison.standings[0].outcome in ("failed", "not converging")))

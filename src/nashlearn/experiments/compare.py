@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import nashlearn
+from nashlearn.applications.model import Model
 from nashlearn.core.errors import InputError
-from nashlearn.engine.learn import learn
 from nashlearn.engine.records import Wanted
 from nashlearn.experiments.comparison import Comparison
 from nashlearn.games.game import Game, as_game
@@ -21,7 +21,7 @@ Learners = Iterable[Learner | None] | Mapping[str, Learner | None]
 
 
 def compare(
-    game: Game,
+    game: Game | Model,
     learners: Learners | None = None,
     noise: Feedback | None = None,
     x0: Any = None,
@@ -40,18 +40,21 @@ def compare(
     is listed with the reason, and the rest go on. The other arguments are those of `learn`.
 
     Args:
+        game: A game or a ready model, which then runs each learner as its own `learn` would.
         learners: A list, or a dictionary from labels to learners. None among them is the default choice.
             By default, the standard learners for this kind of feedback.
     """
-    game, results, refused = as_game(game), {}, {}
+    model = game if isinstance(game, Model) else Model(as_game(game))
+    game, results, refused = model.game, {}, {}
     entries = labelled(standard_learners(game, noise) if learners is None else learners)
-    if noise is None:  # `learn` would suit the feedback to each learner, but here all must see the same
-        kinds = {learner.feedback for learner in entries.values() if learner}
-        noise = PayoffNoise(0.0) if game.black_box or kinds == {"payoff"} else Feedback()
-    options: dict[str, Any] = {"record": record, "at": at, "threads": threads, "progress": progress}
+    if noise is None and (game.black_box or {each.feedback for each in entries.values() if each} == {"payoff"}):
+        noise = PayoffNoise(0.0)
+    settings = {"noise": noise, "x0": x0, "rounds": rounds, "replicas": replicas, "seed": seed, "record": record}
     for label, learner in entries.items():
         try:
-            results[label] = learn(game, learner, noise, x0, rounds, replicas, seed, **options)
+            if noise is None and learner and learner.feedback == "payoff":  # `learn` would switch its feedback
+                raise InputError("it learns from payoffs, and the others from gradients. Compare them separately.")
+            _, results[label] = model.learn(learner=learner, **settings, at=at, threads=threads, progress=progress)
         except InputError as error:
             refused[label] = str(error)
     if results:

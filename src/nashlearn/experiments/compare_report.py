@@ -12,9 +12,7 @@ from nashlearn.reports.run import add_settings
 from nashlearn.reports.spreadsheet import write_csv
 
 
-def write_comparison(
-    folder: Path, comparison: Comparison, *, name: str, remarks: Mapping[str, str], repeat: Mapping[str, str]
-) -> list[Path]:
+def write_comparison(folder: Path, comparison: Comparison, *, name: str, repeat: Mapping[str, str]) -> list[Path]:
     """Write report.html, comparison.csv, .png and .svg, and one result file for each learner that ran."""
     saved = {label: folder / _file_name(number, label) for number, label in enumerate(comparison.results, start=1)}
     for label, path in saved.items():
@@ -25,7 +23,7 @@ def write_comparison(
     page = Page(f"{name}: learners compared")
     page.lead(comparison.answer(), VERDICTS[comparison.standings[0].outcome][1])
     page.table(comparison.rows(), limit=len(comparison.results), caption=comparison.key())
-    page.lines({**comparison.remarks(), **remarks})
+    page.lines(comparison.remarks())
     page.heading("Convergence")
     page.figure(
         plots[0].read_bytes(),

@@ -93,11 +93,10 @@ class Comparison:
     def _standing(self, label: str, result: Result) -> Standing:
         last, rate = result.mean(survivors=True), result.last_rate
         verdict, ratio = self._against_best(label, result)
-        nan = math.nan
-        slope = (rate.slope, rate.low, rate.high, *rate.window) if rate else (nan, nan, nan, nan, nan)
-        mean = float(last.mean[-1]), float(last.low[-1]), float(last.high[-1])
-        failures, details = len(result.failures), result.settings["learner"]
-        return Standing(label, verdict, *mean, *ratio, *slope, failures, result.outcome, details)
+        slope = (rate.slope, rate.low, rate.high, *rate.window) if rate else ()
+        figures: list[Any] = [*(float(each[-1]) for each in (last.mean, last.low, last.high)), *ratio, *slope]
+        row = Standing(label, verdict, *figures)
+        return row._replace(failures=len(result.failures), outcome=result.outcome, details=result.settings["learner"])
 
     def _against_best(self, label: str, result: Result) -> tuple[str, Ratio]:
         if result.failures or self.best is None:
@@ -124,7 +123,7 @@ class Comparison:
             sentences = [f"After {size}, {top.learner} has the lowest mean squared residual, {top.mean:.3g}."]
             sentences += [f"Its outcome is: {top.outcome}."] * (top.outcome != "converged")
         phrases = {
-            "tied": "Tied with it, because a gap of over 1% is not shown",
+            "tied": "Not clearly worse",
             "worse": "Worse",
             "undecided": "Higher in this one replica, which is too few to rank them",
             "failed": "With failed replicas",
@@ -165,11 +164,13 @@ class Comparison:
         )
 
     def remarks(self) -> dict[str, str]:
-        """Why learners were refused, and the feedback that any spent on pilot runs."""
+        """Why learners were refused, and which had pilot runs."""
         remarks = {f"{label} was refused": reason for label, reason in self.refused.items()}
-        for label, result in self.results.items():
-            if pilots := [note for note in result.notes if "pilot" in note.lower()]:
-                remarks[label] = " ".join([*pilots, "Pilot runs are feedback beyond the rounds compared."])
+        if piloted := [label for label, result in self.results.items() if "pilot" in " ".join(result.notes)]:
+            remarks["pilot runs"] = (
+                f"Settings were chosen with feedback beyond the rounds compared for {', '.join(piloted)}. "
+                "Their notes say how much."
+            )
         return remarks
 
     def __repr__(self) -> str:

@@ -176,10 +176,10 @@ def plot_rates(rates: Sequence[Rate], ax: Axes) -> Axes:
     rounds_axis(ax, last[-1], "local slope")
     ax.axhline(0, color="#555555", linewidth=0.8)
     ax.hlines(slope, first, last, color=COLOURS[0], linewidth=1.8)
-    middle = np.sqrt(first * last)
+    middle, blank = np.sqrt(first * last), {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
     ax.vlines(middle, low, high, color=COLOURS[0], linewidth=1)
     for x, y, value in zip(middle, np.fmax(slope, high), slope, strict=True):
-        ax.annotate(_signed(value), (x, y), (0, 3), textcoords="offset points", ha="center", fontsize=8)
+        ax.annotate(_signed(value), (x, y), (0, 4), textcoords="offset points", ha="center", fontsize=8, bbox=blank)
     ax.margins(y=0.15)
     return ax
 
@@ -217,25 +217,31 @@ def _draw_spread(ax: Axes, result: Result, name: str) -> list[Floats]:
         return []
     who = "replicas" if count == len(result.status) else "survivors"
     draw_mean(ax, result, name, f"mean of {count:,} {who}, 95% band" if count > 1 else "one run", COLOURS[0])
-    mean = result.mean(name, survivors=True).mean
-    drawn = [mean[later]]
+    drawn = [result.mean(name, survivors=True).mean[later]]
     if count >= 10:
         drawn.append(middle := result.quantiles((0.1, 0.9), name, survivors=True)[:, later])
         ax.fill_between(result.rounds[later], *middle, color=COLOURS[0], alpha=0.13, lw=0, label=f"middle 80% of {who}")
     if name != "squared_residual":
         return drawn
-    if (rate := result.last_rate) and abs(rate.slope) < 5:  # anything steeper is no power law
-        inside = (result.rounds >= rate.window[0]) & (result.rounds <= rate.window[1])
-        line = np.log(mean[inside]).mean() + rate.slope * (np.log(rate.window) - np.log(result.rounds[inside]).mean())
-        margin = f" ± {rate.high - rate.slope:.2f}" if rate.high > rate.slope + 0.005 else ""
-        ends = (power(end) if np.log10(end).is_integer() else f"{end:,}" for end in rate.window)
-        label = f"slope {_signed(rate.slope)}{margin}, rounds {' to '.join(ends)}"
-        ax.plot(rate.window, np.exp(line), color="black", linewidth=1, linestyle=(0, (4, 2)), label=label)
+    if rate := result.last_rate:
+        _draw_rate(ax, result, rate)
     for other, (label, colour) in COMPANIONS.items():
         if other in result.records:
             draw_mean(ax, result, other, label, colour, linewidth=1.2)
             drawn.append(result.mean(other, survivors=True).mean[later])
     return drawn
+
+
+def _draw_rate(ax: Axes, result: Result, rate: Rate) -> None:
+    """The fitted line, unless the curve bends away from it by more than noise explains."""
+    inside = (result.rounds >= rate.window[0]) & (result.rounds <= rate.window[1])
+    x, y = np.log(result.rounds[inside]), np.log(result.mean(survivors=True).mean[inside])
+    line = y.mean() + rate.slope * (x - x.mean())
+    if np.std(y - line) < 0.05 + 1.5 * np.std(np.diff(y - line)):
+        margin = f" ± {rate.high - rate.slope:.2f}" if rate.high > rate.slope + 0.005 else ""
+        ends = (power(end) if np.log10(end).is_integer() else f"{end:,}" for end in rate.window)
+        label = f"slope {_signed(rate.slope)}{margin}, rounds {' to '.join(ends)}"
+        ax.plot(np.exp(x), np.exp(line), color="black", linewidth=1, linestyle=(0, (4, 2)), label=label)
 
 
 def _draw_components(ax: Axes, result: Result, name: str) -> None:

@@ -50,7 +50,7 @@ def write_run(
 
     page = Page(name)
     page.lead(*answer(model.game, result))
-    page.lines([("basis", basis(result)), *(theory or {}).items()])
+    page.lines([*findings.facts.items(), ("basis", basis(result)), *(theory or {}).items()])
     _failures(page, result)
     _convergence(page, result, plots[0].read_bytes(), bool(bounds))
     if alive:
@@ -153,16 +153,15 @@ def _paths(page: Page, game: Game, result: Result) -> None:
 
 def _model(page: Page, model: Model, result: Result, findings: Findings, actions: Any) -> None:
     drawn = type(model).draw is not Model.draw and model.draw(ax := new_axes(), actions)
-    if not (drawn or findings.facts or findings.tables):
+    if not (drawn or findings.tables):
         return
     page.heading("In the model's own terms")
     count = int(result.survivors.sum())
     where = f"the mean last action of {counted(count, 'replica')}" if count > 1 else "the last action"
     settled = "" if result.outcome == "converged" else f" The run's outcome is: {result.outcome}."
-    page.text(f"These figures describe {where}.{settled}")
-    page.lines(findings.facts)
+    page.text(f"This section, and the model's figures under the answer, describe {where}.{settled}")
     if drawn:
-        page.figure(ax.figure, f"The model at {where}.")
+        page.figure(ax.figure, "The model's own picture.")
     for key, table in findings.tables.items():
         page.heading(key, level=3)
         page.table(table.head(MAX_ROWS).to_dict("records"), len(table))
