@@ -9,6 +9,7 @@ import numpy as np
 
 from nashlearn.core import netcdf
 from nashlearn.core.pytree import fingerprint, in_float64
+from nashlearn.core.shipping import pack
 from nashlearn.engine.job import Job
 from nashlearn.engine.outcome import describe
 from nashlearn.engine.simulation import job_profile
@@ -54,8 +55,10 @@ def differences(saved: dict[str, Any], ours: dict[str, Any]) -> list[str]:
 def label(job: Job) -> str:
     """A name for the whole run's result."""
     whole = identity(job, job.rounds)
-    text = json.dumps([whole["settings"], whole["code"], job.setup.game.original.names, fingerprint([job.at])])
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
+    game = job.setup.game.original
+    text = json.dumps([whole["settings"], whole["code"], game.names, fingerprint([job.at])])
+    untraced = pack(game) if game.black_box else b""  # its code, and the variables that it reads
+    return hashlib.sha256(text.encode() + untraced).hexdigest()[:24]
 
 
 def _steps(job: Job, rounds: int) -> str:
@@ -74,9 +77,10 @@ def _schedules(learner: Any) -> list[Any]:
 
 def _gradient(job: Job) -> list[float]:
     game = job.setup.game
-    if game.black_box:
-        return []
+    sample = game.utilities if game.black_box else game.gradient
+    if game.black_box and (sample(job.x0) != sample(job.x0)).any():
+        return [0.0, 0.0]  # it has randomness of its own
     generator = np.random.default_rng(0)
     points = job.x0 + (1 + abs(job.x0)) * generator.uniform(-0.5, 0.5, (2, game.dimension))
-    values = [np.nan_to_num(game.gradient(game.space.nearest(x)), posinf=0, neginf=0) for x in points]
+    values = [np.nan_to_num(sample(game.space.nearest(x)), posinf=0, neginf=0) for x in points]
     return [float((abs(v) * generator.random(len(v))).sum()) for v in values]

@@ -77,7 +77,8 @@ class Simulation:
         """Run to the end, yielding the round after each stage. If it is interrupted, the last stage stands."""
         k, tiles = self.position
         length = FIRST_STAGE_WORK / (self.profile.work * len(self.replicas))
-        pool = ThreadPoolExecutor(threads) if min(threads, len(tiles)) > 1 else None
+        alone = min(threads, len(tiles)) == 1 or self.job.setup.game.black_box  # whose calls should keep their order
+        pool = None if alone else ThreadPoolExecutor(threads)
         try:
             while k < self.job.rounds:
                 began, whole_groups = time.perf_counter(), int(length) // ROUNDS_PER_CALL * ROUNDS_PER_CALL

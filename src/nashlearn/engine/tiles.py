@@ -34,6 +34,8 @@ class Tiling:
         size, replicas = job.setup.game.dimension, job.replicas
         if job.noise_on_device:  # a GPU wants every replica at once
             width = min(replicas, max(1, 2**24 // profile.largest))
+        elif job.setup.game.black_box:  # a spare replica would call the user's function for nothing
+            width = max(each for each in range(1, 65) if replicas % each == 0)
         else:
             widest = min(128 if size <= 8 or size > 64 else 64, TILE_ELEMENTS // profile.largest // LANES * LANES)
             if widest < LANES or replicas < 4:
@@ -117,6 +119,7 @@ class Runner:
         plan[3 : 3 + len(reads)] = reads - first
         after = self.compiled(self.setup, tile.carry, Block(plan, rates, normals, tile.keys))
         sound = np.asarray(after.sound)  # this waits, so the buffers are free again
+        job.setup.game.raise_pending()
         return after.carry, after.values, after.iterate, sound
 
     def _schedule(self, buffers: Any, first: int, begin: int, end: int) -> None:

@@ -20,6 +20,7 @@ class Feedback(Pytree):
 
     def check(self, game: Game) -> None:
         """Refuse a game that this feedback does not fit."""
+        game.require_gradient()
 
     def draws(self, game: Game) -> int:
         """How many standard normals one round takes."""
@@ -63,6 +64,7 @@ class GradientNoise(Feedback):
         return [name for name in self.field_names() if name != "df"]
 
     def check(self, game: Game) -> None:
+        super().check(game)
         for name in self._sizes():
             if np.shape(size := getattr(self, name)) not in ((), (game.dimension,)):
                 raise InputError(f"{name} has {len(size)} numbers. Give one, or one for each of {game.dimension}.")
