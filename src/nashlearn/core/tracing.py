@@ -37,12 +37,16 @@ class Operation:
         return [result.aval.shape for result in self.equation.outvars]
 
     @property
-    def multiplications(self) -> int:
-        """How many a matrix product takes; 0 for any other operation."""
+    def summed(self) -> int:
+        """How many terms a matrix product adds up for each result; 0 for any other operation."""
         if self.name != "dot_general":
             return 0
-        (summed, _), _ = self.params["dimension_numbers"]
-        return math.prod(self.shapes[0]) * math.prod(self.equation.invars[0].aval.shape[axis] for axis in summed)
+        (axes, _), _ = self.params["dimension_numbers"]
+        return math.prod(self.equation.invars[0].aval.shape[axis] for axis in axes)
+
+    @property
+    def in_float64(self) -> bool:
+        return all(operand.aval.dtype == np.float64 for operand in self.equation.invars)
 
     def __call__(self, *operands: Any) -> list[Any]:
         primitive = self.equation.primitive

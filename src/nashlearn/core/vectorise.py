@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from nashlearn.core import fastmath
+from nashlearn.core import blas, fastmath
 from nashlearn.core.tracing import Operation, interpret
 
 ELEMENTWISE = frozenset(
@@ -22,6 +22,7 @@ ELEMENTWISE = frozenset(
 )
 FASTER: dict[str, Callable[..., Array]] = {"log": fastmath.log, "log1p": fastmath.log1p, "pow": fastmath.power}
 SHORT_PRODUCT = 24  # up to this many columns, a matrix product is faster as a sum that fuses with its neighbours
+SHORT_VECTOR = 16  # below this many numbers, the C library's log and pow are faster
 SHORT_SUM = 32  # XLA adds longer sums one number at a time
 
 
@@ -61,17 +62,24 @@ def _apply(width: int, operation: Operation, operands: list[Any]) -> list[Any]:
         examples = [jax.ShapeDtypeStruct(_shape(o), jnp.result_type(a)) for o, a in zip(operands, arrays, strict=True)]
         return [interpret(function, examples, operands, functools.partial(_apply, width))]
 
-    if name == "dot_general" and _is_short_product(params, operands):
+    if 0 < operation.summed <= SHORT_PRODUCT and _is_plain_product(params, operands):
         return rewritten(_sum_of_columns)
     if name == "reduce_sum" and params["axes"] == (0,) and _shape(operands[0])[0] > SHORT_SUM:
         return rewritten(_folded_sum)
-    if name in FASTER and _gains_from_vectors(operation, arrays, width if many else 1):
+    if name in FASTER and operation.in_float64 and math.prod(shapes[0]) * (width if many else 1) >= SHORT_VECTOR:
         if not many:
             return [FASTER[name](*arrays)]
         return [_Many(FASTER[name](*(_spread(operand, shapes[0], width) for operand in operands)))]
     if not many:
         return operation(*arrays)
 
+    if (
+        is_long_product(operation)
+        and axes == [None, -1]
+        and _is_plain_product(params, operands)
+        and len(shapes[0]) == 1
+    ):
+        return [_Many(blas.product(*arrays))]
     if name == "broadcast_in_dim":
         kept = (*params["broadcast_dimensions"], len(shapes[0]))
         return [_Many(lax.broadcast_in_dim(arrays[0], (*shapes[0], width), kept))]
@@ -89,14 +97,14 @@ def _apply(width: int, operation: Operation, operands: list[Any]) -> list[Any]:
     return [_Many(result) for result in jax.vmap(operation, in_axes=tuple(axes), out_axes=-1)(*arrays)]
 
 
-def _gains_from_vectors(operation: Operation, arrays: list[Any], width: int) -> bool:
-    return all(jnp.result_type(a) == jnp.float64 for a in arrays) and math.prod(operation.shapes[0]) * width >= 16
-
-
-def _is_short_product(params: dict[str, Any], operands: list[Any]) -> bool:
+def _is_plain_product(params: dict[str, Any], operands: list[Any]) -> bool:
     matrix, vector = map(_shape, operands)
-    is_plain = len(vector) == 1 and params["dimension_numbers"] == (((len(matrix) - 1,), (0,)), ((), ()))
-    return is_plain and 0 < vector[0] <= SHORT_PRODUCT
+    return len(vector) == 1 and params["dimension_numbers"] == (((len(matrix) - 1,), (0,)), ((), ()))
+
+
+def is_long_product(operation: Operation) -> bool:
+    """Whether it is worth a call to BLAS."""
+    return operation.summed > SHORT_PRODUCT and operation.in_float64 and jax.default_backend() == "cpu"
 
 
 def _sum_of_columns(matrix: Array, vector: Array) -> Array:

@@ -13,7 +13,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 from nashlearn.core.pytree import Pytree, is_key
 from nashlearn.core.tracing import survey
-from nashlearn.core.vectorise import ELEMENTWISE, across_replicas
+from nashlearn.core.vectorise import ELEMENTWISE, across_replicas, is_long_product
 from nashlearn.engine.philox import ROUNDS_PER_CALL
 from nashlearn.engine.records import Record
 from nashlearn.games.game import Game
@@ -49,11 +49,12 @@ class Profile:
     largest: int  # elements in its largest array
     work: float  # operations, roughly
     operations: set[str]
+    uses_blas: bool
     shapes: dict[str, tuple[int, ...]]  # of each record
     digest: str  # of the round's program
 
     def suits_fusing(self, width: int) -> bool:
-        if self.operations & TRANSCENDENTAL and width > 1:
+        if self.uses_blas or (self.operations & TRANSCENDENTAL and width > 1):
             return False
         return self.operations <= PLAIN | TRANSCENDENTAL and self.work * width <= FUSED_WORK
 
@@ -123,9 +124,13 @@ def _profile(structure: Any, types: tuple[Any, ...]) -> Profile:
     found, digest = survey(Setup.play, setup, carry, k, *rest)
     sizes = [math.prod(shape) for operation in found for shape in operation.shapes]
     names = {operation.name for operation in found}
-    work = math.inf if names & OPAQUE else sum(sizes) + sum(operation.multiplications / 8 for operation in found)
+    work = (
+        math.inf
+        if names & OPAQUE
+        else sum(sizes) + sum(math.prod(each.shapes[0]) * each.summed / 8 for each in found if each.summed)
+    )
     shapes = {name: value.shape for name, value in jax.eval_shape(Setup.read, setup, carry, k).items()}
-    return Profile(max(sizes), work, names, shapes, digest)
+    return Profile(max(sizes), work, names, any(map(is_long_product, found)), shapes, digest)
 
 
 class Block(NamedTuple):

@@ -1,5 +1,6 @@
 """Replicas run in tiles that fit the cache, a block of rounds at a time."""
 
+import contextlib
 import threading
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from nashlearn.core import blas
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.vectorise import SHORT_PRODUCT
 from nashlearn.engine import loop, philox
@@ -28,6 +30,7 @@ class Tiling:
     block: int  # rounds
     reads: int
     fuse: bool
+    uses_blas: bool
 
     @classmethod
     def of(cls, job: Job, profile: Profile) -> "Tiling":
@@ -48,7 +51,7 @@ class Tiling:
         recorded = sum(int(np.prod(shape)) for shape in profile.shapes.values()) * width
         reads = min(block, BLOCK_READS, max(1, TILE_ELEMENTS // recorded))
         small = profile.suits_fusing(width) and size <= SHORT_PRODUCT
-        return cls(width, block, reads, small and not job.noise_on_device)
+        return cls(width, block, reads, small and not job.noise_on_device, profile.uses_blas and width > 1)
 
 
 class Tile(NamedTuple):
@@ -117,8 +120,9 @@ class Runner:
         plan = np.full(self.tiling.reads + 4, end - first)
         plan[:3] = first, len(reads), begin - first
         plan[3 : 3 + len(reads)] = reads - first
-        after = self.compiled(self.setup, tile.carry, Block(plan, rates, normals, tile.keys))
-        sound = np.asarray(after.sound)  # this waits, so the buffers are free again
+        with blas.single_threaded() if self.tiling.uses_blas else contextlib.nullcontext():
+            after = self.compiled(self.setup, tile.carry, Block(plan, rates, normals, tile.keys))
+            sound = np.asarray(after.sound)  # this waits, so the buffers are free again
         job.setup.game.raise_pending()
         return after.carry, after.values, after.iterate, sound
 
