@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from nashlearn.analysis.jacobian import derivatives_along, effort
 from nashlearn.core.checks import Floats
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.tracing import Operation, interpret
@@ -18,7 +19,7 @@ from nashlearn.games.game import Game
 from nashlearn.games.quadratic import QuadraticGame
 
 DENSE_LIMIT = 1000  # coordinates up to which a matrix is kept whole
-PROBED_LIMIT = 10_000  # coordinates up to which a sparse matrix is read off column by column
+PROBING_WORK = 1e8  # for reading the matrix off column by column
 MAX_ENTRIES = 1_000_000
 COLUMNS = 250
 
@@ -42,8 +43,14 @@ def as_quadratic(game: Game) -> QuadraticGame | None:
     if isinstance(game, QuadraticGame):
         return game
     if game not in _quadratic:
-        _quadratic[game] = None if game.random or game.dimension > PROBED_LIMIT else _converted(game)
+        _quadratic[game] = None if game.random or game.dimension**2 * effort(game) > PROBING_WORK else _converted(game)
     return _quadratic[game]
+
+
+def expected_quadratic(game: Game) -> QuadraticGame | None:
+    """`as_quadratic`, but a random game stands for its mean."""
+    mean = as_quadratic(game.mean or game)
+    return mean and mean.replace(space=game.space, shared=game.shared)
 
 
 @in_float64
@@ -52,7 +59,7 @@ def is_affine(game: Game) -> bool:
     game = game.mean or game
     if isinstance(game, QuadraticGame):
         return True
-    if game.sampled or getattr(game, "black_box", False):
+    if game.sampled or game.black_box:
         return False
     # The sum of the utilities meets every operation that any of them does, without a loop over the players.
     field = (lambda game, x: jax.grad(lambda x: game.payoffs(x).sum())(x)) if isinstance(game, UtilityGame) else _field
@@ -133,5 +140,4 @@ def _sparse_columns(game: Game) -> tuple[Floats, Any]:
 @jax.jit
 def _images(game: Game, directions: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Derivatives, because a difference of values would lose the digits of A to a large b."""
-    origin = jax.numpy.zeros(game.dimension)
-    return jax.vmap(lambda u: jax.jvp(game.field, (origin,), (u,)), out_axes=(None, 0))(directions)
+    return derivatives_along(game, jax.numpy.zeros(game.dimension), directions)

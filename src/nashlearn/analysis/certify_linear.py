@@ -1,6 +1,7 @@
 """The exact test of one matrix: <J u, u> <= -constant |J u|^2 for every u."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,17 +14,17 @@ EPSILON = float(np.finfo(float).eps)
 
 @dataclass(frozen=True)
 class Slope:
-    """What one Jacobian shows."""
+    """What one Jacobian shows. Directions are computed on demand, because for a large game that is half the work."""
 
     constant: float  # over the directions in which it curves down; infinite if there are none
-    tightest: Floats  # the direction that sets the constant
+    tightest: Callable[[], Floats]  # the direction that sets the constant
     curvature: float  # the least eigenvalue of -(J + J')/2 after balancing, over the largest entry
-    weakest: Floats  # its direction; if `fails`, one in which no constant works
+    weakest: Callable[[], Floats]  # its direction; if `fails`, one in which no constant works
     fails: bool
     monotonicity: str
     symmetric: bool
     convex: bool  # it curves up wherever it curves, as it does when costs are given as utilities
-    assured: float | None = None  # a constant that is proved, if `constant` is only an estimate from above
+    assured: float | None  # a constant that is proved; for a large matrix, `constant` is an estimate from above
 
 
 def balance(magnitudes: Floats) -> Floats:
@@ -42,11 +43,11 @@ def rounding(size: int) -> float:
 
 
 def examine(jacobian: Floats, basis: Floats, noise: float = 0.0) -> Slope:
-    """The test over the span of the columns of `basis`, which also sets the units. A vector means its diagonal."""
+    """The test over the span of the orthonormal columns of `basis`, or, given a vector, everywhere in those units."""
     images = jacobian * basis if basis.ndim == 1 else jacobian @ basis
     balanced = images * basis[:, None] if basis.ndim == 1 else basis.T @ images
     # On part of the space, J u may be large where <J u, u> is nothing but rounding.
-    seen = balanced if basis.ndim == 1 else images * np.linalg.norm(basis, axis=1, keepdims=True).clip(basis.max())
+    seen = balanced if basis.ndim == 1 else images
     curvatures, axes = np.linalg.eigh(-(balanced + balanced.T) / 2)
     largest = max(abs(seen).max(), abs(curvatures).max()) or 1.0
     tolerance = max(noise, rounding(len(axes)))
@@ -66,13 +67,14 @@ def examine(jacobian: Floats, basis: Floats, noise: float = 0.0) -> Slope:
     own = np.diagonal(balanced) / largest
     return Slope(
         constant,
-        _spanned(basis, tightest),
+        lambda: _spanned(basis, tightest),
         float(curvatures[0]),
-        _spanned(basis, weakest),
+        lambda: _spanned(basis, weakest),
         fails,
         monotonicity,
         symmetric=bool(abs(balanced - balanced.T).max() <= tolerance * largest),
         convex=bool(own.min() >= -tolerance and own.max() > tolerance),
+        assured=None if fails else constant,
     )
 
 

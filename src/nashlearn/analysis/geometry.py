@@ -53,6 +53,12 @@ class Geometry:
             u[..., rows] -= free[rows] * u[..., rows].sum(axis=-1, keepdims=True) / count
         return u
 
+    @functools.cached_property
+    def tangents(self) -> Floats:
+        """An orthonormal basis, in columns, of the differences between feasible points."""
+        kept, axes = np.linalg.eigh(self.along(np.eye(len(self.lower))))
+        return axes[:, kept > 0.5]
+
     def derivative(self, y: Floats, nearest: Floats) -> Any:
         """The derivative of the projection at y, as a function of a vector or of rows of them."""
         free = (self.lower < nearest) & (nearest < self.upper)

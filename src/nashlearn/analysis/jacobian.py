@@ -9,10 +9,12 @@ import numpy as np
 
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
-from nashlearn.games.game import Game
+from nashlearn.games.functions import UtilityGame
+from nashlearn.games.game import MEAN_SAMPLES, Game, as_game
 from nashlearn.games.quadratic import QuadraticGame
 
 DENSE_LIMIT = 300
+BATCH_ENTRIES = 2**20
 
 Product = Callable[[Floats], Floats]
 
@@ -33,14 +35,21 @@ class Operator:
         return Operator(self.shape, self.backward, self.forward)
 
 
-def require_derivatives(game: Any, verb: str) -> None:
-    if not isinstance(game, Game):
-        raise InputError(f"{verb} needs a Game, not {type(game).__name__}. A ready model has its game in .game.")
-    if getattr(game, "black_box", False):
+def differentiable_game(given: Any, verb: str) -> Game:
+    game = as_game(given)
+    if game.black_box:
         raise InputError(
             f"{verb} needs derivatives, and a black-box game has only payoffs. Write the utilities with jax.numpy "
             "and use Game.from_utilities, or learn the equilibrium with PayoffLearner."
         )
+    return game
+
+
+def effort(game: Game) -> float:
+    """The cost of a gradient, beside that of a game whose cost is in proportion to its coordinates."""
+    game = game.original.mean or game.original
+    passes = len(game.players) / 10 if isinstance(game, UtilityGame) else 1  # one backward pass for each player
+    return max(passes, 1) * (MEAN_SAMPLES if game.random else 1)
 
 
 class Derivatives:
@@ -76,16 +85,24 @@ def is_finite(jacobian: Any) -> bool:
     return bool(np.isfinite(entries).all())
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def derivatives_along(game: Game, x: Any, directions: Any) -> tuple[jax.Array, jax.Array]:
+    """In JAX, v(x) and its derivative along each row."""
+    batch = max(int(BATCH_ENTRIES / (len(x) * effort(game))), 1)
+    if batch >= len(directions):
+        return jax.vmap(lambda u: jax.jvp(game.field, (x,), (u,)), out_axes=(None, 0))(directions)
+    return game.field(x), jax.lax.map(lambda u: jax.jvp(game.field, (x,), (u,))[1], directions, batch_size=batch)
+
+
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function(game, ...)`, taking the game as its structure and its leaves."""
     return jax.jit(lambda structure, leaves, *rest: function(structure.unflatten(leaves), *rest), static_argnums=0)
 
 
-@compiled
+@_compiled
 def _dense(game: Game, x: jax.Array) -> jax.Array:
-    v, columns = jax.vmap(lambda u: jax.jvp(game.field, (x,), (u,)), out_axes=(None, 0))(np.eye(len(x)))
+    v, columns = derivatives_along(game, x, np.eye(len(x)))
     return jax.lax.concatenate([v[None], columns], 0)
 
 
-_forward = compiled(lambda game, x, u: jax.jvp(game.field, (x,), (u,)))
-_backward = compiled(lambda game, x, w: jax.vjp(game.field, x)[1](w)[0])
+_forward = _compiled(lambda game, x, u: jax.jvp(game.field, (x,), (u,)))
+_backward = _compiled(lambda game, x, w: jax.vjp(game.field, x)[1](w)[0])

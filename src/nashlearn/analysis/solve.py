@@ -1,14 +1,15 @@
 """The noise-free equilibrium, for checking what learners find."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.affine import as_quadratic
+from nashlearn.analysis.affine import expected_quadratic
+from nashlearn.analysis.certificate import SIGN_HINT, as_text, listed
 from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.jacobian import require_derivatives
+from nashlearn.analysis.jacobian import differentiable_game
 from nashlearn.analysis.solve_gains import Deviations, deviations
 from nashlearn.analysis.solve_newton import Newton, Point, Reading
 from nashlearn.analysis.solve_set import EquilibriumSet, can_be_stationary, equilibrium_set, limits_can_be_met
@@ -19,7 +20,6 @@ from nashlearn.games.game import Game
 from nashlearn.games.priced import PricedGame
 
 ATTEMPTS = 6
-SIGN_HINT = "Players maximise: if these are costs, put a minus sign in front of them."
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,13 +33,13 @@ class Solution:
     prices: Floats | None  # of the shared limits
     reason: str | None  # why it did not converge
     game: Game
-    tolerance: float = field(default=1e-8)
+    tolerance: float
 
     @functools.cached_property
     @in_float64
     def equilibria(self) -> EquilibriumSet | None:
         """The set of all equilibria, where it is known. It has `.dimension` and `.nearest(x)`."""
-        quadratic = _quadratic(self.game) if self.converged else None
+        quadratic = expected_quadratic(self.game) if self.converged else None
         return equilibrium_set(quadratic, self.actions) if quadratic else None
 
     @functools.cached_property
@@ -71,13 +71,13 @@ class Solution:
         return any(other.converged and abs(other.actions - self.actions).max() > apart for other in others)
 
     def summary(self) -> dict[str, str]:
-        lines = {"solved": "yes" if self.converged else f"no. {self.reason}", "actions": _listed(self.actions)}
+        lines = {"solved": "yes" if self.converged else f"no. {self.reason}", "actions": listed(self.actions)}
         lines["residual"] = f"{self.residual:.2g} (relative; the tolerance is {self.tolerance:g})"
         if examined := int((~np.isnan(self.gains)).sum()):
             among = f" (among the {examined:,} players examined)" if examined < len(self.gains) else ""
             lines["largest gain"] = f"{np.nanmax(self.gains):.2g} from deviating alone{among}"
         if self.prices is not None:
-            lines["prices"] = f"{_listed(self.prices)} (the variational equilibrium: all players face the same prices)"
+            lines["prices"] = f"{listed(self.prices)} (the variational equilibrium: all players face the same prices)"
         if self.equilibria and self.many:
             lines["equilibria"] = f"many: a set of dimension {self.equilibria.dimension}, of which this is one point"
         elif self.many is not None:
@@ -88,7 +88,7 @@ class Solution:
         return lines
 
     def __repr__(self) -> str:
-        return "\n".join(f"{label:<14}{text}" for label, text in self.summary().items())
+        return as_text(self.summary())
 
 
 @in_float64
@@ -98,7 +98,7 @@ def solve(game: Game, x0: Any = None, tolerance: float = 1e-8) -> Solution:
     It has converged if one projected gradient step, scaled by the game's own slopes, moves no coordinate by more than
     `tolerance` times the size of the actions, and no player was found to gain by deviating.
     """
-    require_derivatives(game, "solve")
+    game = differentiable_game(game, "solve")
     tolerance = number(tolerance, "tolerance", at_least=1e-15)
     if tolerance >= 1:
         raise InputError(f"tolerance is relative, so it must be below 1, not {tolerance:g}.")
@@ -188,24 +188,15 @@ class _Search:
         curves_up = direction @ (reading.point.jacobian @ direction) > 0
         return (
             f"This point is stationary but is not an equilibrium: {players.label(player)} gains "
-            f"{found.gains[player]:.3g} by moving to {_listed(found.actions[players.slice(player)])}. "
+            f"{found.gains[player]:.3g} by moving to {listed(found.actions[players.slice(player)])}. "
             + (SIGN_HINT if curves_up else "If that action makes no sense, exclude it with actions=.")
         )
-
-
-def _quadratic(game: Game) -> Any:
-    mean = as_quadratic(game.mean or game)
-    return mean and mean.replace(space=game.space, shared=game.shared)
 
 
 def _why_none_exists(geometry: Geometry) -> str | None:
     if not limits_can_be_met(geometry):
         return "No equilibrium exists: no action in the action sets meets all the shared limits. Loosen one."
-    quadratic = None if geometry.bounded else _quadratic(geometry.game)
+    quadratic = None if geometry.bounded else expected_quadratic(geometry.game)
     if quadratic and can_be_stationary(quadratic) is False:
         return "No equilibrium exists: at every action, some player gains by moving on. Bound the actions."
     return None
-
-
-def _listed(values: Floats) -> str:
-    return ", ".join(f"{value:.8g}" for value in values[:8] + 0.0) + (", ..." if len(values) > 8 else "")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.jacobian import Derivatives, is_finite
+from nashlearn.analysis.jacobian import Derivatives, effort, is_finite
 from nashlearn.core.checks import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.scales import length
@@ -44,6 +44,7 @@ class Reading:
 class Newton:
     def __init__(self, game: Game, tolerance: float) -> None:
         self.derivatives, self.geometry, self.tolerance = Derivatives(game), Geometry(game), tolerance
+        self.effort = effort(game)
         self.scale, self.work, self.ran_away = 1.0, 0.0, False
 
     def point(self, x: Floats) -> Point | None:
@@ -143,7 +144,7 @@ class Newton:
         from scipy.sparse.linalg import LinearOperator, lgmres
 
         def product(d: Floats) -> Floats:
-            self.work += size + 20_000
+            self.work += size * self.effort + 20_000
             return d - along(d) + along(pull * d - steps * (jacobian @ d))
 
         operator, unit = LinearOperator((size, size), product, dtype=float), length(residual) or 1.0

@@ -72,10 +72,8 @@ def equilibrium_set(game: QuadraticGame, x: Floats) -> EquilibriumSet | None:
     null = zeros_of(A, game.b)[1]
     if not game.space.constrained and game.shared is None:
         return EquilibriumSet(geometry, x, null)
-    directions = np.eye(len(x))
     if examine(A, balance(abs(A))).fails:
-        directions = _within(directions, directions - geometry.along(directions))
-        slope = examine(A, directions) if directions.size and geometry.flat else None
+        slope = examine(A, geometry.tangents) if geometry.flat and geometry.tangents.size else None
         if slope and slope.monotonicity == STRONG:
             return EquilibriumSet(geometry, x, null[:, :0])
         if not slope or slope.fails:

@@ -1,0 +1,181 @@
+"""Is the game co-coercive, and with what constant?"""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from nashlearn.analysis.affine import expected_quadratic, is_affine
+from nashlearn.analysis.certificate import SIGN_HINT, Certificate, Region
+from nashlearn.analysis.certify_large import aggregative_units, dominant_zeros, examine_large, examine_sparse
+from nashlearn.analysis.certify_linear import NOT_MONOTONE, STRONG, Slope, balance, examine, zeros_of
+from nashlearn.analysis.certify_region import Area, closed, read_region
+from nashlearn.analysis.certify_search import Search
+from nashlearn.analysis.geometry import Geometry
+from nashlearn.analysis.jacobian import DENSE_LIMIT, Derivatives, differentiable_game, effort
+from nashlearn.analysis.solve_newton import Newton
+from nashlearn.analysis.solve_set import can_be_stationary, dense_matrix, equilibrium_set
+from nashlearn.core.checks import Floats
+from nashlearn.core.pytree import in_float64
+from nashlearn.games.aggregative import AggregativeGame
+from nashlearn.games.functions import PotentialGame
+from nashlearn.games.game import Game
+from nashlearn.games.quadratic import QuadraticGame
+
+WORK = 6e8  # multiplications in one pass over a large matrix
+DECLARED = "the constant was declared with the game, and is taken on trust; a search found nothing against it"
+
+
+@in_float64
+def certify(game: Game, region: Any = None) -> Certificate:
+    """Test <v(x) - v(y), x - y> <= -constant |v(x) - v(y)|^2, on which the guarantees for gradient play rest.
+
+    A quadratic game is decided for all actions. Any other game is searched within `region`, a Box or a pair (lower,
+    upper). By default that is the action sets, cut off around the start and the equilibrium where they have no end.
+    """
+    game = differentiable_game(game, "certify")
+    declared = game.constant or (game.mean and game.mean.constant)
+    free = game.replace(shared=None) if game.shared else game
+    geometry, bounds = Geometry(free), read_region(game, region)
+    with np.errstate(all="ignore"):  # the search visits points where the game overflows or is not defined
+        if geometry.flat and not geometry.along(np.random.default_rng(0).random(game.dimension)).any():
+            found = Certificate("proved", math.inf, "no player has a choice", STRONG, region=bounds)
+            found = dataclasses.replace(found, equilibrium_exists=True, equilibrium_dimension=0)
+        elif (quadratic := expected_quadratic(game)) or (game.dimension > DENSE_LIMIT and is_affine(game)):
+            found = _affine(Geometry(quadratic.replace(shared=None)) if quadratic else geometry, bounds, declared)
+        else:
+            found = _searched(free, bounds, declared)
+    return dataclasses.replace(found, shared=game.shared is not None)
+
+
+def _affine(geometry: Geometry, bounds: Region, declared: float | None) -> Certificate:
+    game = geometry.game
+    b, matrix = Derivatives(game, dense_limit=0).at(np.zeros(game.dimension))
+    dense = dense_matrix(game) if isinstance(game, QuadraticGame) else None
+    whole = slope = _everywhere(game, matrix) if dense is None else examine(dense, balance(abs(dense)))
+    if geometry.flat and (whole.fails or _overstated(declared, whole)):  # only moves within the sets count
+        slope = (
+            examine_large(matrix, WORK / effort(game), along=geometry.along)
+            if dense is None
+            else examine(dense, geometry.tangents)
+        )
+    found = Certificate(
+        "proved",
+        slope.assured,
+        "the game is quadratic, so this is exact",
+        slope.monotonicity,
+        region=None if slope is whole else Region(geometry.lower, geometry.upper),
+        quadratic=True,
+        symmetric=whole.symmetric,
+        potential=whole.symmetric,
+        **_equilibria(geometry, dense, slope),
+    )
+    if slope.fails or _overstated(declared, slope):
+        u = slope.weakest() if slope.fails else slope.tightest()
+        reach = abs(b).max() / (abs(matrix @ u).max() or math.inf) * abs(u).max()  # so that b does not hide the change
+        area = Area(game, closed(bounds, geometry.inside, geometry.inside + min(reach, 1e100)))
+        return _refuted(found, area.across(area.middle, area.chord(u), 1.0), slope, declared, slope.constant)
+    if declared and (slope.assured or 0) < declared * (1 - 1e-6):
+        return dataclasses.replace(found, constant=declared, basis=DECLARED, declared=True)
+    if not slope.assured:
+        basis = "the game is quadratic, but large and too near the edge to decide; the constant is an estimate"
+        return dataclasses.replace(found, verdict="sampled", constant=slope.constant, basis=basis, region=bounds)
+    if slope.assured < slope.constant * (1 - 1e-6):
+        return dataclasses.replace(
+            found, basis=f"the game is quadratic; its best constant is at most {slope.constant:.6g}"
+        )
+    return found
+
+
+def _everywhere(game: Game, matrix: Any) -> Slope:
+    if isinstance(game, QuadraticGame):
+        return examine_sparse(matrix, WORK)
+    aggregative = isinstance(game.mean or game, AggregativeGame)
+    return examine_large(matrix, WORK / effort(game), aggregative_units(matrix, game.players) if aggregative else None)
+
+
+def _overstated(declared: float | None, slope: Slope) -> bool:
+    return declared is not None and slope.constant < declared * (1 - 1e-6)
+
+
+def _equilibria(geometry: Geometry, dense: Floats | None, slope: Slope) -> dict[str, Any]:
+    """What is established about the equilibria of an affine game."""
+    game, exists, dimension = geometry.game, None, None
+    # Stationary points are equilibria where each player's utility is concave in its own action.
+    concave = slope.monotonicity != NOT_MONOTONE if dense is not None else slope.assured is not None
+    if not concave and dense is not None:
+        own = np.where(game.players.owners[:, None] == game.players.owners, dense, 0.0)
+        concave = examine(own, balance(abs(own))).monotonicity != NOT_MONOTONE
+        exists = False if not concave and not game.space.constrained else None
+    if slope.monotonicity == STRONG:
+        exists, dimension = True, 0
+    elif not isinstance(game, QuadraticGame) or not concave:
+        exists = True if concave and geometry.bounded else exists
+    elif game.space.constrained:
+        exists = geometry.bounded or can_be_stationary(game)
+        exists = None if exists and not geometry.bounded and slope.monotonicity == NOT_MONOTONE else exists
+        point = _stationary(Newton(game, 1e-10)) if exists and dense is not None and not slope.fails else None
+        known = None if point is None else equilibrium_set(game, point)
+        dimension = known.dimension if known else None
+    elif dense is not None:
+        exists, null = zeros_of(dense, game.b)
+        dimension = null.shape[1]
+    else:
+        exists, dimension = dominant_zeros(game.A, game.b) or (None, None)
+    return {"equilibrium_exists": exists, "equilibrium_dimension": dimension if exists else None}
+
+
+def _stationary(newton: Newton) -> Floats | None:
+    start = newton.point(newton.geometry.inside)
+    end = newton.run(start) if start else None
+    return end.point.x if end and end.residual <= newton.tolerance else None
+
+
+def _searched(game: Game, bounds: Region, declared: float | None) -> Certificate:
+    newton = Newton(game, 1e-8)
+    stationary = _stationary(newton) if newton.derivatives.dense else None
+    landmarks = [newton.geometry.inside] + ([] if stationary is None else [stationary])
+    area = Area(game, closed(bounds, *landmarks))
+    search = Search(newton.derivatives, area)
+    search.run(*(area.project(x) for x in landmarks if newton.derivatives.dense))
+    local = None if stationary is None else search.examine(stationary)
+    symmetric = all(each.slope.symmetric for each in search.samples) or game.dimension == 1
+    found = Certificate(
+        "sampled",
+        search.constant,
+        f"the worst of {len(search.samples)} points, with corners and descent; a search can refute, but never proves",
+        search.monotonicity,
+        region=area.region,
+        potential=isinstance(game.mean or game, PotentialGame) or game.dimension == 1 or (None if symmetric else False),
+        local_constant=local.slope.assured if local and math.isfinite(local.slope.constant) else None,
+        equilibrium_exists=True if local and not search.witness else None,
+    )
+    if pair := search.witness or (search.against(declared) if declared else None):
+        found = _refuted(
+            found, (pair.x, pair.y), search.samples[0].slope, None if search.witness else declared, search.constant
+        )
+        steep = f"the gradient jumps, or its slope has no bound: the witness allows no constant above {pair.ratio:.2g}"
+        return dataclasses.replace(found, basis=steep) if search.steep else found
+    if game.sampled:
+        return dataclasses.replace(found, basis=f"{found.basis}. The game is random, and was averaged over samples")
+    if declared:
+        return dataclasses.replace(
+            found, verdict="proved", constant=declared, basis=DECLARED, declared=True, region=None
+        )
+    if search.undefined:
+        hint = "The gradient or its slope is not finite at some points. Near them there may be no constant."
+        return dataclasses.replace(found, hint=hint)
+    return found
+
+
+def _refuted(
+    found: Certificate, witness: tuple[Floats, Floats], slope: Slope, declared: float | None, seen: float
+) -> Certificate:
+    basis = "between the two points of the witness, the gradient changes without pushing back"
+    if found.monotonicity == NOT_MONOTONE:
+        basis = "between the two points of the witness, the gradient pushes them further apart"
+    elif declared and not slope.fails:
+        basis = f"the witness breaks the declared constant {declared:.6g}. No constant above {seen:.6g} holds"
+    hint = f"The utilities curve upwards, so their sign may be flipped. {SIGN_HINT}" if slope.convex else None
+    return dataclasses.replace(found, verdict="refuted", constant=None, basis=basis, witness=witness, hint=hint)
