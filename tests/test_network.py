@@ -44,6 +44,7 @@ def test_the_published_game():
     [
         "source,target,weight\n7,10,2\n7,3,1.5\n",
         "Links\nWeight;From;To\n1,5;3;7\n1,5;7;3\n2;10;7\n9;10;10\n",
+        "3.0;7.0;1,5;\n  \n7.0;10.0;2;\n;;\n",
         "# a comment\n3 7 1.5\n7\t10 2\n",
         "\ufeff3,7,1.5\r\n7,10,2\r\n10,7,2\r\n",
     ],
@@ -73,17 +74,24 @@ def test_every_source_agrees_on_direction(tmp_path):
         ("source,target,weight\na,b,1\nb,a,2\n", "with the weights"),
         ("source,target\nAda,Bo\nada,Cy\n", "row 3, column 'source': is 'ada' the same as 'Ada'"),
         ("source,target,weight\na,b,\n", "row 2, column 'weight'"),
-        ("1 2\n2 3\n3 4 0.5\n", "line 3"),
-        ("1 2 1\n2 3\n", "line 2"),
-        ("0,1,1\n1,0,1\n1,1,0\n", "edge list or a square matrix"),
+        ("1 2\n2 3\n3 4 0.5\n", "(line|row) 3"),
+        ("1 2 1\n2 3\n", "(line|row) 2"),
         ("Ada Bo\nBo Cy\n", "no column 'source'"),
         ("%%MatrixMarket matrix coordinate pattern general\n2 3 1\n1 3\n", r"shape \(2, 3\)"),
     ],
 )
-def test_doubtful_graphs_are_refused(tmp_path, text, message):
+@pytest.mark.parametrize("long_bytes", [0, graphs.LONG_BYTES])
+def test_doubtful_graphs_are_refused(tmp_path, monkeypatch, text, message, long_bytes):
+    monkeypatch.setattr(graphs, "LONG_BYTES", long_bytes)
     (tmp_path / "links.txt").write_text(text)
     with pytest.raises(nl.InputError, match=message):
         read_graph(tmp_path / "links.txt")
+
+
+def test_a_small_matrix_is_not_taken_for_an_edge_list(tmp_path):
+    (tmp_path / "graph.csv").write_text("0,1,1\n1,0,1\n1,1,0\n")
+    with pytest.raises(nl.InputError, match="edge list or a square matrix"):
+        read_graph(tmp_path / "graph.csv")
 
 
 def test_benefits_go_by_name():

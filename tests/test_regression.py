@@ -69,6 +69,11 @@ def test_coefficients_are_in_the_units_of_the_data(standardise, intercept):
     np.testing.assert_allclose(design @ list(model.coefficients(x).values()), fit)
 
 
+def test_a_row_of_totals_is_not_data():
+    with pytest.raises(nl.InputError, match="totals"):
+        Regression(pd.concat([FLATS, FLATS.sum().to_frame().T]), "rent")
+
+
 def test_separable_classes_have_no_equilibrium():
     model = Regression({"y": [-1, -1, 1, 1], "a": [1, 2, 3, 4]}, "y", loss="logistic")
     assert model.findings([1, 0]).facts["equilibria"].startswith("none")

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from nashlearn.applications.tables import read_matrix, read_table
+from nashlearn.applications.tables import Table, read_matrix, read_table
 from nashlearn.applications.tables.bulk import first_lines, read_records, repeated
 from nashlearn.applications.tables.matrix import MATRIX_MARKET
-from nashlearn.applications.tables.sheets import is_workbook
-from nashlearn.core.checks import Floats, Integers, floats
+from nashlearn.applications.tables.sheets import Sheet, is_workbook, read_text, split_text
+from nashlearn.core.checks import Floats, Integers, floats, require_memory
 from nashlearn.core.errors import InputError
 from nashlearn.games.matrices import is_sparse
 
 ALIASES = {"source": ("from",), "target": ("to",), "weight": ("weights",)}
 LONG_BYTES = 10_000_000  # a longer list of numbered nodes skips the table reader
-NUMBERED = re.compile(r"[0-9]+(\s*[,;]\s*|\s+)[0-9]+(\s*[,;]\s*\S+|\s+\S+)?")
+NUMBERED = re.compile(r"[0-9]+(?:\.0)?(\s*[,;]\s*|\s+)[0-9]+(?:\.0)?(\s*[,;]\s*\S+|\s+\S+)?")
 HEADER = re.compile(r"(?i)\W*(source|from)\W+(target|to)(\W+weight)?\W*")
 
 
@@ -58,7 +58,7 @@ def _links(source: Any, directed: bool | None) -> tuple[Any, list[str]]:
         lines = [] if is_workbook(path) or path.suffix.lower() == ".npy" else first_lines(path)
         if path.suffix.lower() in (*MATRIX_MARKET, ".npy") or "".join(lines[:1]).lower().startswith("%%matrixmarket"):
             return _numbered(read_matrix(path), 1)
-        return _from_plain_list(path, lines, bool(directed)) or _from_table(path, bool(directed))
+        return _from_plain_list(path, lines, bool(directed)) or _from_table(_with_header(path), bool(directed))
     if hasattr(source, "adjacency"):
         import networkx
 
@@ -67,32 +67,43 @@ def _links(source: Any, directed: bool | None) -> tuple[Any, list[str]]:
         except (networkx.NetworkXError, TypeError, ValueError) as error:
             raise InputError(f"The graph needs nodes, and weights that are numbers ({error}).") from None
     if hasattr(source, "keys") and not is_sparse(source):
-        return _from_table(source, bool(directed))
+        return _from_table(_with_header(source), bool(directed))
     return _numbered(source if is_sparse(source) else floats(source, "graph"), 0)
 
 
 def _numbered(matrix: Any, first: int) -> tuple[Any, list[str]]:
-    return matrix, list(map(str, range(first, first + sum(matrix.shape[:1]))))
+    count = matrix.shape[0] if matrix.ndim else 0
+    require_memory(500 * count, f"A graph of {count:,} nodes", "Use a smaller graph.")
+    return matrix, list(map(str, range(first, first + count)))
 
 
 def _from_plain_list(path: Path, lines: list[str], directed: bool) -> tuple[Any, list[str]] | None:
     """Lines of two node numbers and perhaps a weight, or None if the file is a table of another form."""
     content = [(index, line) for index, line in enumerate(lines) if line and line[0] not in "#%"]
-    header = bool(content and HEADER.fullmatch(content[0][1]) and path.stat().st_size > LONG_BYTES)
-    if len(content) <= header or not (match := NUMBERED.fullmatch(content[header][1])):
+    long = bool(content) and path.stat().st_size > LONG_BYTES
+    header = bool(long and HEADER.fullmatch(content[0][1]))
+    if len(content) <= header or not (match := NUMBERED.fullmatch(content[header][1].replace('"', "").rstrip(",;"))):
         return None
-    weighted, separator = bool(match[2]), match[1].strip() or None
-    if (header and weighted != ("weight" in content[0][1].lower())) or (weighted and separator == ";"):
+    width, separator = 2 + bool(match[2]), match[1].strip() or None
+    if header and (width == 3) != ("weight" in content[0][1].lower()):
         return None
-    cells = [line.split(separator) for _, line in content[:4]]
-    if len(cells) == 2 + weighted and len({"".join(row[i : i + 1]).strip() for i, row in enumerate(cells)}) == 1:
-        raise InputError(
-            f"{path} may be an edge list or a square matrix. If it lists links, add the header source,target."
-        )
-    sources, targets, *weights = read_records(path, [int, int] + [float] * weighted, content[header][0], "#", separator)
+    if not long or (width, separator) == (3, ";"):  # semicolons leave the decimal mark open
+        return None if header else _from_table(_without_header(path, width, separator or " "), directed)
+    sources, targets, *weights = read_records(path, [int, int, float][:width], content[header][0], "#", separator)
     nodes, ends = _renumbered(np.stack([sources, targets]))
     names = list(map(str, nodes.tolist()))
-    return _from_edges(ends, weights[0] if weighted else None, names, directed, str(path)), names
+    return _from_edges(ends, weights[0] if weights else None, names, directed, str(path)), names
+
+
+def _without_header(path: Path, width: int, separator: str) -> Table:
+    text = re.sub(r"(?m)^[ \t]*%.*|#.*", "", read_text(path))
+    sheet = Sheet(str(path), list(split_text(str(path), text, separator)), separator)
+    for row, cells in sheet.rows:
+        if any(cells[width:]):
+            raise sheet.error(row, width + 1, f"the first link has {width} cells. Give every link as many.")
+    if len(sheet.rows) == width and len({tuple(cells[i : i + 1]) for i, (_, cells) in enumerate(sheet.rows)}) == 1:
+        raise InputError(f"{path} may be an edge list or a square matrix. If it lists links, give it a header.")
+    return Table(sheet, dict(zip(ALIASES, range(width), strict=False)))
 
 
 def _renumbered(ends: Integers) -> tuple[Any, Any]:
@@ -104,11 +115,14 @@ def _renumbered(ends: Integers) -> tuple[Any, Any]:
     return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[ends]
 
 
-def _from_table(source: Any, directed: bool) -> tuple[Any, list[str]]:
-    table = read_table(source, ("source", "target"), ("weight",), aliases=ALIASES)
+def _with_header(source: Any) -> Table:
+    return read_table(source, ("source", "target"), ("weight",), aliases=ALIASES)
+
+
+def _from_table(table: Table, directed: bool) -> tuple[Any, list[str]]:
     names, ends = table.groups("source", "target")
-    if all(re.fullmatch(r"0|[1-9][0-9]{0,17}", name) for name in names):
-        numbers, ends = _renumbered(np.array(names).astype(np.int64)[ends])
+    if all(re.fullmatch(r"(0|[1-9][0-9]{0,17})(\.0)?", name) for name in names):
+        numbers, ends = _renumbered(np.array([int(name.removesuffix(".0")) for name in names])[ends])
         names = list(map(str, numbers.tolist()))
     return _from_edges(ends, table.numbers("weight") if "weight" in table else None, names, directed, table.name), names
 

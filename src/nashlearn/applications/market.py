@@ -100,6 +100,7 @@ class CournotMarket(Model):
         self.demand = _demand(demand)
         table = read_table(units, ("firm", "linear_cost"), OPTIONAL, aliases=ALIASES, labels=("unit",))
         self.firms, (firm_of_row,) = table.groups("firm", any_case=True)
+        self.columns = table.columns
         self.order = np.argsort(firm_of_row, kind="stable")  # the table's row for each coordinate
         self.owners = firm_of_row[self.order]
         self.rows = np.array([row for row, _ in table.sheet.rows])[self.order]
@@ -156,6 +157,7 @@ class CournotMarket(Model):
             price, output = self.demand.price(x.sum()), self._by_firm(x)
             share, marginal, cost = output / x.sum(), self.costs.marginal(x), self._by_firm(self.costs.total(x))
         facts = {"price": float(price), "total output": float(x.sum()), "co-coercive": self.verdict}
+        facts["columns used"] = ", ".join(self.columns)
         if price < 0:
             facts["negative price"] = "output exceeds what is demanded at price 0; check the units of demand and costs"
         if (np.diff(self.order) < 0).any():

@@ -134,6 +134,7 @@ class NetworkGame(Model):
 
         x, graph = vector(actions, "actions", len(self.nodes)), self.graph
         links = f"{graph.links.nnz:,} directed" if graph.directed else f"{graph.links.nnz // 2:,} undirected"
+        links += ", unweighted" if (graph.links.data == 1).all() else ", weighted"
         loops = f"; {graph.loops:,} from a node to itself were left out" if graph.loops else ""
         facts: dict[str, Any] = {"graph": f"{len(x):,} nodes, {links} links{loops}", "strength": self.strength}
         limits = {"learning stops converging at strength": self.stable_limit}
@@ -163,14 +164,16 @@ class NetworkGame(Model):
                 ax.set_yscale("log")
             ax.set_title(f"{len(drawn):,} of {count:,} nodes, with the hubs" if len(drawn) < count else "", loc="left")
             return True
-        places, pairs = _layout(links), np.array(links.nonzero())
+        places, pairs, area = _layout(links), np.array(links.nonzero()), min(260, 4000 / count)
         path = np.concatenate([places[pairs], np.full((1, pairs.shape[1], 2), np.nan)]).T.reshape(2, -1)
         ax.plot(*path, color="#b5b5b5", linewidth=0.7, zorder=1)
-        dots = ax.scatter(*places.T, c=actions, s=min(260, 4000 / count), cmap="viridis", edgecolors="white")
+        dots = ax.scatter(places[:, 0], places[:, 1], c=actions, s=area, cmap="viridis", edgecolors="white")
         ax.figure.colorbar(dots, ax=ax, label="action", shrink=0.8)
         for node in np.argsort(-actions)[: count if count <= 40 else 10]:
             name = literal(self.nodes[node], 14)
-            ax.annotate(name, places[node], (0, 8), textcoords="offset points", ha="center", fontsize="x-small")
+            ax.annotate(
+                name, places[node], (0, 3 + math.sqrt(area) / 2), textcoords="offset points", ha="center", fontsize=9
+            )
         ax.margins(0.1)
         ax.set_axis_off()
         return True

@@ -103,7 +103,9 @@ class Regression(Model):
         self.target = _classes(table, str(target), positive) if loss == "logistic" else table.numbers(str(target))
         self.columns = [column for block in blocks.values() for column in block]
         raw = np.column_stack([table.numbers(column) for column in self.columns])
-        self.centres, self.scales = _standards(raw, intercept) if standardise else (0.0, 1.0)
+        if len(raw) > 3 and self.target[-1] and _ends_in_totals(np.column_stack([self.target, raw])):
+            raise table.error(len(raw) - 1, str(target), "this row holds the totals of the others. Remove it.")
+        self.centres, self.scales = _standards(raw, intercept, standardise)
         self.features = (raw - self.centres) / self.scales
         self.ridge = np.full(len(self.columns), number(ridge, "ridge", at_least=0))
         if intercept:
@@ -142,6 +144,8 @@ class Regression(Model):
         score, free = self.features @ x, len(x) - self.rank
         loss = float(_losses(self.loss, score, self.target).mean())
         facts: dict[str, Any] = {"rows": len(score), "loss": loss}
+        if self.centres.any() or (self.scales != 1).any():
+            facts["actions"] = "they belong to standardised features; the coefficients are in the data's own units"
         if self.ridge.any():
             facts["loss with ridge"] = loss + float(self.ridge @ x**2) / 2
         if self.loss == "logistic":
@@ -208,8 +212,15 @@ def _read(data: Any, target: str, players: Any) -> tuple[Table, dict[str, list[s
     return table or read_table(data, used), dict(blocks)
 
 
-def _standards(raw: Floats, centred: bool) -> tuple[Any, Any]:
+def _ends_in_totals(values: Floats) -> bool:
+    """A table of numbers alone has no cell in which to say so."""
+    return np.allclose(values[-1], values[:-1].sum(axis=0), rtol=1e-6, atol=0)
+
+
+def _standards(raw: Floats, centred: bool, wanted: bool) -> tuple[Floats, Floats]:
     """Centres and scales. A constant feature is centred exactly, since its rounding error would be scaled up to 1."""
+    if not wanted:
+        return np.zeros(raw.shape[1]), np.ones(raw.shape[1])
     centres = np.where(np.ptp(raw, axis=0) == 0, raw[0], raw.mean(axis=0)) * centred
     largest = abs(raw - centres).max(axis=0)
     largest[largest == 0] = 1

@@ -40,17 +40,21 @@ def read_records(path: Path, kinds: list[type], skip: int, comment: str, separat
     except ValueError:
         pass
     line, text = next(
-        ((line, text) for line, text in _entries(path, skip, comment) if not _fits(text.split(separator), kinds)),
+        (
+            (line, text)
+            for line, text in _entries(path, skip, comment, separator)
+            if not _fits(text.split(separator), kinds)
+        ),
         (skip + 1, ""),
     )
     wanted = ", ".join("a whole number" if kind is int else "a finite number such as 1.5" for kind in kinds)
     raise InputError(f"{path}, line {line}: {text[:60]!r} should be {wanted}, and nothing else.")
 
 
-def _entries(path: Path, skip: int, comment: str) -> Any:
+def _entries(path: Path, skip: int, comment: str, separator: str | None = None) -> Any:
     with decoding(path), path.open(encoding="utf-8-sig") as file:
         for line, text in itertools.islice(enumerate(file, 1), skip, None):
-            if content := text.partition(comment)[0].strip():
+            if content := text.partition(comment)[0].strip("\n" if separator else None):
                 yield line, content
 
 
@@ -75,7 +79,7 @@ def read_matrix_market(path: Path) -> Any:
         raise InputError(f"{path}, line 1: {lines[0][:60]!r} is not the banner of a real matrix, such as {example!r}.")
     sparse, field, symmetry = banner[1] == "coordinate", banner[2], banner[3]
     skip, shape, count = _sizes(path, lines, sparse, symmetry)
-    kinds = [int, int] * sparse + [float] * (field != "pattern" or not sparse)
+    kinds: list[Any] = [int, int] * sparse + [float] * (field != "pattern" or not sparse)
     data = read_records(path, kinds, skip, "%")
     if len(data[0]) != count:
         raise InputError(f"{path}, line {skip}: it announces {count:,} entries, but {len(data[0]):,} follow.")
@@ -94,7 +98,7 @@ def read_matrix_market(path: Path) -> Any:
 
     for indices, side in zip(data, shape, strict=False):
         for entry in np.flatnonzero((indices < 1) | (indices > side)):
-            raise error(entry, f"the index {indices[entry]} is outside 1 to {side}. Matrix Market counts from 1.")
+            raise error(int(entry), f"the index {indices[entry]} is outside 1 to {side}. Matrix Market counts from 1.")
     rows, columns = ((indices - 1).astype(np.int32) for indices in data[:2])
     values = np.ones(count) if field == "pattern" else data[2]
     if symmetry != "general":

@@ -23,8 +23,9 @@ TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|suma|somme|ge
 class Table:
     """Columns by the names that were asked for. Rows are counted from 0; messages give the file's own numbers."""
 
-    def __init__(self, sheet: Sheet, places: Mapping[str, int]) -> None:
+    def __init__(self, sheet: Sheet, places: Mapping[str, int], headings: Sequence[str] = ()) -> None:
         self.sheet, self.columns = sheet, list(places)
+        self.headings = {name: headings[place] if headings else name for name, place in places.items()}  # as written
         self._cells = {
             name: [cells[place] if place < len(cells) else "" for _, cells in sheet.rows]
             for name, place in places.items()
@@ -41,7 +42,7 @@ class Table:
     def name(self) -> str:
         return self.sheet.name
 
-    def error(self, row: int, column: str, problem: str) -> InputError:
+    def error(self, row: int | np.integer, column: str, problem: str) -> InputError:
         """An error to raise, which names the file, row and column before `problem`."""
         return self.sheet.error(self.sheet.rows[row][0], column, problem)
 
@@ -64,8 +65,8 @@ class Table:
                 raise self.error(row, column, "this row holds the totals of the others. Remove it.")
         rules = (("at least", at_least, values < at_least), ("above", above, values <= above))
         for words, limit, broken in (*rules, ("at most", at_most, values > at_most)):
-            for row in np.flatnonzero(broken):
-                raise self.error(row, column, f"it must be {words} {limit:g}, not {values[row]:g}.")
+            for bad in np.flatnonzero(broken):
+                raise self.error(bad, column, f"it must be {words} {limit:g}, not {values[bad]:g}.")
         return values
 
     def texts(self, column: str, *, allow_empty: bool = False) -> list[str]:
@@ -133,7 +134,7 @@ def read_table(
         if len(cells) < len(headings) and sheet.separator == " ":
             raise sheet.error(row, len(cells) + 1, "a cell is missing, and spaces do not show which. Use commas.")
     where = f"{sheet.name}, row {number}" if number >= 0 else sheet.name
-    return Table(body, header.places(headings, others, where))
+    return Table(body, header.places(headings, others, where), headings)
 
 
 def _from_file(path: Path, header: Header) -> Sheet:

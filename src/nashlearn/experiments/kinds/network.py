@@ -17,4 +17,6 @@ class Kind(GameSection):
 
     def model(self, folder: Path) -> NetworkGame:
         benefit = folder / self.benefit if isinstance(self.benefit, str) else self.benefit
-        return NetworkGame(**dict(self) | {"graph": folder / self.graph, "benefit": benefit})
+        return NetworkGame(
+            folder / self.graph, self.strength, benefit, directed=self.directed, lower=self.lower, upper=self.upper
+        )

@@ -20,6 +20,7 @@ class Kind(GameSection):
     shared: dict[str, Any] | None = None
 
     def model(self, folder: Path) -> Model:
+        actions: Any
         if isinstance(self.actions, list):
             actions = [build(each, SETS, "box") for each in self.actions]
         else:

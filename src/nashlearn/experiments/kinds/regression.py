@@ -19,4 +19,5 @@ class Kind(GameSection):
     positive: str | int | None = None
 
     def model(self, folder: Path) -> Regression:
-        return Regression(**dict(self) | {"data": folder / self.data, "loss": one_of(self.loss, CURVATURES, "loss")})
+        resolved: dict[str, Any] = {"data": folder / self.data, "loss": one_of(self.loss, CURVATURES, "loss")}
+        return Regression(**dict(self) | resolved)
