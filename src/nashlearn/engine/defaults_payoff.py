@@ -110,7 +110,7 @@ def _best_radius(space: ActionSpace, found: Findings, noise: float) -> float:
 
     def error(radius: float) -> float:
         shift = rms(np.array(_centre(space, found.x, radius)) - found.x)
-        return math.hypot(noise / radius, found.bend * radius**2 + 0.3 * found.slope * shift)
+        return math.hypot(noise / radius, found.bend * radius**2 + 0.5 * found.slope * shift)
 
     return min((RADII * found.size).tolist(), key=error)
 

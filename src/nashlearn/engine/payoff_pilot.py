@@ -92,10 +92,8 @@ class Pilot:
             if not noise:
                 self.batch = self.least
             first = self._first_look(noise)
-            if not (signal := rms(first.change)):
-                return None
             # Probes just wide enough to stand out from the noise see the game most nearly as it is.
-            share = min(max(0.7 * math.sqrt(noise / signal), 1e-3), 0.15)
+            share = min(max(0.7 * math.sqrt(noise / (rms(first.change) or 1.0)), 1e-3), 0.15)
             directions = min(self.game.dimension, DIRECTIONS, max(1, (self.left - 2) // 4))
             moves = min(self.left - 2 * directions - 3, ESTIMATES // 2) if self.orthogonal else 0
             x, step = self._approach(first.gradient, share, moves)
@@ -147,10 +145,14 @@ class Pilot:
             x, v = x + move, following
         return x, step
 
-    def _survey(self, x: Floats, share: float, directions: int, step: float, noise: float, first: Estimate) -> Findings:
+    def _survey(
+        self, x: Floats, share: float, directions: int, step: float, noise: float, first: Estimate
+    ) -> Findings | None:
         size = self.size(x)
         rates = self._rates(x, share * size, directions)
-        slope = float(abs(rates).max()) if rates.size else 1 / step
+        if not rates.any() and not first.gradient.any():
+            return None
+        slope = float(abs(rates).max(initial=0)) or 1 / step
         rates = rates[abs(rates) > 0.1 * slope]
         constant = (np.maximum(-rates.real / abs(rates), LEAST_COSINE) / abs(rates)).min() if rates.size else step
         radius = (0.25 if noise else 0.02) * size

@@ -79,9 +79,9 @@ class Player:
         ask, self._tell, self._iterate = _compiled(
             structure, jax.tree.structure(state), jax.tree.structure(rates), types, self._heard
         )
-        self._fixed = [jax.device_put(np.array(leaf)) for leaf in fixed]
+        self._fixed = _on_cpu(fixed)
         self._block: tuple[int, Floats] = 0, np.zeros((0, 0))
-        leaves, row = [jax.device_put(np.array(leaf)) for leaf in jax.tree.leaves(state)], self._turns(0, 1)[0]
+        leaves, row = _on_cpu(jax.tree.leaves(state)), self._turns(0, 1)[0]
         self._now = 0, leaves, np.asarray(ask(self._fixed, leaves, row))  # one value, so that Ctrl-C cannot split it
         self._tell(self._fixed, leaves, np.zeros(self._heard + 2 * row.size))  # compile before the first live round
 
@@ -110,7 +110,7 @@ class Player:
         *state, played = self._tell(self._fixed, state, np.concatenate((heard, self._turns(k, 2)), axis=None))
         action = np.asarray(played)
         if not np.isfinite(action).all():
-            raise InputError(f"This feedback would make the action overflow in round {k:,}. Use smaller steps.")
+            raise InputError(f"This feedback would make the learner overflow in round {k:,}. Check it, and the steps.")
         self._now = k + 1, state, action
 
     def _turns(self, k: int, count: int) -> Floats:
@@ -165,7 +165,7 @@ class Player:
         same = fits and repr(learner) == header["text"]
         if not same or not np.allclose(player._turns(header["round"], 1)[0], data["turn"].values, rtol=1e-6, atol=0):
             raise InputError(f"{path} was saved with another learner or other steps: {header['text']}. Give the same.")
-        player._now = header["round"], [jax.device_put(leaf) for leaf in state], data["action"].values
+        player._now = header["round"], _on_cpu(state), data["action"].values
         return player
 
     def __repr__(self) -> str:
@@ -173,6 +173,11 @@ class Player:
 
 
 _init = jax.jit(lambda learner, x0, space: learner.init(x0, space))
+
+
+def _on_cpu(leaves: list[Any]) -> list[Array]:
+    """A round is too small to be worth a trip to a GPU."""
+    return [jax.device_put(np.array(leaf), jax.devices("cpu")[0]) for leaf in leaves]
 
 
 @functools.lru_cache(maxsize=64)
@@ -192,7 +197,8 @@ def _compiled(structure: Any, state_structure: Any, rate_structure: Any, types: 
     def tell(fixed: list[Array], state: list[Array], packed: Array) -> list[Array]:
         (learner, space), (now, following) = structure.unflatten(fixed), packed[heard:].reshape(2, -1)
         told = jax.tree.leaves(learner.tell(state_structure.unflatten(state), packed[:heard], turn(space, now)))
-        return [*told, ask(fixed, told, following)]
+        finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in told]).all()
+        return [*told, jnp.where(finite, ask(fixed, told, following), jnp.nan)]
 
     def iterate(fixed: list[Array], state: list[Array]) -> Array:
         learner, space = structure.unflatten(fixed)

@@ -97,7 +97,8 @@ class BlackBoxGame(Game):
         return [
             "The game is a black box, so its residual is only an estimate, by finite differences of feasible payoffs. "
             f"Each recorded round takes {2 * self.dimension + 2:,} more calls for each replica; at=[] records only the "
-            "ends. If the function is random, its noise puts a floor under that estimate."
+            "ends. If the function is random, its noise puts a floor under that estimate.",
+            *([] if self.reason == NO_GRADIENT else [f"Why it is a black box: {self.reason}"]),
         ]
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
@@ -105,14 +106,15 @@ class BlackBoxGame(Game):
 
     def draw_payoffs(self, x: Array, key: Array | None) -> Array:
         """Here `key` is two 32-bit words, which seed the function's generator."""
+        bits = lax.bitcast_convert_type(x, jnp.uint64)
         halves = jax.pure_callback(
             self.caller,
             jax.ShapeDtypeStruct((len(self.players), 2), jnp.uint32),
-            lax.bitcast_convert_type(x, jnp.uint32),
+            jnp.stack([bits & 0xFFFFFFFF, bits >> 32], axis=1).astype(jnp.uint32),
             jnp.zeros(2, jnp.uint32) if key is None else key,
             vmap_method="broadcast_all",
-        )
-        return lax.bitcast_convert_type(halves, jnp.float64)
+        ).astype(jnp.uint64)
+        return lax.bitcast_convert_type(halves[:, 0] | halves[:, 1] << 32, jnp.float64)
 
     def field(self, x: Array) -> Array:
         differences = jax.custom_jvp(BlackBoxGame._differences)
@@ -121,17 +123,19 @@ class BlackBoxGame(Game):
 
     def _differences(self, x: Array) -> Array:
         def play(point: Array, call: Any) -> Array:
-            return self.draw_payoffs(self.space.project(point), jnp.stack([call, 0]).astype(jnp.uint32))
+            return self.draw_payoffs(point, jnp.stack([call, 0]).astype(jnp.uint32))
 
-        def slope(coordinate: Array) -> Array:
-            centre, move, weight = probe(self.space, x, radius, 1.0 * (everyone == coordinate))
-            change = play(centre + move, 2 * coordinate + 2) - play(centre - move, 2 * coordinate + 3)
-            return change[jnp.asarray(self.players.owners)[coordinate]] * weight[coordinate] / 2
+        def term(call: Array) -> Array:
+            coordinate, sign = call >> 1, 1.0 - 2 * (call & 1)
+            centre, move, weight = probe(self.space, x, radius, sign * (jnp.arange(len(x)) == coordinate))
+            payoffs = play(self.space.project(centre + move), call + 2)
+            return jnp.stack([payoffs[jnp.asarray(self.players.owners)[coordinate]], weight[coordinate]])
 
-        everyone, size = jnp.arange(self.dimension), jnp.maximum(jnp.sqrt((x * x).mean()), self.least_size)
+        size = jnp.maximum(jnp.sqrt((x * x).mean()), self.least_size)
         inside = probe(self.space, x, NARROW * size, jnp.zeros_like(x)).centre
         radius = size * jnp.where((play(inside, 0) == play(inside, 1)).all(), NARROW, WIDE)
-        return lax.map(slope, everyone)
+        payoffs, weights = lax.map(term, jnp.arange(2 * len(x))).T
+        return (payoffs[::2] - payoffs[1::2]) * weights[::2] / 2
 
     def gradient(self, x: Any) -> Floats:
         """An estimate of v(x) by finite differences."""

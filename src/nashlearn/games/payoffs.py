@@ -44,9 +44,9 @@ class PayoffNoise(Feedback):
     def variance(self, game: Game, x: Any, v: Any) -> float:
         """About that of a gradient found from payoffs near x. A run is judged against it."""
         variances = self.sigma**2 + (game.own_variances(x) if isinstance(game, BlackBoxGame) else 0.0)
-        if not np.any(variances):  # even exact payoffs leave the bias of the probes
-            return (1e-4 * steepness(game, x) * length(x)) ** 2
         size = max(length(x) / len(x) ** 0.5, game.least_size if isinstance(game, BlackBoxGame) else 0.0) or 1.0
+        if not np.any(variances):  # even exact payoffs leave the bias of the probes
+            return len(x) * (1e-4 * steepness(game, x) * size) ** 2
         return float((variances * game.players.sizes).sum()) / (2 * (WIDE * size) ** 2)
 
 

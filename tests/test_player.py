@@ -1,0 +1,126 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import optax
+import pytest
+
+import nashlearn as nl
+
+SIZES, STARTS = [1, 2, 3], [0, 1, 3]
+SETS = [nl.Box(0, 0.4), nl.Ball(1.0), nl.Simplex(2.0)]
+X0 = np.array([0.2, 0.1, -0.3, 1.0, 0.5, 0.5])
+A = -np.eye(6) + 0.3 * np.triu(np.ones((6, 6)), 3) - 0.2 * np.tril(np.ones((6, 6)), -3)
+B = np.array([1, -1, 0.5, 0.2, 0.9, -0.4])
+GAME = nl.QuadraticGame(A, B, SIZES, actions=SETS)
+STEPS = nl.PowerSteps(0.1, 0.6, 2)
+LEARNERS = {
+    "sgd": nl.SGD(STEPS),
+    "optimistic": nl.Optimistic(lambda k: 0.1 / (1 + k) ** 0.5),
+    "extragradient": nl.Extragradient(STEPS, 0.2),
+    "halpern": nl.Halpern(0.1),
+    "moving anchor": nl.MovingAnchor(STEPS, nl.LinearDecay(0.1, 1000)),
+    "adaptive": nl.Adaptive(),
+    "optax": nl.Optax(optax.adam(0.01)),
+    "normal map": nl.NormalMap(nl.SGD(STEPS), 0.5),
+    "orthogonal": nl.PayoffLearner(STEPS, nl.PowerSteps(0.1, 0.2), "orthogonal", longest_move=0.02),
+    "residual": nl.Intermittent(nl.PayoffLearner(0.005, 0.1, "residual"), 0.7),
+    "delayed": nl.Delayed(nl.SGD(STEPS), 3),
+}
+HOLD_CODE = ("optimistic", "optax")
+
+
+def seated(learner, i):
+    return nl.Player(learner, np.split(X0, STARTS[1:])[i], SETS[i], seed=5, index=STARTS[i], dimension=6)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_separate_players_reproduce_the_simulation_and_resume_exactly(name, tmp_path):
+    learner, rounds, path = LEARNERS[name], 270, tmp_path / "player.nc"
+    players, twin = [seated(learner, i) for i in range(3)], None
+    for k in range(rounds):
+        x = np.concatenate([player.ask() for player in players])
+        if k == 101:  # between ask and tell, and in the middle of a cycle
+            players[2].save(path)
+            twin = nl.Player.load(path, learner if name in HOLD_CODE else None)
+        heard = GAME.utilities(x) if learner.feedback == "payoff" else np.split(A @ x + B, STARTS[1:])
+        if twin:
+            np.testing.assert_array_equal(twin.ask(), x[3:])
+            twin.tell(heard[2])
+        for player, feedback in zip(players, heard, strict=True):
+            player.tell(feedback)
+    joint = nl.learn(GAME, learner, x0=X0, rounds=rounds, seed=5, at=[]).actions[0]
+    np.testing.assert_allclose(np.concatenate([player.iterate for player in players]), joint, rtol=1e-9, atol=1e-12)
+    assert twin.round == rounds
+
+
+@pytest.mark.parametrize("bad", [[np.nan, 1], [1, np.inf], [1], 1.0, [1, 2, 3], [[1, 2]], None, "ab", [1e308, 1e308]])
+def test_bad_feedback_changes_nothing(bad):
+    player, control = (nl.Player(nl.Optimistic(0.1), [1, 2]) for _ in range(2))
+    for each in (player, control):
+        each.tell([1, -1])
+    with pytest.raises(nl.InputError, match="feedback"):
+        player.tell(bad)
+    for each in (player, control):
+        each.tell([2, 3])
+    np.testing.assert_array_equal(player.ask(), control.ask())
+    assert player.round == 2
+
+
+def test_the_action_is_the_callers_own_float64_copy():
+    player = nl.Player(nl.SGD(0.1), 1)
+    player.ask()[0] = 99
+    player.tell(np.float32(1))
+    assert player.ask().dtype == np.float64 and player.ask() == 1.1
+
+
+def test_steps_need_not_exist_beyond_the_rounds_played():
+    player = nl.Player(nl.SGD(lambda k: [0.5, 0.25, 0.125][k]), 0)
+    player.tell(1)
+    player.tell(1)
+    assert player.ask() == 0.75
+
+
+@pytest.mark.parametrize(
+    ("learner", "options", "message"),
+    [
+        (nl.SGD(), {}, ": steps. .*plan"),
+        (nl.MovingAnchor(0.1), {}, ": pull"),
+        (nl.NormalMap(nl.SGD(0.1)), {}, ": constant"),
+        (nl.PayoffLearner(), {}, "steps, radius, probes"),
+        (nl.PayoffLearner(1, 1, "residual"), {}, "index="),
+        (nl.PayoffLearner(1, 1, "orthogonal"), {"index": 1}, "dimension="),
+        (nl.PayoffLearner(1, 1, "orthogonal"), {"index": 3, "dimension": 3}, "do not fit"),
+        (nl.SGD(0.1), {"actions": nl.Box(1, 2)}, "outside"),
+    ],
+)
+def test_what_is_missing_is_asked_for_by_name(learner, options, message):
+    with pytest.raises(nl.InputError, match=message):
+        nl.Player(learner, 0.0, **options)
+
+
+def test_a_chosen_learner_can_be_deployed(tmp_path):
+    learner = nl.learn(GAME, nl.PayoffLearner(), rounds=1000, at=[]).learner
+    player = nl.Player(learner, [0.1, -0.3], SETS[1], index=1)
+    player.save(tmp_path / "player.nc")
+    np.testing.assert_array_equal(nl.Player.load(tmp_path / "player.nc").ask(), player.ask())
+
+
+def test_loading_refuses_what_would_not_resume_exactly(tmp_path):
+    path = tmp_path / "player.nc"
+    nl.Player(nl.SGD(lambda k: 0.1), 0).save(path)
+    with pytest.raises(nl.InputError, match="learner="):
+        nl.Player.load(path)
+    for other in (nl.SGD(lambda k: 0.2), nl.Halpern(lambda k: 0.1)):
+        with pytest.raises(nl.InputError, match="another learner or other steps"):
+            nl.Player.load(path, other)
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(nl.InputError, match="damaged"):
+        nl.Player.load(path)
+
+
+def test_the_live_market_example():
+    script = Path(__file__).parents[1] / "examples" / "live_market.py"
+    printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True, timeout=300).stdout
+    assert float(printed.split("distance:")[1]) < 0.5
