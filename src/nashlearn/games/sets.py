@@ -17,7 +17,7 @@ from nashlearn.core.checks import Floats, floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
 
-Label = Callable[[int], str]  # names the player of a row
+Label = Callable[[Any], str]  # names the player of a row
 SHORT = 32  # up to this many terms are added one by one, which fuses with the work that makes them
 
 
@@ -142,7 +142,7 @@ class Simplex(Budget):
         """Michelot's method: drop the coordinates below the shift and solve for the rest, until none is dropped."""
         y = points.T - points.T.max(axis=0)  # so that a small total is not lost beside large coordinates
 
-        def raised(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        def raised(state: Any) -> Any:
             passes, shift, _ = state
             kept = y >= shift
             new = (jnp.where(kept, y, 0.0).sum(axis=0) - self.total) / jnp.where(kept, 1.0, 0.0).sum(axis=0)
@@ -184,7 +184,7 @@ def _threshold(y: Array, lower: Array, upper: Array, total: Array) -> Array:
         excess = _sum(jnp.where(at_lower, lower, jnp.where(at_upper, upper, y))) - total
         return jnp.where(free > 0, excess / free, fallback)
 
-    def narrow(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def narrow(state: Any) -> Any:
         passes, least, most, shift, _ = state
         too_much = _sum(_clip(y - shift, lower, upper)) > total
         least = jnp.where(too_much, jnp.maximum(least, shift), least)

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from scipy.optimize import brentq
+
+import nashlearn as nl
+from nashlearn.applications.power_control import PowerControl
+from nashlearn.experiments.bundled import FOLDER
+from nashlearn.reports.plots import new_axes, render
+
+
+def iterated_water_filling(gains, noise, budgets):
+    powers = np.zeros(noise.shape)
+    for _ in range(60):
+        for link, budget in enumerate(budgets):
+            powers[link] = 0
+            floors = (noise[link] + (gains[:, link] * powers.T).sum(axis=1)) / gains[:, link, link]
+            floors = (floors - floors.min()) / budget
+            level = brentq(lambda level, floors=floors: np.maximum(level - floors, 0).sum() - 1, 0, 2, xtol=1e-14)
+            powers[link] = budget * np.maximum(level - floors, 0)
+    return powers
+
+
+def test_example_matches_water_filling(cli):
+    gains, noise = (np.loadtxt(FOLDER / "power-control" / name, delimiter=",") for name in ("gains.csv", "noise.csv"))
+    expected = iterated_water_filling(np.array([gains] * 6), noise, [0.1, 0.1, 0.2, 0.05, 0.2])
+    reply = cli("run", "--example", "power-control", "--json")
+    assert reply.exit_code == 0
+    np.testing.assert_allclose(reply.data["actions"], expected.ravel(), atol=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("gain", "noise", "budgets"),
+    [(1, 0.3, 1), (1e-9, 1e-10, 1), (1e-6, 1e-15, 0.2), (1e-13, 1e-10, 0.1), (1e-9, 1e-12, np.geomspace(1e-3, 40, 5))],
+    ids=["plain", "watts", "strong", "faint", "unequal"],
+)
+def test_default_settings_match_water_filling_in_any_units(gain, noise, budgets):
+    rng, budgets = np.random.default_rng(0), np.broadcast_to(budgets, 5)
+    gains = gain * (np.eye(5) + 0.1 * rng.random((6, 5, 5))) * rng.uniform(0.5, 1, (6, 5, 5))
+    noise = noise * rng.uniform(0.1, 3, (5, 6))
+    model, result = PowerControl(gains, noise, budgets).learn()
+    errors = (model.powers(result.actions[0]) - iterated_water_filling(gains, noise, budgets)) / budgets[:, None]
+    assert abs(errors).max() < 1e-6 and result.outcome == "converged"
+    assert model.findings(result.actions[0]).facts["equilibrium"].startswith("unique (proved)")
+
+
+def test_rates_by_hand_and_the_gradient_of_the_rates():
+    # Only link 1 hears link 2.
+    model, x = PowerControl([[2, 1], [0, 3]], 1, [4, 1], channels=2, names=["$x_", "_b"]), np.array([3.0, 1, 1, 0])
+    findings = model.findings(x)
+    np.testing.assert_allclose(findings.tables["links"]["rate"], [2 + np.log2(3), 2])
+    assert findings.facts["most that a link could still gain"] == pytest.approx(2 * np.log2(2.5) - 2)
+    for coordinate, move in enumerate(1e-6 * np.eye(4)):
+        slope = (model.game.utilities(x + move) - model.game.utilities(x - move))[coordinate // 2] / 2e-6
+        assert model.game.gradient(x)[coordinate] == pytest.approx(slope)
+    assert model.draw(ax := new_axes(), x) and render(ax.figure)
+
+
+def test_strong_interference_is_called_what_it_is():
+    model = PowerControl([[1, 3], [3, 1]], 0.1, 1, channels=2)
+    x, move = model.game.space.start(), 1e-3 * np.array([1, -1, -1, 1])
+    assert (model.game.gradient(x + move) - model.game.gradient(x)) @ move > 0
+    facts = model.findings(x).facts
+    assert facts["co-coercive"].startswith("no:") and facts["equilibrium"].startswith("there may be several")
+    weak = PowerControl([[1, 0.3], [0.3, 1]], 0.1, 1, channels=2)
+    assert weak.findings(x).facts["co-coercive"].startswith("not proved") and weak.game.constant is None
+
+
+def test_decibels_and_a_file_for_each_channel(tmp_path):
+    (tmp_path / "a.csv").write_text("-60;-90\n-80;-70\n")
+    (tmp_path / "b.csv").write_text("-70\t-90\n-80\t-60\n")
+    (tmp_path / "noise.csv").write_text("-70\n-60\n")
+    read = PowerControl([tmp_path / "a.csv", tmp_path / "b.csv"], tmp_path / "noise.csv", [30, 20], decibels=True)
+    plain = PowerControl([[[1e-6, 1e-9], [1e-8, 1e-7]], [[1e-7, 1e-9], [1e-8, 1e-6]]], [1e-10, 1e-9], [1, 0.1])
+    np.testing.assert_allclose(*(each.game.gradient(each.game.space.start()) for each in (read, plain)))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"gains": [[1, 0, 0], [0, 1, 0]]}, "square matrix"),
+        ({"gains": [[-60, -90], [-90, -60]]}, "row 1, column 1.*decibels"),
+        ({"gains": [[1, 1], [1, 0]]}, "row 2, column 2"),
+        ({"noise": [1, 0]}, "noise of link 2"),
+        ({"noise": [1, 1, 1]}, "a row for each of the 2 links"),
+        ({"noise": np.ones((2, 4))}, "channels gives 3 and noise gives 4"),
+        ({"budgets": [1, -1]}, "budget of link 2"),
+        ({"channels": None}, "number of channels is missing"),
+        ({"channels": 10**9}, "at most 4,096"),
+    ],
+)
+def test_faults_are_named(changes, message):
+    with pytest.raises(nl.InputError, match=message):
+        PowerControl(**{"gains": np.eye(2), "noise": 1, "budgets": 1, "channels": 3} | changes)
