@@ -8,10 +8,11 @@ import numpy as np
 
 from nashlearn.analysis.affine import expected_quadratic, is_affine
 from nashlearn.analysis.certificate import SIGN_HINT, Certificate, Region
-from nashlearn.analysis.certify_large import aggregative_units, dominant_zeros, examine_large, examine_sparse
+from nashlearn.analysis.certify_large import examine_large
 from nashlearn.analysis.certify_linear import NOT_MONOTONE, STRONG, Slope, balance, examine, zeros_of
 from nashlearn.analysis.certify_region import Area, closed, read_region
 from nashlearn.analysis.certify_search import Search
+from nashlearn.analysis.certify_structure import aggregative_units, dominant_zeros, examine_sparse
 from nashlearn.analysis.geometry import Geometry
 from nashlearn.analysis.jacobian import DENSE_LIMIT, Derivatives, differentiable_game, effort
 from nashlearn.analysis.solve_newton import Newton
@@ -123,6 +124,8 @@ def _equilibria(geometry: Geometry, dense: Floats | None, slope: Slope) -> dict[
         dimension = null.shape[1]
     else:
         exists, dimension = dominant_zeros(game.A, game.b) or (None, None)
+    if exists is None and concave and _stationary(Newton(game, 1e-10, WORK / 5)) is not None:
+        exists = True
     return {"equilibrium_exists": exists, "equilibrium_dimension": dimension if exists else None}
 
 

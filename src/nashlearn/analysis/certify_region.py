@@ -111,7 +111,7 @@ class Pair:
 
     @property
     def ratio(self) -> float:
-        """The largest constant that these two allow. Infinite if their gradients differ by little more than rounding."""
+        """The largest constant that these two allow. Infinite if their gradients hardly differ."""
         if not self.change > 1e-9 * (length(self.vx) + length(self.vy)):
             return math.inf
         return float(-(self.vx - self.vy) @ (self.x - self.y) / self.change / self.change)

@@ -78,7 +78,9 @@ class Search:
             return None
         sets = self.area.sets
         if not self.derivatives.dense:
-            return Sample(x, v, examine_large(jacobian, self.work, along=sets.along if sets.flat else None))
+            return Sample(
+                x, v, examine_large(jacobian, self.work, along=sets.along if sets.flat else None, prove=False)
+            )
         basis = sets.tangents if sets.flat else balance(np.maximum(abs(jacobian), NOISE * abs(jacobian).max()))
         return Sample(x, v, examine(jacobian, basis, NOISE))
 

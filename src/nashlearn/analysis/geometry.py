@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nashlearn.analysis.jacobian import Product
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.games.game import Game
 from nashlearn.games.sets import Ball, Budget
@@ -44,14 +45,25 @@ class Geometry:
             values[rows] = values[rows].max(axis=1, keepdims=True)
         return values
 
-    def along(self, u: Floats, free: Any = None) -> Floats:
-        """The part of u (a vector or rows of them) that moves only free coordinates and keeps every total."""
-        free = self.lower < self.upper if free is None else free
-        u = u * free
+    @functools.cached_property
+    def along(self) -> Product:
+        """The part of a vector, or of each row, that is a difference between feasible points."""
+        return self._moving(self.lower < self.upper)
+
+    def _moving(self, free: Any) -> Product:
+        """The projection onto the moves of the free coordinates that keep every total."""
+        if not self.budgets:
+            return lambda u: u * free
+        players = self.game.players
+        shares = np.zeros(len(players))
         for rows, _ in self.budgets:
-            count = np.maximum(free[rows].sum(axis=1, keepdims=True), 1)
-            u[..., rows] -= free[rows] * u[..., rows].sum(axis=-1, keepdims=True) / count
-        return u
+            shares[players.owners[rows[:, 0]]] = 1 / np.maximum(free[rows].sum(axis=1), 1)
+
+        def project(u: Floats) -> Floats:
+            means = np.add.reduceat(u * free, players.starts, axis=-1) * shares
+            return (u - np.repeat(means, players.sizes, axis=-1)) * free
+
+        return project
 
     @functools.cached_property
     def tangents(self) -> Floats:
@@ -59,7 +71,7 @@ class Geometry:
         kept, axes = np.linalg.eigh(self.along(np.eye(len(self.lower))))
         return axes[:, kept > 0.5]
 
-    def derivative(self, y: Floats, nearest: Floats) -> Any:
+    def derivative(self, y: Floats, nearest: Floats) -> Product:
         """The derivative of the projection at y, as a function of a vector or of rows of them."""
         free = (self.lower < nearest) & (nearest < self.upper)
         for rows, sets in self.budgets:
@@ -71,8 +83,10 @@ class Geometry:
             out = norm > ball.radius
             curved.append((rows[out], y[rows[out]] / norm[out, None], (ball.radius[out] / norm[out])[:, None]))
 
+        moving = self._moving(free)
+
         def apply(u: Floats) -> Floats:
-            u = self.along(u, free)
+            u = moving(u)
             for rows, normal, shrink in curved:
                 u[..., rows] = shrink * (u[..., rows] - normal * (u[..., rows] * normal).sum(axis=-1, keepdims=True))
             return u

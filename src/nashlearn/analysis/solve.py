@@ -51,7 +51,7 @@ class Solution:
         return (self.converged and self._has_neighbour()) or None
 
     def distance(self, actions: Any) -> Any:
-        """From a joint action, or from each row of them, to the set of equilibria, or else to the one that was found."""
+        """From a joint action, or each row of them, to the set of equilibria if it is known, else to this one."""
         if not self.converged:
             raise InputError(f"There is no equilibrium to measure a distance to. {self.reason}")
         x = floats(actions, "actions")
@@ -170,9 +170,11 @@ class _Search:
     def _deviations(self, reading: Reading, x: Floats, prices: Floats | None) -> Deviations:
         size, jacobian = len(x), reading.point.jacobian
         charges = self.game.shared.A.array.T @ prices if self.game.shared else np.zeros(size)
-        slack = 10 * max(self.tolerance, 1e-9) * reading.size / reading.steps[:size]
+        error = 10 * max(self.tolerance, 1e-9) * reading.size
         own = jacobian[:size, :size] if isinstance(jacobian, np.ndarray) else None
-        return deviations(self.geometry, x, reading.point.v[:size] + charges, own, charges, slack)
+        return deviations(
+            self.geometry, x, reading.point.v[:size] + charges, own, charges, error, 1 / reading.steps[:size]
+        )
 
     def _stalled(self, reading: Reading) -> str:
         if self.newton.ran_away:

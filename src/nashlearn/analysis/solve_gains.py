@@ -26,8 +26,10 @@ class Deviations:
     actions: Floats  # the joint action after that player's deviation
 
 
-def deviations(geometry: Geometry, x: Floats, v: Floats, jacobian: Any, charges: Floats, slack: Floats) -> Deviations:
-    """`charges` is what a unit of each coordinate costs at the prices; `slack` is the error allowed in v."""
+def deviations(
+    geometry: Geometry, x: Floats, v: Floats, jacobian: Any, charges: Floats, error: float, slopes: Floats
+) -> Deviations:
+    """`charges` is each coordinate's cost at the prices. x may be wrong by `error`, and v by `slopes` times that."""
     game, starts = geometry.game.mean or geometry.game, geometry.game.players.starts
     radii = (abs(x).max() or 1.0) * (np.geomspace(1e-3, 100, 31) if len(x) <= 10_000 else np.geomspace(1e-3, 10, 3))
     directions = _directions(geometry, v - charges, jacobian)
@@ -36,8 +38,8 @@ def deviations(geometry: Geometry, x: Floats, v: Floats, jacobian: Any, charges:
     moves = trials - x
     before, after = _utilities(game, x, v, trials)
     gains = after - before - np.add.reduceat(moves * charges, starts, axis=1)
-    excess = gains - np.add.reduceat(abs(moves) * slack, starts, axis=1) - 1e-12 * abs(before)
-    excess = np.where(excess > 0, gains, 0.0)
+    explained = error * np.add.reduceat(abs(moves) * slopes + abs(v) + abs(charges), starts, axis=1)
+    excess = np.where(gains > explained + 1e-12 * abs(before), gains, 0.0)
     trial, player = np.unravel_index(excess.argmax(), excess.shape)
     actions = np.where(game.players.owners == player, trials[trial], x)
     best = np.maximum(np.fmax.reduce(gains), 0.0)

@@ -20,7 +20,7 @@ STEPS = 150
 NEWTON_STEPS = 8
 LEAST_DAMPING = 1e-14
 FARTHEST = 1e12  # times the scale of the start; beyond it, rounding could pass for a zero of v
-KRYLOV_WORK = 2e9  # products times coordinates
+WORK = 2e9  # products times coordinates, after which it gives up
 POLISH = 1e-5  # Newton's last steps are cheap, and an ill-conditioned game needs them
 
 
@@ -42,10 +42,10 @@ class Reading:
 
 
 class Newton:
-    def __init__(self, game: Game, tolerance: float) -> None:
+    def __init__(self, game: Game, tolerance: float, work: float = WORK) -> None:
         self.derivatives, self.geometry, self.tolerance = Derivatives(game), Geometry(game), tolerance
         self.effort = effort(game)
-        self.scale, self.work, self.ran_away = 1.0, 0.0, False
+        self.scale, self.work, self.ran_away = 1.0, work, False
 
     def point(self, x: Floats) -> Point | None:
         """None where the game is not defined."""
@@ -68,7 +68,7 @@ class Newton:
         if leap and (landed := self.read(leap)).residual < 1e-5 * now.residual:
             best, now, damping = landed, landed, 1e-10
         for _ in range(STEPS):
-            if best.residual <= POLISH * self.tolerance or self.work > KRYLOV_WORK or damping > 1e16:
+            if best.residual <= POLISH * self.tolerance or self.work < 0 or damping > 1e16:
                 break
             point = self._step(now, damping)
             if point and abs(point.x).max() > FARTHEST * self.scale:
@@ -136,7 +136,7 @@ class Newton:
         if isinstance(jacobian, np.ndarray) and size <= 2000:
             identity = np.eye(size)
             matrix = identity - along(identity) + along(pull * identity - jacobian.T * steps)
-            self.work += size**3 / 100
+            self.work -= size**3 / 100
             try:
                 return np.linalg.solve(matrix.T, residual)
             except np.linalg.LinAlgError:
@@ -144,7 +144,7 @@ class Newton:
         from scipy.sparse.linalg import LinearOperator, lgmres
 
         def product(d: Floats) -> Floats:
-            self.work += size * self.effort + 20_000
+            self.work -= size * self.effort + 20_000
             return d - along(d) + along(pull * d - steps * (jacobian @ d))
 
         operator, unit = LinearOperator((size, size), product, dtype=float), length(residual) or 1.0

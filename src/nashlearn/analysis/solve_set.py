@@ -125,7 +125,7 @@ def limits_can_be_met(geometry: Geometry) -> bool:
 
 
 def can_be_stationary(game: QuadraticGame) -> bool | None:
-    """Whether constraints can balance the gradient anywhere. A monotone game then has an equilibrium; no game without."""
+    """Whether constraints could balance the gradient anywhere: needed for an equilibrium, and enough if monotone."""
     A = dense_matrix(game)
     if not game.space.constrained and game.shared is None and A is not None:
         return zeros_of(A, game.b)[0]
