@@ -166,8 +166,9 @@ def test_size_limits(tmp_path, saved, monkeypatch):
     monkeypatch.setattr(sheets, "MAX_CELLS", 1000)
     with pytest.raises(InputError, match="more than 1,000 cells"):
         contents(rewritten(workbook(path, Units=ROWS), lambda xml: xml.replace(b'<row r="3"', b'<row r="999999999"')))
-    with pytest.raises(InputError, match="more than 1,000 cells"):
-        contents(saved(CLEAN * 200))
+    for separator in ", ":
+        with pytest.raises(InputError, match="more than 1,000 cells"):
+            read_matrix(saved(f"1{separator}2\n" * 501))
 
 
 @pytest.mark.parametrize(

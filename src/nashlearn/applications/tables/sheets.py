@@ -3,6 +3,8 @@
 import contextlib
 import csv
 import io
+import itertools
+import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -63,7 +65,7 @@ def split_text(name: str, text: str, separator: str) -> Iterator[Row]:
     """The rows of a text. The separator " " stands for any run of spaces and tabs."""
     if separator == " ":
         text = text.replace("\t", " ")
-    if text.count(separator if separator != " " else "\n") > MAX_CELLS or text.count("\n") > MAX_CELLS:
+    if _too_many_cells(text, separator):
         raise InputError(f"{name} has more than {MAX_CELLS:,} cells, which is the limit. {SMALLER}")
     lines = io.StringIO(text)
     reader = csv.reader(
@@ -80,6 +82,12 @@ def split_text(name: str, text: str, separator: str) -> Iterator[Row]:
             row = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{name}, row {row}: {error}. Check its quotes.") from None
+
+
+def _too_many_cells(text: str, separator: str) -> bool:
+    if text.count(separator) + text.count("\n") <= MAX_CELLS:
+        return False
+    return separator != " " or any(itertools.islice(re.finditer(r"\S+", text), MAX_CELLS, None))
 
 
 def _later_lines(cells: list[str]) -> list[str]:
