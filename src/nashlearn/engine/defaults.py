@@ -4,7 +4,7 @@ import numpy as np
 
 from nashlearn.core.checks import Floats
 from nashlearn.engine.defaults_survey import Survey, survey
-from nashlearn.engine.defaults_tuning import best_of, families
+from nashlearn.engine.defaults_tuning import best_of, families, optimistic_move
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
@@ -22,14 +22,14 @@ def choose(
         return choose_payoff(game, learner, noise, x0, rounds, seed)
     if learner is not None and not learner.missing:
         return learner, []
-    with np.errstate(all="ignore"):  # the pilot backs away from whatever overflows
+    with np.errstate(all="ignore"):  # trials that overflow are passed over
         found = survey(game, noise, x0, rounds)
-    if learner is not None:
-        chosen, reason = learner.complete(found.scales), "its usual rule, applied to the estimates"
-    elif found.variance:
-        chosen, reason = _under_noise(found)
-    else:
-        chosen, reason = _without_noise(found, priced=game.original is not game)
+        if learner is not None:
+            chosen, reason = learner.complete(found.scales), "its usual rule, applied to the estimates"
+        elif found.variance:
+            chosen, reason = _under_noise(found)
+        else:
+            chosen, reason = _without_noise(found, priced=game.original is not game)
     return chosen, [f"Chose {chosen}: {reason}.", _basis(found, rounds)]
 
 
@@ -43,10 +43,9 @@ def _under_noise(found: Survey) -> tuple[Learner, str]:
 def _without_noise(found: Survey, priced: bool) -> tuple[Learner, str]:
     """Constant steps, plain or optimistic, whichever shrinks the slowest mode faster."""
     scales, rates = found.scales, found.modes.rates[found.modes.rates != 0]
-    moves = 0.4 * scales.brisk * rates
-    optimistic = abs(moves + 0.5 + np.sqrt(0.25 + moves * moves + 0j)).max(initial=0)
+    optimistic = abs(1 + optimistic_move(0.4 * scales.brisk * rates)).max(initial=0)
     # A step beyond the constant is safe only where the modes are the whole game.
-    steps = np.geomspace(found.largest if found.exact else scales.stable, scales.stable / 2, 12)
+    steps = np.geomspace(scales.brisk if found.exact else scales.stable, scales.stable / 2, 12)
     plain = (abs(1 + np.outer(steps, rates)) ** 2 + scales.relative * abs(np.outer(steps, rates)) ** 2).max(
         1, initial=0
     )

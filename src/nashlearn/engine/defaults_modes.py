@@ -25,19 +25,21 @@ class Modes(NamedTuple):
         return Modes(*(np.append(old, new) for old, new in zip(self, more, strict=True)))
 
     def merged(self) -> "Modes":
-        """Modes whose rates agree within a factor of two become one, with the least damping among them."""
-        rates = self.rates.real + 1j * abs(self.rates.imag)
-        octaves = np.floor(np.log2(np.maximum([abs(rates), -rates.real], 1e-300) / (abs(rates).max() or 1.0)) - 1e-9)
-        group = np.unique(octaves, axis=1, return_inverse=True)[1].ravel()
-        order = np.argsort(-rates.real, kind="stable")
-        slowest = order[np.unique(group[order], return_index=True)[1]]
-        return Modes(rates[slowest], np.bincount(group, self.residuals), np.bincount(group, self.shares))
+        """Modes with similar rates become one, with the least damping and the fastest rotation among them."""
+        parts = abs(np.array([self.rates.real, self.rates.imag]))
+        bins = np.floor(np.log(parts / (parts.max() or 1.0) + 1e-300) / np.log([[1.5], [1.2]]) - 1e-9)
+        group = np.unique(bins, axis=1, return_inverse=True)[1].ravel()
+        damping, rotation = np.full(group.max() + 1, np.inf), np.zeros(group.max() + 1)
+        np.minimum.at(damping, group, parts[0])
+        np.maximum.at(rotation, group, parts[1])
+        return Modes(1j * rotation - damping, np.bincount(group, self.residuals), np.bincount(group, self.shares))
 
 
 class Linearised(NamedTuple):
     """The Jacobian, within the directions that the limits which bind leave free."""
 
     x: Floats
+    v: Floats
     residual: Floats
     basis: Floats  # orthonormal rows
     jacobian: Floats  # in that basis
@@ -67,10 +69,10 @@ class Linearised(NamedTuple):
 def linearise(oracle: Oracle, x: Floats, v: Floats, step: float, size: float, probes: int) -> Linearised:
     """Near x, on the face of the action sets that a gradient step lands on."""
     nudge, constrained = NUDGE * size, oracle.game.space.constrained
-    outside = x + step * v if constrained else x
-    if constrained:
-        x = oracle.project(outside)
-        v = oracle.gradient(x)
+    outside = x
+    if constrained and np.isfinite(landed := oracle.gradient(oracle.project(x + step * v))).all():
+        outside = x + step * v
+        x, v = oracle.project(outside), landed
 
     def free_part(direction: Floats) -> Floats:
         if not constrained or not 0 < (scale := length(direction) / nudge) < math.inf:
@@ -83,8 +85,8 @@ def linearise(oracle: Oracle, x: Floats, v: Floats, step: float, size: float, pr
 
     basis, images, free, complete = _arnoldi(response, free_part, len(x), probes)
     steepness = math.sqrt(np.linalg.eigvalsh(images @ images.T).max(initial=0))
-    residual = free_part(v) if not constrained else (oracle.project(x + step * v) - x) / step
-    return Linearised(x, np.nan_to_num(residual), basis, basis @ images.T, steepness, free, complete)
+    residual = v if not constrained else (oracle.project(x + step * v) - x) / step
+    return Linearised(x, v, residual, basis, basis @ images.T, steepness, free, complete)
 
 
 def _arnoldi(
@@ -112,10 +114,10 @@ def _arnoldi(
     return basis, images, free, False
 
 
-def feasible_steepness(oracle: Oracle, x: Floats, size: float, probes: int) -> float:
+def feasible_steepness(oracle: Oracle, at: Linearised, size: float, probes: int) -> float:
     """The steepest slope from x into the action sets, by the power method. Noise moves play off limits that bind."""
-    v, direction, slope = oracle.gradient(x), np.random.default_rng(1).random(len(x)) - 0.4, 0.0
-    for _ in range(probes - 1):
+    x, v, direction, slope = at.x, at.v, np.random.default_rng(1).random(len(at.x)) - 0.4, 0.0
+    for _ in range(probes):
         reach = 1e-3 * size / length(direction)
         move = max((oracle.project(x + sign * reach * direction) - x for sign in (1, -1)), key=length)
         direction = oracle.gradient(x + move) - v
@@ -123,3 +125,15 @@ def feasible_steepness(oracle: Oracle, x: Floats, size: float, probes: int) -> f
             break
         slope = max(slope, length(direction) / length(move))
     return slope
+
+
+def steepness_in_reach(oracle: Oracle, at: Linearised, steepness: float, kick: float, tries: int) -> float:
+    """`steepness`, raised until a step of its inverse is also safe where one round's noise of size `kick` can lead."""
+    x, v, random = at.x, at.v, np.random.default_rng(3)
+    for _ in range(tries):
+        direction = random.choice([-kick, kick], len(x)) / (steepness * math.sqrt(len(x)))
+        moves = [oracle.project(x + sign * direction) - x for sign in (1, -1)]
+        if all(length(oracle.gradient(x + move) - v) <= 1.5 * steepness * length(move) for move in moves):
+            break
+        steepness *= 3
+    return steepness

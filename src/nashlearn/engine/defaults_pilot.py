@@ -57,43 +57,52 @@ class Pilot:
     x: Floats  # the last action
     v: Floats  # the gradient there
     step: float
-    first_residual: float
-    last_residual: float
-    arrived: bool  # whether the residual fell to the goal
-    time: float
-    times: Floats  # at which each move began
+    times: Floats  # of the start and of each move's end
+    residuals: Floats  # at those times
     slopes: Floats  # |change in v| / |change in x| along each move
-    rotation: (
-        float  # the greatest slope in a direction that the game barely damps, as a share of that move's step limit
-    )
+    arrived: bool  # whether the residual fell to the goal
+    rotates: bool  # whether some move met rotation that a plain step of its size would not have damped
+
+    def decays(self, highest: float, lowest: float) -> list[tuple[float, float]]:
+        """(rate, size) of exponentials that together cover the residual's fall, from the slowest to the fastest."""
+        logs = np.log(np.maximum(np.maximum.accumulate(self.residuals[::-1])[::-1], lowest))
+        found, end, rate = [], len(self.times) - 1, 0.0
+        while end:
+            begin = int(np.searchsorted(self.times, self.times[end] / 2, side="right")) - 1
+            rate = max(rate, (logs[begin] - logs[end]) / (self.times[end] - self.times[begin]), 0.5 / self.times[end])
+            if (excess := logs[end] + rate * self.times[end] - math.log(highest)) >= 0:  # one covers all the rest
+                fall = max(math.log(highest) - logs[end], 0.5)
+                # After a plateau the fall is sudden, so coming a little short would lose nearly all of it.
+                return [*found, ((min(fall, 3) if excess > fall / 2 else fall) / self.times[end], highest)]
+            found.append((rate, math.exp(logs[end] + rate * self.times[end])))
+            end = begin
+        return found
 
 
 def fly(oracle: Oracle, x: Floats, v: Floats, goal: float, budget: int) -> Pilot:
     """Extragradient with steps that follow the local slope, until the residual is `goal` or the budget is spent."""
     size = length(x) or 1.0
-    step, time, rotation, times, slopes = NUDGE * size / (length(v) or 1.0), 0.0, 0.0, [], []
-    first = residual = length(oracle.project(x + step * v) - x) / step
-    goal, limit, growth = max(goal, 1e-7 * first), oracle.spent + budget - 2 * oracle.price, 0.1 / NUDGE
-    while residual > goal and oracle.spent <= limit and step * length(v) < 1e12 * size:
+    step, growth, rotates = NUDGE * size / (length(v) or 1.0), 0.1 / NUDGE, False
+    times, residuals, slopes = [0.0], [length(oracle.project(x + step * v) - x) / step], []
+    goal, limit = max(goal, 1e-7 * residuals[0]), oracle.spent + budget - 2 * oracle.price
+    while residuals[-1] > goal and oracle.spent <= limit and step * length(v) < 1e12 * size:
         ahead = oracle.project(x + step * v)
         seen = oracle.gradient(ahead)
         move, change = ahead - x, seen - v
         slope = length(change) / (length(move) or 1.0)
         if not step * slope <= BOLDEST:  # also where the gradient is undefined
-            step = max(step / 4, 0.8 * BOLDEST / slope) if math.isfinite(slope) else step / 4
+            step = 0.8 * BOLDEST / slope if step * slope < 4 else step / 8
             continue
         after = oracle.project(x + step * seen)
         v_after = oracle.gradient(after)
         if not np.isfinite(v_after).all():
-            step /= 4
+            step /= 8
             continue
-        damping = max(-float(np.einsum("i,i", change, move)), 0.0) / (length(move) or 1.0) ** 2
-        times.append(time)
-        slopes.append(slope)
-        if damping < step * slope**2 / 2:  # a plain step of this size would have moved the two points apart
-            rotation = max(rotation, step * slope / BOLDEST)
-        time += step * (1 - 0.85 * step * damping)  # looking ahead slows a damped move by about this much
         x, v = after, v_after
-        residual = length(oracle.project(x + step * v) - x) / step
+        damping = max(-float(np.einsum("i,i", change, move)), 0.0) / (length(move) or 1.0) ** 2
+        rotates |= damping < step * slope**2 / 2 and step * slope > BOLDEST / 2
+        times.append(times[-1] + step * (1 - 0.85 * step * damping))  # looking ahead slows a damped move this much
+        residuals.append(length(oracle.project(x + step * v) - x) / step)
+        slopes.append(slope)
         step, growth = min(growth * step, 0.8 * BOLDEST / slope if slope else math.inf), 2.0
-    return Pilot(x, v, step, first, residual, residual <= goal, time, np.array(times), np.array(slopes), rotation)
+    return Pilot(x, v, step, np.array(times), np.array(residuals), np.array(slopes), residuals[-1] <= goal, rotates)

@@ -6,15 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from nashlearn.core.checks import Floats
-from nashlearn.engine.defaults_modes import PRECISION, Linearised, Modes, feasible_steepness, linearise
+from nashlearn.engine.defaults_modes import (
+    PRECISION,
+    Linearised,
+    Modes,
+    feasible_steepness,
+    linearise,
+    steepness_in_reach,
+)
 from nashlearn.engine.defaults_pilot import NUDGE, Oracle, Pilot, fly
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback, totals
+from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.games.scales import Scales, cocoercivity, length, start_variance
 
-PILOT_CALLS = 400
+PILOT_CALLS = 1500
 FEWEST_PROBES, MOST_PROBES, LARGE_GAME_PROBES = 4, 200, 24
 BASIS_NUMBERS = 4_000_000
+DELAY = 1.5  # noise may make the way this many times as long as the pilot's
 ROTATING = 1e-4  # a co-coercivity constant below this share of 1 / steepness counts as none
 
 
@@ -22,7 +31,6 @@ ROTATING = 1e-4  # a co-coercivity constant below this share of 1 / steepness co
 class Survey:
     scales: Scales
     modes: Modes
-    largest: float  # the longest plain step that is safe at the end
     variance: float  # E|M|^2 at the equilibrium
     exact: bool  # whether the modes are the whole game
     rotates: bool  # whether the pilot met rotation that plain steps do not damp
@@ -34,57 +42,69 @@ class Survey:
 def survey(game: Game, noise: Feedback, x0: Floats, rounds: int) -> Survey:
     """It takes at most a fifth of the gradients of one replica, or the fewest probes if the run is very short."""
     oracle, (_, growth, relative) = Oracle(game), totals(noise)
-    v0 = oracle.gradient(x0)
-    first_variance = start_variance(game, noise, x0, 0 * v0)
-    floor = math.sqrt(0.1 * first_variance / rounds)  # noise would hide any further progress
-    pilot = fly(oracle, x0, v0, floor, min(rounds // 10 - oracle.spent, PILOT_CALLS * oracle.price))
+    v0, first_variance = oracle.gradient(x0), start_variance(game, noise, x0, 0 * x0)
+    share = 10 if len(x0) <= 10_000 else 20  # in a large game, a gradient costs more here than in the run
+    budget = min(rounds // share - oracle.spent, PILOT_CALLS * oracle.price)
+    pilot = fly(oracle, x0, v0, _noise_floor(first_variance, rounds), budget)
     pilot_rounds, size = oracle.spent, max(length(x0), length(pilot.x)) or 1.0
 
     own_growth = _own_growth(oracle, pilot.x, size) if game.random else 0.0
-    calls = (rounds // 5 - oracle.spent) // oracle.price
-    side = min(max(calls // 2, FEWEST_PROBES), 8) if game.space.constrained else 0
-    most = min(len(x0), MOST_PROBES) if len(x0) <= MOST_PROBES else min(LARGE_GAME_PROBES, BASIS_NUMBERS // len(x0))
-    probes = min(len(x0), max(min(calls - side - 1, most), FEWEST_PROBES))
-    step = min(pilot.step, size / (length(pilot.v) or 1.0))
-    local = linearise(oracle, pilot.x, pilot.v, step, size, probes)
-    steepness = max(local.steepness, feasible_steepness(oracle, local.x, size, side) if side else 0.0)
-    # A flat game takes the slope that would bring v to zero within the size of x, which has the right units.
-    steepness = max(steepness, *pilot.slopes[-1:], 0.0) or pilot.slopes.max(initial=0) or length(v0) / size or 1.0
-
+    local, steepness, variance = _probe(oracle, game, noise, pilot, size, rounds // 5)
+    relative += own_growth / steepness
     modes = local.modes(x0)
     constant = game.constant or _constant(local, modes, steepness)
-    relative += own_growth / steepness
     distance = length(oracle.project(local.zero()) - x0)
-    distance = max(distance, length(pilot.x - x0), constant * pilot.last_residual) or length(x0) or 1.0
-    predicted = pilot.v + (local.jacobian @ (local.basis @ (x0 - pilot.x))) @ local.basis
-    exact = local.complete and not game.space.constrained and length(predicted - v0) < 1e-4 * length(v0)
-    if not exact:
-        modes = _with_doubts(modes, pilot, local, steepness, distance, floor, rounds)
+    distance = max(distance, length(pilot.x - x0), constant * pilot.residuals[-1]) or length(x0) or 1.0
 
+    predicted = pilot.v + (local.jacobian @ (local.basis @ (x0 - pilot.x))) @ local.basis
+    linear = isinstance(game, QuadraticGame) or (len(pilot.slopes) > 4 and length(predicted - v0) < 1e-4 * length(v0))
+    exact = linear and local.complete and not game.space.constrained
+    if not exact:
+        modes = _with_doubts(modes, pilot, local, steepness, distance, _noise_floor(variance, rounds), rounds)
+
+    steepness, spread = min(steepness, 1 / constant), max(first_variance, variance)
+    scales = Scales(constant, distance, spread, growth, relative, rounds, steepness, *_warm_up(pilot, steepness))
+    monotone = np.linalg.eigvalsh(local.jacobian + local.jacobian.T).max(initial=0) <= 1e-2 * steepness
+    return Survey(scales, modes, variance, exact, pilot.rotates, monotone, pilot_rounds, oracle.spent - pilot_rounds)
+
+
+def _noise_floor(variance: float, rounds: int) -> float:
+    """A residual that the run could not tell from zero."""
+    return math.sqrt(0.1 * variance / rounds)
+
+
+def _probe(
+    oracle: Oracle, game: Game, noise: Feedback, pilot: Pilot, size: float, budget: int
+) -> tuple[Linearised, float, float]:
+    """The linearisation, the steepest slope to reckon with, and the noise's variance, where the pilot ended."""
+
+    def calls() -> int:
+        return (budget - oracle.spent) // oracle.price
+
+    count, constrained = game.dimension, game.space.constrained
+    most = MOST_PROBES if count <= MOST_PROBES else min(LARGE_GAME_PROBES, BASIS_NUMBERS // count)
+    probes = min(count, max(min(calls() // 2, most), FEWEST_PROBES))
+    local = linearise(oracle, pilot.x, pilot.v, min(pilot.step, size / (length(pilot.v) or 1.0)), size, probes)
+    steepness = max([local.steepness, *pilot.slopes[-1:]])
+    if constrained:
+        steepness = max(steepness, feasible_steepness(oracle, local, size, min(max(calls() // 2, 3), 8)))
+    # A flat game takes the slope that would bring v to zero within the size of x, which has the right units.
+    steepness = steepness or pilot.slopes.max(initial=0) or length(pilot.v) / size or 1.0
     variance = _last_variance(game, noise, local)
-    scales = Scales(
-        constant,
-        distance,
-        max(first_variance, variance),
-        growth,
-        relative,
-        rounds,
-        min(steepness, 1 / constant),
-        *_warm_up(pilot, steepness),
-    )
-    bend = np.linalg.eigvalsh(local.jacobian + local.jacobian.T).max(initial=0)
-    largest = max(1 / (steepness * (1 + relative)) if not relative else 0.0, scales.stable, scales.brisk)
-    return Survey(
-        scales,
-        modes,
-        largest,
-        variance,
-        exact,
-        pilot.rotation > 0.5,
-        bend <= 1e-2 * steepness,
-        pilot_rounds,
-        oracle.spent - pilot_rounds,
-    )
+    if not (isinstance(game.original, QuadraticGame) or game.constant):  # it may be steeper than has been seen
+        if not pilot.arrived:
+            steepness = max(steepness, 1 / _trusted_step(pilot))
+        if variance:
+            steepness = steepness_in_reach(oracle, local, steepness, 4 * math.sqrt(variance), min(calls() // 2, 20))
+    return local, float(steepness), variance
+
+
+def _trusted_step(pilot: Pilot) -> float:
+    """How long a step may be when the pilot stopped short of the end."""
+    if len(pilot.slopes) < 2:
+        return length(pilot.x) / pilot.residuals[-1] / 4 or math.inf
+    steepening = pilot.slopes[-1] > 1.1 * pilot.slopes[-2]
+    return pilot.step * (1 if steepening else 16)
 
 
 def _constant(local: Linearised, modes: Modes, steepness: float) -> float:
@@ -119,7 +139,7 @@ def _warm_up(pilot: Pilot, steepness: float) -> tuple[float, float]:
     if (opening := float(safe.min(initial=1))) > 0.7:
         return 1.0, 0.0
     opening /= 2
-    steep = (safe < 0.7) & (pilot.times > 0)
+    steep = np.flatnonzero(safe[1:] < 0.7) + 1
     return opening, float(((safe[steep] - opening) / pilot.times[steep]).min(initial=0.2 * steepness))
 
 
@@ -127,15 +147,17 @@ def _with_doubts(
     modes: Modes, pilot: Pilot, local: Linearised, steepness: float, distance: float, floor: float, rounds: int
 ) -> Modes:
     """Add modes for what a linearisation at the end cannot show."""
+    flat, left, time = modes.rates == 0, pilot.residuals[-1], max(pilot.times[-1], 1 / steepness)
+    if drift := modes.residuals[flat].sum():  # it ends at a limit or a bend, taken to be as far off again
+        modes = modes._replace(residuals=np.where(flat, 0, modes.residuals))
+        modes = modes.joined(-min(math.sqrt(drift) / distance / 4, steepness), drift, 0.0)
     modes = modes.joined(-steepness, 0.0, 0.05 * (1 - local.free))  # noise knocks play off the limits that bind
-    if pilot.time:  # the way there, with room to take twice as long as the pilot did
-        fall = math.log(pilot.first_residual / max(pilot.last_residual, floor, 1e-9 * pilot.first_residual))
-        rate = max(fall, 1.0) / (2 * pilot.time)
-        modes = modes.joined(-min(rate, steepness), max(pilot.first_residual, rate * distance) ** 2, 0.0)
+    highest = max(pilot.residuals[0], distance / time)
+    for rate, size in pilot.decays(highest, max(floor, 1e-9 * highest)):
+        modes = modes.joined(-min(rate / DELAY, steepness), size**2, 0.0)
     if not pilot.arrived:  # what is left may lie in modes of any slowness
         slowest = modes.rates[np.argmax(np.where(modes.rates == 0, -np.inf, modes.rates.real))]
         turn = slowest / abs(slowest) if not local.complete and slowest.imag and slowest.real else -1
         shares = 0.25 ** np.arange(math.log(rounds, 4))
-        rates = turn * shares / max(pilot.time, 1 / steepness)
-        modes = modes.joined(rates, shares * pilot.last_residual**2, 0.0)
+        modes = modes.joined(turn * shares / time, shares ** (2 if local.complete else 1) * left**2, 0.0)
     return modes

@@ -1,5 +1,6 @@
 """Pick among learners and schedules by what each would do on a survey's modes. Nothing is simulated."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -9,14 +10,14 @@ import numpy as np
 
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.engine.defaults_survey import Survey
+from nashlearn.learners.extragradient import Extragradient
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.moving_anchor import MovingAnchor, geometric_schedule
 from nashlearn.learners.optimistic import Optimistic
 from nashlearn.learners.sgd import SGD
-from nashlearn.learners.steps import LinearDecay, PowerSteps, Steps, WarmUp, eased
+from nashlearn.learners.steps import LinearDecay, PowerSteps, WarmUp, eased
 
 ZOOMS = 3
-WAIT = 1 / 3  # of the run
 
 
 class Family(NamedTuple):
@@ -29,41 +30,42 @@ class Family(NamedTuple):
 
 
 def families(survey: Survey) -> list[Family]:
-    rounds, largest = survey.scales.rounds, survey.largest
-    firsts = (largest / rounds, largest)
-
-    def safe(steps: Steps) -> Steps:
-        return eased(steps, largest, survey.scales)
+    scales, rounds, largest = survey.scales, survey.scales.rounds, survey.scales.brisk
+    firsts = (min(largest / rounds, scales.balanced / 30), largest)
 
     def linear(first: float) -> Learner:
-        return SGD(safe(LinearDecay(first, rounds)))
+        return SGD(eased(LinearDecay(first, rounds), largest, scales))
 
     def harmonic(first: float, scale: float) -> Learner:
-        return SGD(safe(PowerSteps(scale, 1.0, scale / first)))
+        return SGD(eased(PowerSteps(scale, 1.0, scale / first), largest, scales))
 
     def optimistic(first: float) -> Learner:
-        return Optimistic(eased(LinearDecay(first, rounds), 0.4 * largest, survey.scales))
+        return Optimistic(eased(LinearDecay(0.4 * first, rounds), 0.4 * largest, scales))
 
-    def anchored(first: float, fall: float, strength: float) -> MovingAnchor:
+    def exploring(first: float, scale: float) -> Learner:
+        return Extragradient(PowerSteps(scale, 1.0, 2 * scale / first), largest / 2)
+
+    def anchored(first: float, fall: float, strength: float, wait: float = 0) -> Learner:
+        """A pull that waits for some rounds does not hold play back towards the start."""
         steps, pull = geometric_schedule(first, first * math.exp(-fall), rounds)
-        return MovingAnchor(safe(steps), pull.replace(first=strength * pull.first))
+        pull = pull.replace(first=strength * pull.first)
+        late = WarmUp(pull, pull(wait) * math.exp(-20), 20 / wait) if wait else pull
+        return MovingAnchor(eased(steps, largest, scales), late)
 
-    def late(first: float, fall: float, strength: float) -> Learner:
-        """The pull sets in after a while, so that the anchor does not hold play back towards the start."""
-        learner, wait = anchored(first, fall, strength), WAIT * rounds
-        return learner.replace(pull=WarmUp(learner.pull, learner.pull(wait) * math.exp(-20), 20 / wait))
-
-    found = [
-        Family("SGD with linear decay", linear, [(*firsts, 12)]),
-        Family("SGD with 1/k steps", harmonic, [(*firsts, 5), (largest / 4, largest * rounds, 8)], 1.05),
+    powers = [(*firsts, 5), (firsts[0] * rounds / 4, largest * rounds, 8)]
+    anchors = [(firsts[0] * rounds**0.25, largest, 6), (1.5, 1.5 + math.log(rounds), 3), (0.1, 2, 3)]
+    rotating, long = survey.modes.rates.imag.any(), rounds >= 100
+    slow = (-survey.modes.rates.real * largest * math.sqrt(rounds) < 10).any()
+    candidates = [
+        (True, Family("SGD with linear decay", linear, [(*firsts, 12)])),
+        (True, Family("SGD with 1/k steps", harmonic, powers, 1.05)),
+        (rotating, Family("optimistic play", optimistic, [(*firsts, 12)], 1.2)),
+        # A lasting exploration step under noise is biased wherever the game bends.
+        (rotating and survey.exact, Family("extragradient", exploring, powers, 1.2)),
+        (long and slow, Family("the moving anchor", anchored, anchors, 1.25)),
+        (long, Family("a late moving anchor", functools.partial(anchored, wait=rounds / 3), anchors, 1.25)),
     ]
-    if survey.modes.rates.imag.any():
-        found.append(Family("optimistic play", optimistic, [(0.4 * firsts[0], 0.4 * largest, 12)], 1.2))
-    if rounds >= 100:
-        ranges = [(largest / rounds**0.75, largest, 6), (1.5, 1.5 + math.log(rounds), 3), (0.1, 2, 3)]
-        found.append(Family("the moving anchor", anchored, ranges, 1.1))
-        found.append(Family("a late moving anchor", late, ranges, 1.15))
-    return found
+    return [family for suitable, family in candidates if suitable]
 
 
 def best_of(family: Family, survey: Survey) -> tuple[Learner, float]:
@@ -86,23 +88,39 @@ def forecast(learners: Sequence[Learner], survey: Survey) -> Floats:
     rates = modes.rates if modes.rates.imag.any() else modes.rates.real
     edges = _edges(scales.rounds)
     middles, lengths = (edges[:-1] + edges[1:]) // 2, np.diff(edges)
-    schedules = np.array([np.atleast_2d(learner.schedule(middles)) for learner in learners]).transpose(1, 2, 0)
-    step, pull, follow = schedules[..., None] if len(schedules) == 3 else (schedules[0, ..., None], 0.0, 0.0)
-    moves = step * rates
-    if isinstance(learners[0], Optimistic):
-        moves = moves - 0.5 + np.sqrt(0.25 + moves * moves)  # the larger root of its recursion
-    with np.errstate(all="ignore"):
-        start, spread = _sensitivities(moves, step * pull, follow + 0 * step, step, lengths)
-        residual = start @ modes.residuals + survey.variance * spread @ (modes.shares * abs(rates) ** 2)
-        # The most squared distance that unit noise builds up in each mode.
-        roaming = np.minimum(
-            np.einsum("c,cln->ln", lengths, step**2), (step / (2 * (pull - rates.real))).max(axis=0, initial=0)
-        )
-        roaming = np.nan_to_num(roaming) @ modes.shares
-        risk = 1 if survey.exact else 1 + survey.variance * roaming / scales.distance**2
-        gentleness = 1 + 0.1 * step.max(axis=(0, 2)) / survey.largest  # among equals, the shorter steps
-        floor = 1e-30 * modes.residuals.sum()
-        return np.nan_to_num((residual + floor) * risk * gentleness * np.exp(scales.growth * roaming), nan=np.inf)
+    step, pull, follow, moves, gains = _recursions(learners, middles, rates)
+    start, spread = _sensitivities(moves, step * pull, follow, lengths, step)
+    residual = start @ modes.residuals + survey.variance * spread @ (gains * modes.shares * abs(rates) ** 2)
+    # The most squared distance that unit noise builds up on the way.
+    roaming = np.minimum(np.tensordot(lengths, step**2, 1), (step / (2 * (pull - rates.real))).max(axis=0))
+    roaming = np.nan_to_num(roaming) @ modes.shares
+    swelling = np.tensordot(lengths, np.log(np.maximum(abs(1 + moves - step * pull), 1)), 1).max(axis=1)
+    risk = np.exp(scales.growth * roaming + swelling)
+    if not survey.exact:
+        residual += 1e-3 * survey.variance / scales.rounds  # a smaller forecast is not worth any risk
+        risk *= 1 + survey.variance * roaming / scales.distance**2
+    risk *= 1 + 0.1 * step.max(axis=(0, 2)) / scales.brisk  # among equals, the shorter steps
+    return np.nan_to_num((residual + 1e-30 * modes.residuals.sum()) * risk, nan=np.inf)
+
+
+def _recursions(learners: Sequence[Learner], k: Integers, rates: Any) -> tuple[Any, Any, Any, Any, Any]:
+    """Step, pull, follow and move by round, learner and mode; and each mode's factor on the noise's variance."""
+    schedules = np.array([np.atleast_2d(learner.schedule(k)) for learner in learners]).transpose(1, 2, 0)[..., None]
+    step, none = schedules[0], np.zeros_like(schedules[0])
+    match learners[0]:
+        case MovingAnchor():
+            return step, schedules[1], schedules[2], step * rates, 1.0
+        case Optimistic():
+            return step, none, none, optimistic_move(step * rates), 1.0
+        case Extragradient():  # half an update each round
+            ahead = schedules[1, 0, 0] * rates
+            return step, none, none, np.sqrt(1 + step * rates * (1 + ahead)) - 1, (1 + abs(ahead) ** 2) / 2
+    return step, none, none, step * rates, 1.0
+
+
+def optimistic_move(move: Any) -> Any:
+    """What optimism makes of a plain step's factor 1 + move, less 1: the larger root of its recursion."""
+    return move - 0.5 + np.sqrt(0.25 + move * move)
 
 
 def _edges(rounds: int) -> Integers:
@@ -112,7 +130,7 @@ def _edges(rounds: int) -> Integers:
 
 
 def _sensitivities(
-    moves: Any, pulls: Floats, follows: Floats, steps: Floats, lengths: Integers
+    moves: Any, pulls: Floats, follows: Floats, lengths: Integers, steps: Floats
 ) -> tuple[Floats, Floats]:
     """The squared effects on each mode's last value of its start, and of unit noise in every round.
 
