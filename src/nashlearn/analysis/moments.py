@@ -122,6 +122,9 @@ class Moments:
                 break
         return values, np.where(at > 0, averages / np.maximum(at, 1), values)
 
+    def last(self, learner: Learner, rounds: int) -> float:
+        return float(self.residuals(learner, np.array([rounds]))[0][0])
+
 
 def _orthonormal_eigenbasis(A: Floats) -> tuple[Any, Any] | None:
     """The eigenvalues and unitary eigenvectors, if A is normal."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nashlearn.analysis.affine import as_quadratic
+from nashlearn.analysis.certificate import as_text
 from nashlearn.analysis.moments import MAX_DIMENSION, Moments
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
@@ -46,8 +47,7 @@ class Prediction:
         }
 
     def __repr__(self) -> str:
-        lines = [*self.summary().items(), *(("note", note) for note in self.notes)]
-        return "\n".join(["Prediction", *(f"  {label}: {text}" for label, text in lines)])
+        return as_text(self.summary() | ({"notes": " ".join(self.notes)} if self.notes else {}))
 
 
 def predict(
@@ -82,11 +82,12 @@ def predict(
 
 def predictable(game: Game, noise: Feedback) -> QuadraticGame:
     """The game as a matrix, or the reason why its moments obey no closed recursion."""
+    game.require_gradient()
     if game.space.constrained or game.shared is not None:
         raise _refusal("the game has action sets or shared limits, and projection is not linear")
     if game.random:
         raise _refusal("the game is random, and the variance of its draws is not known exactly")
-    if noise.kind != "gradient" or game.black_box:
+    if noise.kind != "gradient":
         raise _refusal("payoffs are not linear in the actions")
     if game.dimension > MAX_DIMENSION:
         raise _refusal(f"the game has {game.dimension:,} coordinates, and the limit is {MAX_DIMENSION:,}")

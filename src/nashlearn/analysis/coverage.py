@@ -1,0 +1,256 @@
+"""Apply the bounds to a concrete game: find the facts that they need, or the reason why none applies."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nashlearn.analysis.bounds import Curve, bound, bound_curve, bounds
+from nashlearn.analysis.certificate import Certificate
+from nashlearn.analysis.certify import certify
+from nashlearn.analysis.moments import Moments
+from nashlearn.analysis.noise_estimate import estimate_noise
+from nashlearn.analysis.predict import predictable
+from nashlearn.analysis.solve import Solution, solve
+from nashlearn.core.checks import Floats
+from nashlearn.core.errors import InputError
+from nashlearn.engine.result import Result
+from nashlearn.games.game import Game, as_game
+from nashlearn.games.matrices import is_sparse
+from nashlearn.games.noise import Feedback, as_feedback
+from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.games.scales import length, residual_step, steepness
+from nashlearn.learners.learner import Learner
+
+SLACK = 1e-6  # relative to the equilibrium, which `solve` finds to 1e-8
+LARGEST, LARGEST_DENSE, LARGEST_SAMPLED = 10_000, 1000, 50  # coordinates up to which a run's game is solved
+EXACT_WORK = 1e9  # in the units of `Moments.work`
+PROJECTED, SOLVED_AGAIN = 32, 2  # replicas whose distance is measured, where each takes an optimisation or a solve
+ROOM = 1e6  # a bound that lies further above the run would flatten its plot
+
+
+class Coverage:
+    """What is known about a game, its noise and a start. Each fact is found when it is first needed.
+
+    With `solvable` false the equilibrium is not looked for, and so there is no bound.
+    """
+
+    def __init__(self, game: Game, noise: Feedback | None = None, x0: Any = None, *, solvable: bool = True) -> None:
+        self.game, self.noise, self.solvable = as_game(game), as_feedback(noise), solvable
+        self.x0 = self.game.space.start(x0)
+        self.noise.check(self.game)
+
+    @cached_property
+    def _certified(self) -> Certificate | InputError:
+        try:
+            found = certify(self.game)
+            if found.verdict == "sampled" and (region := found.region) and (np.clip(self.x0, *region) != self.x0).any():
+                return certify(self.game, (np.minimum(region.lower, self.x0), np.maximum(region.upper, self.x0)))
+            return found
+        except InputError as error:
+            return error
+
+    @cached_property
+    def _solved(self) -> Solution | InputError:
+        if not self.solvable:
+            return InputError(f"With {self.game.dimension:,} coordinates it was not looked for. Try solve.")
+        try:
+            return solve(self.game, self.x0)
+        except InputError as error:
+            return error
+
+    @property
+    def certificate(self) -> Certificate | None:
+        return None if isinstance(self._certified, InputError) else self._certified
+
+    @property
+    def solution(self) -> Solution | None:
+        return None if isinstance(self._solved, InputError) else self._solved
+
+    @property
+    def refuted(self) -> bool:
+        return self.certificate is not None and self.certificate.verdict == "refuted"
+
+    @property
+    def verdict(self) -> str:
+        found = self._certified
+        if isinstance(found, InputError):
+            return f"unknown. {found}"
+        if self.refuted:
+            return f"refuted: {found.basis}. {found.hint or found.advice}"
+        detail = f", {found.region}" if found.verdict == "sampled" else ", as declared with the game" * found.declared
+        return f"{found.verdict}, with constant {found.summary()['constant']}{detail}"
+
+    @property
+    def unsolved(self) -> str | None:
+        """Why no equilibrium is known."""
+        return str(self._solved) if isinstance(self._solved, InputError) else self._solved.reason
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why no bound applies, whatever the learner."""
+        if self.game.shared is not None:
+            return "shared limits are learnt as prices, and the priced game is in general not co-coercive"
+        if self.noise.kind != "gradient" or self.game.black_box:
+            return "the theorems need gradient feedback"
+        if self.certificate is None or self.refuted:
+            return f"the game is not {'' if self.refuted else 'known to be '}co-coercive"
+        return (
+            f"the theorems need an equilibrium, and none is known. {self.unsolved.rstrip('.')}"
+            if self.unsolved
+            else None
+        )
+
+    @property
+    def doubt(self) -> str | None:
+        """Why a bound would not be proved."""
+        if self.certificate is None or self.certificate.verdict != "proved":
+            return "the constant is sampled"
+        return "the noise of a random game is sampled" if self.game.random else None
+
+    @property
+    def basis(self) -> str:
+        return "sampled" if self.doubt else "proved"
+
+    @property
+    def standing(self) -> str:
+        return f"not proved: {self.doubt}" if self.doubt else "proved"
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        """All that `bound` takes but the learner and the rounds."""
+        if self.obstacle:
+            raise InputError(f"No bound applies: {self.obstacle}.")
+        game, certificate, equilibrium = self.game, self.certificate, self._nearest_equilibrium()
+        assert certificate is not None and certificate.constant is not None
+        # A constant gradient is co-coercive with every constant.
+        constant = certificate.constant if certificate.constant < math.inf else 1 / steepness(game, self.x0)
+        slack = SLACK * length(equilibrium)
+        distance = length(self.x0 - equilibrium) + slack
+        known: dict[str, Any] = {
+            "noise": self.noise,
+            "constant": constant,
+            "distance": distance,
+            "equilibrium_norm": length(equilibrium) + slack,
+            "dimension": game.dimension,
+        }
+        if game.random:
+            known["noise"] = estimate_noise(game, self.noise, x0=self.x0, radius=2 * distance or None).noise
+        if game.space.constrained:
+            push = length(game.gradient(equilibrium)) + slack / constant
+            return known | {"constrained": True, "gradient_norm": push, "residual_step": residual_step(game, self.x0)}
+        return known | {name: bool(getattr(certificate, name)) for name in ("potential", "quadratic", "symmetric")}
+
+    def _nearest_equilibrium(self) -> Floats:
+        assert self.solution is not None
+        known = self.solution.equilibria
+        return known.nearest(self.x0) if known else self.solution.actions
+
+    def bound(self, learner: Learner, rounds: int, method: str = "best", **facts: Any) -> float:
+        return bound(learner, rounds=rounds, method=method, **self.arguments | facts)
+
+    def bounds(self, learner: Learner, rounds: int, **facts: Any) -> dict[str, float]:
+        return bounds(learner, rounds=rounds, **self.arguments | facts)
+
+    def curve(self, learner: Learner, rounds: int, method: str = "best", points: int = 30, **facts: Any) -> Curve:
+        return bound_curve(learner, rounds=rounds, method=method, points=points, **self.arguments | facts)
+
+
+@dataclass
+class Assessment:
+    """What the theory says about a finished run."""
+
+    lines: dict[str, str] = field(default_factory=dict)
+    curves: dict[str, Curve] = field(default_factory=dict)  # for `Result.plot(bounds=...)`; labels state the basis
+    certificate: Certificate | None = None
+    solution: Solution | None = None
+
+
+def assess(game: Game, learner: Learner, noise: Feedback | None, x0: Any, result: Result) -> Assessment:
+    """The verdict, the bound and the distance to equilibrium for a run of `learn` with these arguments.
+
+    It raises nothing: a run's result matters more than the remarks on it, so a part that fails says so in its line.
+    """
+    game, found = as_game(game), Assessment()
+    dense = isinstance(game, QuadraticGame) and not is_sparse(game.A)
+    largest = LARGEST_SAMPLED if game.sampled else LARGEST_DENSE if dense else LARGEST
+    coverage = Coverage(game, noise, x0, solvable=game.dimension <= largest)
+
+    def verdict() -> str:
+        found.certificate = coverage.certificate
+        return coverage.verdict
+
+    def distance() -> str:
+        found.solution = coverage.solution
+        return _distance(coverage, result)
+
+    parts: dict[str, Callable[[], str | None]] = {
+        "co-coercive": verdict,
+        "bound": lambda: _bound(coverage, learner, result, found.curves),
+        "exact mean": lambda: _exact(coverage, learner, result, found.curves),
+        "distance": distance,
+    }
+    for label, part in parts.items():
+        try:
+            line = part()
+        except InputError as error:
+            line = str(error)
+        except Exception as error:
+            line = f"not assessed, because of {type(error).__name__}: {error}"
+        found.lines |= {label: line} if line else {}
+    return found
+
+
+def _bound(coverage: Coverage, learner: Learner, result: Result, curves: dict[str, Curve]) -> str:
+    rounds, facts = int(result.rounds[-1]), {"residual_step": result.settings["residual_step"]}
+    values = coverage.bounds(learner, rounds, **facts)
+    method = min(values.keys() - {"time-average"}, key=lambda name: (values[name], name))
+    if values[method] == math.inf:
+        return "It overflows, because the noise grows with the action and the steps are long."
+    drawn = {f"bound ({coverage.standing})": "best"}
+    if "time-average" in values and "time_average" in result.records:
+        drawn[f"bound on the time average ({'not ' * bool(coverage.doubt)}proved)"] = "time-average"
+    ceiling = ROOM * np.nanmax(result.squared_residual)
+    for label, each in drawn.items():
+        horizons, heights = coverage.curve(learner, rounds, each, **facts)
+        if (visible := heights <= ceiling).any():
+            curves[label] = Curve(horizons[visible], heights[visible])
+    return f'{values[method]:.3g} on the mean squared residual at the end, by method "{method}" ({coverage.standing})'
+
+
+def _exact(coverage: Coverage, learner: Learner, result: Result, curves: dict[str, Curve]) -> str | None:
+    if not learner.linear or coverage.game.dimension > LARGEST_DENSE:
+        return None
+    try:
+        moments = Moments(predictable(coverage.game, coverage.noise), coverage.noise, coverage.x0)
+    except InputError:
+        return None
+    if moments.work(learner) * result.rounds[-1] > EXACT_WORK:
+        return None
+    values = moments.residuals(learner, result.rounds)[0]
+    visible = (result.rounds > 0) & np.isfinite(values)
+    curves["exact mean"] = Curve(result.rounds[visible], values[visible])
+    return f"{values[-1]:.3g} at the end, over endlessly many replicas"
+
+
+def _distance(coverage: Coverage, result: Result) -> str | None:
+    solution, actions = coverage.solution, result.actions[result.survivors]
+    if solution is None or not solution.converged:
+        return f"No equilibrium is known. {coverage.unsolved}"
+    if not len(actions):
+        return None
+    if solution.many and not solution.equilibria:  # the one that was found from the start may be far from the nearest
+        nearby = [(x, solve(coverage.game, x)) for x in actions[:SOLVED_AGAIN]]
+        distances = np.array([(near if near.converged else solution).distance(x) for x, near in nearby])
+        where = "or less from the set of equilibria"
+    elif solution.equilibria and solution.many:
+        distances = solution.distance(actions[:PROJECTED] if coverage.game.space.constrained else actions)
+        where = f"from the set of equilibria, which has dimension {solution.equilibria.dimension}"
+    else:
+        distances = solution.distance(actions)
+        where = "from the equilibrium" + " that solve finds" * (solution.many is None)
+    over = f" (root mean square over {len(distances):,} replicas)" if len(result.actions) > 1 else ""
+    return f"{length(distances) / math.sqrt(len(distances)):.3g} {where}{over}"

@@ -1,0 +1,32 @@
+"""A learner as the [learner] table of an experiment file, so that a plan can be run from the command line."""
+
+import json
+from typing import Any
+
+from nashlearn.engine.player_file import encode
+from nashlearn.experiments.file import LEARNERS
+from nashlearn.experiments.schema import STEPS
+from nashlearn.learners.learner import Learner
+
+HEADS = {name: {key: word} for key, kinds in (("method", LEARNERS), ("kind", STEPS)) for word, name in kinds.items()}
+
+
+def learner_table(learner: Learner) -> str | None:
+    """None if files have no name for some part of the learner."""
+    try:
+        return "\n".join(["[learner]", *_entries(encode(learner))])
+    except KeyError:
+        return None
+
+
+def _entries(encoded: dict[str, Any]) -> list[str]:
+    given = HEADS[encoded["class"]] | encoded["arguments"]
+    return [f"{key} = {_value(value)}" for key, value in given.items() if value is not None]
+
+
+def _value(encoded: Any) -> str:
+    if not isinstance(encoded, dict):
+        return json.dumps(encoded)
+    if encoded["class"] == "ConstantSteps":
+        return _value(encoded["arguments"]["size"])
+    return f"{{ {', '.join(_entries(encoded))} }}"
