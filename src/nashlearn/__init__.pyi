@@ -45,4 +45,5 @@ from .learners.sgd import SGD as SGD
 from .learners.steps import GeometricSteps as GeometricSteps
 from .learners.steps import LinearDecay as LinearDecay
 from .learners.steps import PowerSteps as PowerSteps
+from .learners.steps import WarmUp as WarmUp
 from .learners.steps import smallest_offset as smallest_offset

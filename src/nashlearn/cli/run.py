@@ -1,4 +1,19 @@
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
 from nashlearn.cli import _support as cli
+from nashlearn.core.errors import InputError
+
+if TYPE_CHECKING:
+    from nashlearn.experiments.file import Experiment
+
+Checkpoint = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Resume or extend this checkpoint, and save to it.")
+]
+PATH_COORDINATES = 8  # up to this many, the report shows each action's path
 
 
 def command(
@@ -7,23 +22,80 @@ def command(
     rounds: cli.Rounds = None,
     replicas: cli.Replicas = None,
     seed: cli.Seed = None,
+    checkpoint: Checkpoint = None,
+    scheduler: cli.Scheduler = None,
     out: cli.Out = None,
     overwrite: cli.Overwrite = False,
     as_json: cli.Json = False,
 ) -> cli.Reply:
-    """Simulate an experiment, and write its result, plot and report."""
-    experiment = cli.open_experiment(file, example, rounds=rounds, replicas=replicas, seed=seed)
-    from nashlearn.reports.plots import new_axes, save_figure
-    from nashlearn.reports.terminal import show_lines, show_table
+    """Simulate an experiment, and write its result, plot and report. Repeating a stopped run resumes it."""
+    overrides = {"rounds": rounds, "replicas": replicas, "seed": seed}
+    experiment = cli.open_experiment(file, example, **overrides)
+    from nashlearn.analysis.coverage import assess
+    from nashlearn.engine.learn import Interrupted
+    from nashlearn.reports.run import write_run
+    from nashlearn.reports.terminal import show_findings, show_lines
 
-    output = cli.Output(out, experiment.name, overwrite)
-    model, result = experiment.model.learn(**experiment.settings)
+    if out and out.resolve() == experiment.path.resolve().parent:
+        raise InputError(f"{out} holds the experiment, whose tables the output could replace. Give another --out.")
+    output, settings = cli.Output(out, experiment.name, overwrite), experiment.settings
+    if experiment.game.dimension <= PATH_COORDINATES and experiment.run.replicas <= 4096:
+        settings["record"] = [*settings["record"], "path"]
+    unfinished = None if checkpoint or experiment.model.grows else _unfinished(experiment, out)
+    if (saved := checkpoint or unfinished) and saved.exists():
+        typer.echo(f"Resuming from {saved}.", err=True)
+    try:
+        with cli.cluster(scheduler) as client:
+            model, result = experiment.model.learn(**settings, checkpoint=saved, executor=client)
+    except Interrupted as stop:
+        stop.result.save(partial := output.folder / cli.PARTIAL)
+        resume = " Repeat the command to resume." if saved else ""
+        raise KeyboardInterrupt(
+            f"Stopped after {stop.result.rounds[-1]:,} rounds, kept in {partial}.{resume}"
+        ) from None
     result.save(output.folder / "result.nc")
-    save_figure(result.plot(ax=new_axes()).figure, output.folder / "convergence.png")
+    (output.folder / cli.PARTIAL).unlink(missing_ok=True)
+    if unfinished and unfinished.exists():
+        unfinished.replace(output.folder / "checkpoint.nc")
+
     actions = result.mean("actions", survivors=True).mean
-    findings = model.findings(actions)
+    findings = model.findings(actions) if result.survivors.any() else None
+    theory = assess(model.game, result.learner, experiment.noise, None if model.grows else experiment.run.x0, result)
+    repeat = cli.how_to_repeat("run", experiment.path, example, overrides)
+    write_run(
+        output.folder,
+        model,
+        result,
+        name=experiment.name,
+        theory=theory.lines,
+        bounds=theory.curves,
+        repeat=repeat,
+        findings=findings,
+    )
     if not as_json:
-        show_lines([*result.summary().items(), *findings.facts.items(), *(("note", note) for note in result.notes)])
-        for table in findings.tables.values():
-            show_table(table.head(24).to_dict("records"), len(table))
-    return cli.Reply({"actions": actions}, cli.FAILED * (result.outcome in ("failed", "not converging")))
+        show_lines([*result.summary().items(), *theory.lines.items(), *(("note", note) for note in result.notes)])
+        if findings:
+            show_findings(findings)
+        show_lines({"report": output.folder / "report.html"})
+    last, rate = result.mean(), result.last_rate
+    data: dict[str, Any] = {
+        "outcome": result.outcome,
+        "actions": result.mean("actions").mean,
+        "prices": result.prices.mean(axis=0) if "prices" in result.records else None,
+        "squared_residual": {"mean": last.mean[-1], "low": last.low[-1], "high": last.high[-1]},
+        "rate": rate and vars(rate),
+        "status": result.status,
+        "failures": [str(failure) for failure in result.failures],
+        "theory": theory.lines,
+        "findings": findings and findings.facts,
+        "settings": result.settings,
+        "notes": result.notes,
+        "folder": output.folder,
+    }
+    return cli.Reply(data, cli.FAILED * (result.outcome in ("failed", "not converging")))
+
+
+def _unfinished(experiment: "Experiment", out: Path | None) -> Path:
+    """Where the same command finds its checkpoint again."""
+    command = repr((experiment.path.resolve(), experiment.document, experiment.run))
+    return (out or cli.RESULTS) / f".unfinished-{hashlib.sha256(command.encode()).hexdigest()[:12]}"

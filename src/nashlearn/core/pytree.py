@@ -98,3 +98,8 @@ def fingerprint(tree: Any, text: str = "") -> str:
 
 def is_key(value: Any) -> bool:
     return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+
+
+def compact(values: Any) -> Any:
+    """One number where all are equal, so that the loop does not read an array of copies."""
+    return np.full((1,) * values.ndim, values.flat[0]) if (values == values.flat[0]).all() else np.array(values)

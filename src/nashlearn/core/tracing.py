@@ -25,7 +25,9 @@ class Operation:
 
     @property
     def name(self) -> str:
-        return self.equation.primitive.name
+        """The primitive's name, or that of a function called native_*, which stays whole."""
+        name = self.equation.primitive.name
+        return self.params["name"] if name == "jit" and self.params["name"].startswith("native_") else name
 
     @property
     def params(self) -> dict[str, Any]:
@@ -77,7 +79,7 @@ def _replay(jaxpr: Any, constants: Sequence[Any], values: Sequence[Any], rule: R
         return atom.val if isinstance(atom, core.Literal) else known[atom]
 
     for equation in _needed(jaxpr):
-        operands, name = [read(atom) for atom in equation.invars], equation.primitive.name
+        operands, name = [read(atom) for atom in equation.invars], Operation(equation).name
         if name == "jit" or (final and name in ("custom_jvp_call", "custom_vjp_call")):
             inner = equation.params["jaxpr" if name == "jit" else "call_jaxpr"]
             results: Sequence[Any] = _replay(inner.jaxpr, inner.consts, operands, rule, final)
@@ -222,7 +224,11 @@ def takes_key(function: Any, name: str, arguments: int) -> bool:
     if not callable(function):
         raise InputError(f"{name} must be a function, not {type(function).__name__}.")
     positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    extra = [each for each in inspect.signature(function).parameters.values() if each.kind in positional][arguments:]
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # compiled functions may have no signature
+        return False
+    extra = [each for each in parameters if each.kind in positional][arguments:]
     return bool(extra) and (extra[0].default is inspect.Parameter.empty or extra[0].name == "key")
 
 

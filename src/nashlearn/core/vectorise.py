@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from nashlearn.core import blas, fastmath
+from nashlearn.core import blas, fastmath, sparse
 from nashlearn.core.tracing import Operation, interpret
 
 ELEMENTWISE = frozenset(
@@ -70,6 +70,9 @@ def _apply(width: int, operation: Operation, operands: list[Any]) -> list[Any]:
         if not many:
             return [FASTER[name](*arrays)]
         return [_Many(FASTER[name](*(_spread(operand, shapes[0], width) for operand in operands)))]
+    if name == "native_sparse_product" and not any(axes[:-1]) and jax.default_backend() == "cpu":
+        product = sparse.kernel_product(*arrays)
+        return [_Many(product) if many else product]
     if not many:
         return operation(*arrays)
 

@@ -86,7 +86,7 @@ def run(
 ) -> Result:
     """Run a prepared job to its end."""
     saved = None if checkpoint is None else Checkpoint(checkpoint, job)
-    resume = saved and saved.load()
+    resume = saved.load() if saved else None
     simulation = RemoteSimulation(job, executor, resume) if executor else Simulation(job, resume=resume)
     interrupted = False
     try:

@@ -136,7 +136,7 @@ def _profile(structure: Any, types: tuple[Any, ...]) -> Profile:
 class Block(NamedTuple):
     """Rounds first + edges[0] to first + edges[-1]. Records are read at edges[1], ..., edges[reads]."""
 
-    plan: Array  # first, reads, then the edges, padded
+    plan: Any  # first, reads, then the edges, padded
     rates: Any
     normals: Any
     keys: Array | None

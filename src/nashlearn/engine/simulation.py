@@ -5,12 +5,13 @@ import os
 import time
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nashlearn.core.checks import Floats, require_memory
+from nashlearn.core.checks import require_memory
 from nashlearn.core.pytree import in_float64
 from nashlearn.engine import loop
 from nashlearn.engine.job import Job, Snapshot
@@ -59,7 +60,7 @@ class Simulation:
         width, tiles = self.runner.tiling.width, []
         for row in range(0, count, width):
             rows = np.minimum(np.arange(row, row + width), count - 1)
-            own = structure.unflatten(np.ascontiguousarray(np.moveaxis(leaf[rows], 0, -1)) for leaf in carry)
+            own = jax.tree.unflatten(structure, [np.moveaxis(leaf[rows], 0, -1).copy() for leaf in carry])
             spare = np.where(np.arange(row, row + width)[:, None] < count, failures[rows], 0)  # spares count as failed
             first = self.replicas.start + row
             keys = _keys(np.uint64(job.seed), np.arange(first, first + width)) if self._needs_keys else None
@@ -104,7 +105,7 @@ class Simulation:
         """Where the run stands now."""
         (k, tiles), count = self.position, len(self.replicas)
 
-        def joined(parts: list[Floats]) -> Floats:
+        def joined(parts: list[Any]) -> Any:
             return np.concatenate(parts)[:count]
 
         values, actions = zip(*(self.runner.read(tile, k) for tile in tiles), strict=True)

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -27,7 +27,7 @@ class Cell:
 
 def run_cells(
     makers: Iterable[Callable[[], Job]], count: int, store: Path | None, executor: Executor | None
-) -> Iterator[tuple[int, Cell]]:
+) -> Generator[tuple[int, Cell], None, None]:
     """Each cell's number and outcome, as they finish. A cell's file is named after all of its inputs."""
     cores, stop = allowed_cores(), threading.Event()
     pending: dict[Future[Result], tuple[int, Path | None]] = {}

@@ -157,6 +157,8 @@ def build_learner(table: Mapping[str, Any] | None) -> Learner | None:
         if not isinstance(value, Mapping):
             return value
         with within(key):
-            return build_learner(value) if canonical(key) == "learner" else build(value, STEPS, "power")
+            if canonical(key) == "learner":
+                return build_learner(value)
+            return build({name: argument(name, each) for name, each in value.items()}, STEPS, "power")
 
     return construct(LEARNERS[method], {key: argument(key, value) for key, value in rest.items()})

@@ -14,7 +14,7 @@ from nashlearn.core.errors import InputError
 if TYPE_CHECKING:
     from nashlearn.applications.model import Model
 
-STEPS = {"power": "PowerSteps", "linear": "LinearDecay", "geometric": "GeometricSteps"}
+STEPS = {"power": "PowerSteps", "linear": "LinearDecay", "geometric": "GeometricSteps", "warm-up": "WarmUp"}
 SETS = {"box": "Box", "simplex": "Simplex", "budget": "Budget", "ball": "Ball"}
 
 

@@ -52,7 +52,7 @@ def sweep(
             raise InputError(f"A sweep has no setting {name!r}. Choose from: {', '.join(known)}.")
     if not callable(game) and any(axis.path[0] == "game" and axis.path[1:] for axis in axes):
         raise InputError('To vary "game.NAME", pass as game a function that takes NAME and returns the game.')
-    base = dict.fromkeys(("learner", "noise")) | settings | {"game": {} if callable(game) else game}
+    base: dict[str, Any] = dict.fromkeys(("learner", "noise")) | settings | {"game": {} if callable(game) else game}
 
     def job(changes: Changes) -> Job:
         cell = _applied(base, changes)
@@ -86,7 +86,7 @@ def sweep_file(path: Path, document: Document, store: PathLike, executor: Any, *
 
 def _flat(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads an unquoted noise.sigma as a table within a table."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
     return flat
@@ -129,7 +129,9 @@ def _gather(cells: list[Cell], axes: list[Axis]) -> xr.Dataset:
     variables: dict[str, Any] = {}
     for name, dims in dimensions.items():
         blank: Any = {"status": "", "failed_round": -1, "failed_player": -1}.get(name, np.nan)
-        whole = np.full((len(cells), *map(sizes.get, dims)), blank, dtype=object if blank == "" else None)
+        whole = np.full(
+            (len(cells), *(sizes[dim] for dim in dims)), blank, dtype=object if blank == "" else type(blank)
+        )
         for index, part in parts.items():
             if name in part:
                 values, at = part[name][1], np.searchsorted(rounds, results[index].rounds)

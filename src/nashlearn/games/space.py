@@ -11,7 +11,7 @@ from jax import Array
 
 from nashlearn.core.checks import Floats, Integers, floats, vector
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree, in_float64
+from nashlearn.core.pytree import Pytree, compact, in_float64
 from nashlearn.games.players import Players
 from nashlearn.games.sets import ActionSet, Box
 
@@ -46,7 +46,7 @@ class ActionSpace(Pytree):
             if not np.isfinite([lower, upper]).any():
                 return cls(players)
             groups = [Group(np.arange(players.dimension)[None], Box(lower[None], upper[None]))]
-        groups = [group.replace(sets=jax.tree.map(_compact, group.sets)) for group in groups]
+        groups = [group.replace(sets=jax.tree.map(compact, group.sets)) for group in groups]
         order = np.argsort(np.concatenate([group.coordinates.ravel() for group in groups]), kind="stable")
         return cls(players, tuple(groups), None if (np.diff(order) == 1).all() else order)
 
@@ -114,11 +114,6 @@ _project = jax.jit(ActionSpace.project)
 
 def _text(values: Floats) -> str:
     return np.array2string(values.squeeze(), precision=6, threshold=8)
-
-
-def _compact(values: Floats) -> Floats:
-    """One number where all are equal, so that the loop does not read an array of copies."""
-    return np.full((1,) * values.ndim, values.flat[0]) if (values == values.flat[0]).all() else np.array(values)
 
 
 def _shared(players: Players, actions: ActionSet) -> list[Group]:
