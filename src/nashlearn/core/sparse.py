@@ -55,7 +55,7 @@ def _kernel(frame: int) -> int:
             row = out[order[place]]
             row[:] = 0.0
             for entry in range(starts[place], starts[place + 1]):
-                weight, source = weights[0 if equal else entry], x[columns[entry]]
+                weight, source = weights[0] if equal else weights[entry], x[columns[entry]]
                 for replica in range(len(row)):
                     row[replica] += weight * source[replica]
         return 0

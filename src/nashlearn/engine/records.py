@@ -18,7 +18,7 @@ from nashlearn.games.scales import residual_step
 PER_DECADE = 20
 RESERVED = (
     *("actions", "status", "failed_round", "failed_player", "squared_residual", "prices", "violation"),
-    *("replica", "round", "coordinate", "player", "owner"),
+    *("replica", "round", "coordinate", "player", "owner", "name"),
 )
 
 

@@ -157,7 +157,7 @@ class Result:
         coordinates: dict[str, Any] = {"round": self.rounds, "replica": np.arange(len(self.status))}
         coordinates["owner"] = "coordinate", self.players.owners
         if self.players.names:
-            coordinates["player"] = np.array(self.players.names, dtype=object)
+            coordinates["name"] = "player", np.array(self.players.names, dtype=object)
         header = {"settings": self.settings, "outcome": self.outcome, "notes": self.notes, "records": [*self.records]}
         return xr.Dataset(self.variables(), coordinates, netcdf.attributes("result", header))
 
@@ -194,9 +194,7 @@ class Result:
 def load(path: PathLike) -> Result:
     """Open a saved result."""
     data, header = netcdf.read(path, "result")
-    players = Players(
-        np.bincount(data["owner"].values), list(data["player"].values) if "player" in data.coords else None
-    )
+    players = Players(np.bincount(data["owner"].values), list(data["name"].values) if "name" in data.coords else None)
     status = data["status"].values.astype(str)
     return Result(
         rounds=data["round"].values,

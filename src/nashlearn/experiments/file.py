@@ -38,7 +38,7 @@ LEARNERS = {
 
 class RunSection(Section):
     rounds: Any = 10_000
-    replicas: Any = 64
+    replicas: Any = 1
     seed: Any = 0
     x0: Any = None
     record: list[str] = pydantic.Field(default_factory=list)
@@ -124,8 +124,9 @@ def assemble(path: Path, document: Document, model: Model | None = None, **overr
         run = RunSection.parse(document.run)
     with within(f"{path}, [game]"):
         model = model or build_model(document.game, path.parent)
+    usual = {"replicas": min(64, max(1, 2**18 // model.game.dimension))}  # a large game averages over its players
     chosen = {key: value for key, value in overrides.items() if value is not None}
-    run = RunSection.parse(model.defaults | run.model_dump(exclude_unset=True) | chosen)
+    run = RunSection.parse(usual | model.defaults | run.model_dump(exclude_unset=True) | chosen)
     return Experiment(path, document, model, noise, learner, run)
 
 
