@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -33,7 +34,7 @@ LABELS = {
     "violation": "largest excess over a limit",
 }
 COMPANIONS = {"time_average": ("time average", COLOURS[2]), "average_residual": ("at the average action", COLOURS[3])}
-LEGEND: dict[str, Any] = {"fontsize": 9, "edgecolor": "none", "labelspacing": 0.35, "columnspacing": 1.2}
+LEGEND: dict[str, Any] = {"fontsize": 8.5, "edgecolor": "none", "labelspacing": 0.35, "columnspacing": 1.2}
 MAX_FAILURES = 20
 
 
@@ -101,7 +102,7 @@ def legend_below(ax: Axes) -> Any:
     """Move the legend of `quick_axes` to a new strip under them, where it hides nothing. Returns the figure."""
     figure: Any = ax.figure
     handles, labels = ax.get_legend_handles_labels()
-    if labels:
+    if labels := [textwrap.fill(label, 38, break_long_words=False) for label in labels]:
         for columns in range(min(len(labels), 5), 0, -1):
             place = {"loc": "lower center", "bbox_to_anchor": (0.52, 0), "bbox_transform": figure.transFigure}
             box = ax.legend(handles, labels, ncols=columns, **place, **LEGEND).get_window_extent()
@@ -138,7 +139,8 @@ def plot_result(result: Result, name: str, ax: Axes | None = None, bounds: Mappi
         rounds, bound = np.asarray(rounds, float), np.asarray(bound, float)
         rounds, bound = rounds[rounds > 0], bound[rounds > 0]
         style: Any = {"linewidth": 1.3, "linestyle": DASHES[1 + index % 3], "marker": "v" if len(bound) == 1 else None}
-        ax.plot(rounds, bound, color=COLOURS[1], label=literal(label, 60), **style)
+        colour = COLOURS[2 if "time average" in label else 1]  # a bound on the time average shares its colour
+        ax.plot(rounds, bound, color=colour, label=literal(label, 60), **style)
         kept, clipped = [*kept, np.sort(bound)[:1]], [*clipped, bound]
     if not (values < 0).any() and log_values(ax, kept, clipped):
         _mark_zeros(ax, result.rounds[later], result.mean(name, survivors=True).mean[later], COLOURS[0], "exactly 0")
@@ -185,7 +187,7 @@ def plot_rates(rates: Sequence[Rate], ax: Axes) -> Axes:
 
 
 def _signed(value: float) -> str:
-    return f"{value:.{2 if abs(value) < 10 else 0}f}".replace("-", "\N{MINUS SIGN}")
+    return f"{value:z.{2 if abs(value) < 10 else 0}f}".replace("-", "\N{MINUS SIGN}")
 
 
 def _remark(ax: Axes, text: str, loc: Any = "left", **style: Any) -> None:
