@@ -223,6 +223,7 @@ def test_a_certificate_gives_its_constant_and_its_facts():
         ([[-1, -10], [0, -1]], [0, 0], {}, "refuted"),
         ([[-1, 0], [0, 0]], [1, 1], {}, "no equilibrium"),
         ([[0]], [0], {}, "Every constant"),
+        ([[-1]], [-5], {"actions": nl.Box(0, 1)}, "gradient_norm"),
         ([[-1]], [1], {"shared": nl.SharedLimits([[1]], [0.5])}, "shared limits"),
     ],
 )

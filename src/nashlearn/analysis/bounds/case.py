@@ -144,7 +144,7 @@ def _certified(certificate: Certificate) -> float | None:
 
 
 def _established(certificate: Certificate) -> dict[str, Any]:
-    return {name: True for name in FROM_CERTIFICATE if getattr(certificate, name, None)}
+    return {name: True for name in FROM_CERTIFICATE if getattr(certificate, name)}
 
 
 def _normal_constant(own: float, constant: float) -> float:
