@@ -63,8 +63,8 @@ def test_findings_by_hand():
     model = one_car(36, 3, 0, 24, [2, 4], slope=0.5)
     np.testing.assert_allclose(model.solve()[1].actions, [2, 1])
     findings = model.findings(np.array([1.5, 1.5]))
-    assert findings.tables["vehicles"].iloc[0].tolist() == ["vehicle 1", 36, 36 * 2.5, 18 * (1.75 + 2.75)]
-    assert findings.tables["load"]["load on arrival"].tolist() == [5, 4]
+    assert findings.tables["costs"].iloc[0].tolist() == ["vehicle 1", 36, 36 * 2.5, 18 * (1.75 + 2.75)]
+    assert findings.tables["load_curve"]["load on arrival"].tolist() == [5, 4]
     assert findings.facts["most that a vehicle could still save"] == pytest.approx(81 - 24 * 2 - 12 * 2.5)
 
 
@@ -94,6 +94,14 @@ def test_time_cells_of_a_workbook(tmp_path):
     assert (fleet.arrival.tolist(), fleet.hours.tolist()) == ([18.5, 7], [5.5, 17])
 
 
+def test_units_in_headings_are_converted_or_refused():
+    car = {"energy (Wh)": [6000], "Power [kW]": [2], "arrival": [0], "departure": [24]}
+    model = Charging(car, {"hour": [0, 12], "load (MW)": [1, 2]})
+    assert (model.fleet.energy[0], model.fleet.power[0], model.day.load.tolist()) == (6, 2, [1000, 2000])
+    with pytest.raises(nl.InputError, match=r"'load \(A\)' must be in W, kW, MW or GW"):
+        Charging(car, {"hour": [0, 12], "load (A)": [1, 2]})
+
+
 def test_an_impossible_vehicle_is_named_with_its_row(tmp_path):
     (tmp_path / "fleet.csv").write_text("name;energy;power;arrival;departure\nZoë;7,4;3,7;23;1\n[red];7,5;3,7;23;1\n")
     with pytest.raises(
@@ -107,7 +115,7 @@ def test_an_impossible_vehicle_is_named_with_its_row(tmp_path):
     [
         ({"arrival": "18.30"}, "with a colon"),
         ({"arrival": 0.75, "departure": 0.25}, "with a colon"),
-        *[({"arrival": bad}, "not a time of day") for bad in ("", 25, -1, "18:60", "1830", "13 pm", True)],
+        *[({"arrival": bad}, "not a time of day") for bad in ("", 25, -1, "18:60", "1830", "0015", "13 pm", True)],
         ({"arrival": datetime.datetime(2024, 5, 1, 18)}, "no date"),
         ({"arrival": 6}, "equals the arrival"),
         ({"energy": -1}, "at least 0"),

@@ -60,8 +60,8 @@ def test_strong_interference_is_called_what_it_is():
     x, move = model.game.space.start(), 1e-3 * np.array([1, -1, -1, 1])
     assert (model.game.gradient(x + move) - model.game.gradient(x)) @ move > 0
     facts = model.findings(x).facts
-    assert facts["co-coercive"].startswith("no:") and facts["equilibrium"].startswith("there may be several")
-    weak = PowerControl([[1, 0.3], [0.3, 1]], 0.1, 1, channels=2)
+    assert facts["co-coercive"].startswith("no (refuted") and facts["equilibrium"].startswith("there may be several")
+    weak = PowerControl([[1, 0.01], [0.01, 1]], 1, 1, channels=2)
     assert weak.findings(x).facts["co-coercive"].startswith("not proved") and weak.game.constant is None
 
 

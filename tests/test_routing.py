@@ -51,6 +51,7 @@ def test_the_first_routes_are_never_taken_for_the_network(model):
     first = model()
     partial = nl.solve(first.game)
     assert partial.converged and first.gap(partial.actions) > 0.1
+    assert "only the routes found so far" in nl.learn(first.game, nl.SGD(0.01), rounds=1).notes[0]
     for function in (nl.solve, nl.learn):
         with pytest.raises(nl.InputError, match="enlarges its game"):
             function(first)

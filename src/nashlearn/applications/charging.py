@@ -112,7 +112,7 @@ class Charging(Model):
             "cost on arrival": costs_before,
             "cost": costs_after,
         }
-        return Findings(facts, {"load": pd.DataFrame(load), "vehicles": pd.DataFrame(vehicles)})
+        return Findings(facts, {"load_curve": pd.DataFrame(load), "costs": pd.DataFrame(vehicles)})
 
     def draw(self, ax: "Axes", actions: Floats) -> bool:
         base, edges = self.day.load, np.append(self.day.starts, 24)

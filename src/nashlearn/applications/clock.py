@@ -10,7 +10,7 @@ from nashlearn.applications.tables import Table
 from nashlearn.core.checks import Floats
 
 CLOCK = re.compile(r"(\d\d?)(?:[:h]([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?\s*(?:h|([ap])\.?\s?m\.?)?")
-DECIMAL = re.compile(r"\d*[.,]\d+(e-\d+)?")
+DECIMAL = re.compile(r"(\d\d?|\d*[.,]\d+)(e[-+]?\d+)?")
 WORKBOOK_EPOCH = datetime.datetime(1899, 12, 31)  # a workbook's 24:00 arrives as the day after this
 
 

@@ -1,12 +1,13 @@
 """Read a fleet of vehicles and the day in which they charge, and refuse what cannot be charged."""
 
 import os
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nashlearn.applications.clock import clock_text, read_hours
-from nashlearn.applications.tables import read_table
+from nashlearn.applications.tables import Table, read_table
 from nashlearn.core.checks import Floats, floats
 from nashlearn.core.errors import InputError
 
@@ -65,7 +66,7 @@ def read_day(source: Any) -> Day:
     hours = read_hours(table, "hour")[0]
     order = np.argsort(hours, kind="stable")
     tariff = table.numbers("tariff") if "tariff" in table else np.zeros(len(table))
-    day = Day(table.numbers("load")[order], tariff[order])
+    day = Day(_in_kilo(table, "load", "W")[order], tariff[order])
     if (wrong := abs(hours[order] - day.starts) > 0.01).any():
         gaps = np.diff(hours[order], prepend=-np.inf)
         odd = np.flatnonzero(abs(gaps[1:] - np.median(gaps[1:] if len(table) > 1 else 0)) > 0.01) + 1
@@ -80,7 +81,7 @@ def read_fleet(source: Any, day: Day) -> Fleet:
     if len(table) * len(day.load) > MAX_COORDINATES:
         raise InputError(f"{table.name}: vehicles times slots is above the limit of {MAX_COORDINATES:,}. Use fewer.")
     names = table.texts("name") if "name" in table else [f"vehicle {row + 1}" for row in range(len(table))]
-    energy, power = table.numbers("energy", at_least=0), table.numbers("power", at_least=0)
+    energy, power = _in_kilo(table, "energy", "Wh", at_least=0), _in_kilo(table, "power", "W", at_least=0)
     arrival, departure = read_hours(table, "arrival", "departure")
     hours = np.where(departure > arrival, departure - arrival, departure - arrival + 24)
     for row in np.setdiff1d(np.arange(len(names)), np.unique(names, return_index=True)[1]):
@@ -95,6 +96,18 @@ def read_fleet(source: Any, day: Day) -> Fleet:
             f"{clock_text(departure[row])} gives only {power[row] * hours[row]:g}. Lower it, or plug in longer.",
         )
     return Fleet(names, energy, power, arrival, hours)
+
+
+def _in_kilo(table: Table, column: str, unit: str, **limits: float) -> Floats:
+    """A column in kW or kWh, converted from the unit that its heading names in brackets."""
+    heading, factors = table.headings[column], {unit: 1e-3, f"k{unit}": 1.0, f"M{unit}": 1e3, f"G{unit}": 1e6}
+    named = re.search(r"[(\[]([^(\[]*)[)\]]$", heading)
+    for name, factor in factors.items():
+        if name.lower() == (named[1] if named else f"k{unit}").lower().replace(" ", ""):
+            return factor * table.numbers(column, **limits)
+    raise InputError(
+        f"{table.name}: the column {heading!r} must be in {unit}, k{unit}, M{unit} or G{unit}. Convert it."
+    )
 
 
 def check_limit(day: Day, limit: Floats, caps: Floats, totals: Floats) -> None:

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 MAX_GAINS = 25_000_000  # links x links x channels
 MAX_CHANNELS = 4096
-CHECKED_SIZE = 1500  # matrices up to this size are checked for uniqueness and monotonicity
+CHECKED_LINKS = 1500  # up to this many, findings check that the equilibrium is unique
+SEARCHED_SIZE = 200  # up to this many coordinates, they search for a breach of co-coercivity
 NAMED_LINKS = 20
 
 
@@ -68,7 +69,7 @@ class PowerControl(Model):
         decibels: Gains are in dB, and noise and budgets in dBm. Powers are then reported in watts.
     """
 
-    defaults: ClassVar = {"replicas": 8}
+    defaults: ClassVar = {"replicas": 1}  # there may be several equilibria, and a mean of those is none
     game: RateGame
 
     def __init__(
@@ -127,7 +128,7 @@ class PowerControl(Model):
             "lowest rate": rates.min(),
             "most that a link could still gain": max((self._rates(water_filling, floors) - rates).max(), 0.0),
             "equilibrium": self._uniqueness(),
-            "co-coercive": self._coercivity(powers),
+            "co-coercive": self._coercivity(),
         }
         links = {"link": game.names, "rate": rates, "budget": self.budgets}
         links["channels used"] = (powers > 1e-3 * self.budgets[:, None]).sum(axis=1)
@@ -140,24 +141,17 @@ class PowerControl(Model):
 
     def _uniqueness(self) -> str:
         """Best replies are projections of minus the floors, so they contract if the coupling does."""
-        if len(self.budgets) > CHECKED_SIZE:
+        if len(self.budgets) > CHECKED_LINKS:
             return "there may be several; the network is too large to check"
         radius = abs(np.linalg.eigvals(self.game.coupling.max(axis=0))).max()
         verdict = "unique (proved)" if radius < 1 - 1e-9 else "there may be several"
         return f"{verdict}: the relative interference has spectral radius {radius:.3g}, and below 1 suffices"
 
-    def _coercivity(self, powers: Floats) -> str:
-        """Look for a move that keeps the budgets and breaks monotonicity, at these powers and at even ones."""
-        (links, channels), game = powers.shape, self.game
-        if channels > 1 and game.dimension <= CHECKED_SIZE:
-            moves = np.linalg.svd(np.ones((1, channels)))[2][1:]
-            for x in (powers.ravel(), game.space.start()):
-                steepness = self.powers(x + game.floors(x)).T[:, :, None] ** -2 * (game.coupling + np.eye(links))
-                along = np.einsum("ac,cij,bc->iajb", moves, steepness, moves, optimize=True)
-                along = along.reshape(links * (channels - 1), -1)
-                scale = np.diag(along) ** -0.5  # keeps the eigenvalues' signs, and makes their sizes comparable
-                if np.linalg.eigvalsh(scale[:, None] * (along + along.T) * scale)[0] < -1e-6:
-                    return "no: this game is not even monotone, so no bound on learning applies"
+    def _coercivity(self) -> str:
+        from nashlearn.analysis.certify import certify
+
+        if self.game.dimension <= SEARCHED_SIZE and certify(self.game).verdict == "refuted":
+            return "no (refuted; certify gives the witness), so no bound on learning applies"
         return "not proved: rate games in general are not, so no bound on learning is claimed"
 
     def draw(self, ax: "Axes", actions: Floats) -> bool:

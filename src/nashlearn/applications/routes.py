@@ -67,6 +67,9 @@ class RouteGame(Game):
         self.assign(by_link=Incidence.of(routes.places.T.tocsr(), earlier.by_link if earlier else None))
         self.assign(by_route=Incidence.of(routes.places, earlier.by_route if earlier else None))
 
+    def caveats(self) -> list[str]:
+        return ["This game holds only the routes found so far, so what is said of it is not about the whole network."]
+
     def draw_field(self, x: Array, key: Array | None, misjudged: Any = 1.0) -> Array:
         return -(self.by_route @ (misjudged * self.times(self.by_link @ x)))
 

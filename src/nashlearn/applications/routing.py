@@ -10,7 +10,7 @@ import numpy as np
 from nashlearn.applications.model import Findings, Model
 from nashlearn.applications.reallocation import Reallocate
 from nashlearn.applications.roads import LinkTimes, Roads
-from nashlearn.applications.routes import CostNoise, NoiseOnRoutes, RouteGame, Routes
+from nashlearn.applications.routes import ABANDONED, CostNoise, NoiseOnRoutes, RouteGame, Routes
 from nashlearn.applications.tntp import read_links, read_trips
 from nashlearn.core.checks import Floats, Integers, number, require_memory, vector, whole
 from nashlearn.core.errors import InputError
@@ -33,7 +33,7 @@ EXACT = Feedback()
 SETTLED_GAP = 1e-3  # a run with a larger gap is not called converged
 SCOUTING_ROUNDS = 3000  # learning finds nearly all routes, and more cheaply than repeated solves
 MAX_SOLVES = 20
-NAMED_LINKS = 24  # a picture of up to this many links names each
+DRAWN_LINKS = 16
 
 
 class Routing(Model):
@@ -147,7 +147,8 @@ class Routing(Model):
         outcome = result.outcome
         if gap > SETTLED_GAP and outcome in ("converged", "converging"):
             outcome = "not converging" if self.routes.crowded else "converging"
-        return dataclasses.replace(result, outcome=outcome, notes=result.notes + notes)
+        others = [note for note in result.notes if note not in self.game.caveats()]
+        return dataclasses.replace(result, outcome=outcome, notes=others + notes)
 
     def _crowding(self) -> list[str]:
         crowded = self.routes.crowded
@@ -185,7 +186,8 @@ class Routing(Model):
         import pandas as pd
 
         links, trips, flows = self.roads.links, self.roads.trips, self.link_flows(actions)
-        times, used = self.roads.times.at(flows), np.flatnonzero(np.asarray(actions) > 0)
+        times, owners = self.roads.times.at(flows), self.game.players.owners
+        used = np.flatnonzero(actions > ABANDONED * trips.demand[owners])
         facts = {
             "network": f"{len(flows):,} links, {len(trips.demand):,} pairs of zones, {len(used):,} routes in use",
             "trips": float(trips.demand.sum()),
@@ -196,9 +198,10 @@ class Routing(Model):
             "Beckmann objective": self.objective(actions),
             "co-coercive": self._coercivity(),
         }
-        by_link = {"from": links.tail, "to": links.head, "flow": flows, "time": times}
+        in_use = self.routes.uses[used].sum(axis=0) > 0
+        by_link = {"from": links.tail, "to": links.head, "flow": flows * in_use, "time": times}
         by_link |= {"time when empty": self.roads.times.fixed, "capacity": links.capacity}
-        pairs = self.game.players.owners[used]
+        pairs = owners[used]
         by_route: dict[str, Any] = {"origin": trips.origin[pairs], "destination": trips.destination[pairs]}
         by_route |= {"flow": np.asarray(actions)[used], "time": (self.routes.uses @ times)[used]}
         by_route["nodes"] = [" ".join(map(str, self.routes.nodes(slot))) for slot in used.tolist()]
@@ -214,17 +217,16 @@ class Routing(Model):
     def draw(self, ax: "Axes", actions: Floats) -> bool:
         links, flows = self.roads.links, self.link_flows(actions)
         times, empty = self.roads.times.at(flows), self.roads.times.fixed
-        if len(flows) <= NAMED_LINKS:
-            bars = ax.barh(
-                np.arange(len(flows)), flows, tick_label=list(map("{} to {}".format, links.tail, links.head))
-            )
-            ax.bar_label(bars, [f"time {time:.4g}" for time in times], padding=3, fontsize="small")
-            ax.set(xlabel="flow", ylabel="link", xlim=(0, 1.2 * flows.max()), ylim=(len(flows) - 0.3, -0.7))
-        else:
-            slowdown = np.divide(times, empty, out=np.ones_like(times), where=empty > 0)
-            size = np.clip(3000 / len(flows), 2, 25)
-            ax.scatter(flows, slowdown, s=size, alpha=0.6, linewidths=0, rasterized=len(flows) > 2000)
-            ax.set(xlabel=f"flow on each of {len(flows):,} links", ylabel="time / time when empty")
+        shown = np.argsort(flows * (empty - times), kind="stable")[:DRAWN_LINKS]
+        bars = ax.barh(
+            range(len(shown)), flows[shown], tick_label=[f"{links.tail[i]} to {links.head[i]}" for i in shown]
+        )
+        ax.bar_label(bars, [f"{times[i]:.3g} ({empty[i]:.3g})" for i in shown], padding=3, fontsize="small")
+        which = (
+            "link" if len(shown) == len(flows) else f"the {len(shown)} of {len(flows):,} links with most total delay"
+        )
+        ax.set(xlabel="flow, and beside it the time (time when empty)", ylabel=which, ylim=(len(shown) - 0.3, -0.7))
+        ax.margins(x=0.2)
         return True
 
 
