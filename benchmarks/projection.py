@@ -6,6 +6,7 @@ import optax
 
 import nashlearn as nl
 from benchmarks._timing import first_and_warm, print_table
+from nashlearn.engine.loop import CPU_OPTIONS
 from nashlearn.games.players import Players
 from nashlearn.games.space import ActionSpace
 
@@ -30,7 +31,8 @@ def main():
     }
     spaces = {name: ActionSpace.of(Players([SIZE] * PLAYERS), each) for name, each in sets.items()}
     with jax.enable_x64(True):
-        theirs, ours = jax.jit(jax.vmap(optax.projections.projection_simplex)), jax.jit(ActionSpace.project)
+        functions = jax.vmap(optax.projections.projection_simplex), ActionSpace.project
+        theirs, ours = (jax.jit(each, compiler_options=CPU_OPTIONS) for each in functions)  # as the engine compiles
         for space in list(spaces.values())[:2]:
             np.testing.assert_allclose(space.nearest(points.ravel()), np.ravel(theirs(points)), atol=1e-12)
         times = {"Optax, simplex": nanoseconds(theirs, points)}
