@@ -70,6 +70,13 @@ def test_its_own_randomness():
     assert (result.status == "ok").all()  # the noise in the residual is not taken for moving away
 
 
+def test_payoffs_that_are_rounded_are_not_taken_for_flat():
+    game = nl.Game.from_black_box(lambda x: np.round(duopoly(x), 2), 2, actions=nl.Box(0, 3))
+    result = nl.learn(game, rounds=2000, at=[])
+    assert abs(result.actions - 1).max() < 0.05
+    assert result.squared_residual[0, 0] == pytest.approx(4.5, rel=0.1)
+
+
 def test_a_generator_follows_the_seed_and_the_replica():
     game = nl.Game.from_black_box(lambda x, rng: duopoly(x) + rng.normal(size=2), 2)
     first, again, other = (nl.learn(game, FIXED, rounds=8, replicas=2, seed=seed, at=[]).actions for seed in (0, 0, 1))

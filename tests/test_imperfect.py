@@ -68,6 +68,12 @@ def test_chosen_settings_allow_for_it(learner, noise):
     assert np.linalg.norm(result.actions[0] - np.linalg.solve(A, -B)) < 0.1
 
 
+@pytest.mark.parametrize("learner", [nl.Delayed(nl.SGD(0.1), 50), nl.Intermittent(nl.SGD(0.1), 0)], ids=repr)
+def test_prices_are_never_late_or_absent(learner):
+    result = nl.learn(published.harker(), learner, x0=10, rounds=5)
+    assert (result.actions == 10).all() and result.prices > 0
+
+
 def test_both_at_once_with_shared_limits():
     learner = nl.Delayed(nl.Intermittent(nl.SGD(0.5), [0.5, 1, 0.8]), [1, 0, 2])
     result = nl.learn(published.river_basin(), learner, rounds=20_000)

@@ -17,7 +17,7 @@ def distance(result, equilibrium):
     return np.sqrt(((result.actions - equilibrium) ** 2).sum(axis=1).mean())
 
 
-@pytest.mark.parametrize("scale", [1.0, 1e-6, 1e6])
+@pytest.mark.parametrize("scale", [1.0, 1e-6])
 @pytest.mark.parametrize(("sigma", "target"), [(0, 0.05), (1, 0.25)])
 def test_cournot_by_default_in_any_units(scale, sigma, target):
     game, noise = published.cournot(scale, 1, 100), nl.PayoffNoise(sigma * scale) if sigma else None

@@ -61,7 +61,8 @@ def choose_payoff(
     return learner, [
         *notes,
         f"Chose {learner} from a pilot of {pilot.plays:,} plays with noise of its own, which estimated: co-coercivity "
-        f"constant {found.constant:.3g}, payoff noise {found.noise:.3g}, size of an action {found.size:.3g}.",
+        f"constant {found.constant:.3g}, payoff noise {found.noise or found.roughness:.3g}, "
+        f"size of an action {found.size:.3g}.",
     ]
 
 
@@ -80,7 +81,8 @@ def _tuned(learner: PayoffLearner, game: Game, found: Findings, rounds: int) -> 
         str(learner.probes), found.noise
     )
     radius = float(np.mean(learner.radius(np.int64(rounds // 2)))) if learner.radius else 0.0
-    radius = radius or _best_radius(game.space, found, noise / math.sqrt(rounds / 4))
+    # Noise averages out over the last part of the run. Roughness comes back with every cycle.
+    radius = radius or _best_radius(game.space, found, math.hypot(noise / math.sqrt(rounds / 4), found.roughness / 2))
     error = math.hypot(noise / radius, 0.0 if orthogonal else math.sqrt(2) * found.response)  # of one play's estimate
     if learner.steps is None:
         first = found.constant

@@ -18,6 +18,7 @@ from nashlearn.games.probes import cycle_length, orthogonal_signs, probe
 ESTIMATES = 48  # of the gradient, if the budget allows
 FEWEST_ESTIMATES = 6
 DIRECTIONS = 6  # along which the gradient's change is measured
+LINE_POINTS = 21
 LEAST_COSINE = 0.05  # a rotation faster than this is taken for noise
 
 
@@ -31,6 +32,7 @@ class Findings:
     slope: float  # the most that the gradient changes for a unit move
     bend: float  # probes of radius r bias the gradient by bend * r^2
     noise: float  # of one payoff
+    roughness: float  # the error of a payoff that is not random, such as rounding
     level: float  # of a payoff
     response: float  # a payoff changes by response * r when everyone probes with radius r
 
@@ -59,7 +61,7 @@ class Pilot:
         self.batch = self.least * max(1, self.budget // (ESTIMATES * self.least))
         lower, upper = game.space.bounds()
         self.extent = rms(upper - lower) or 1.0
-        self.floor = 0.0
+        self.floor = self.roughness = 0.0
         self.signs = self._words()  # the same in every estimate, so that their error cancels from differences
 
     @property
@@ -90,10 +92,10 @@ class Pilot:
         with np.errstate(all="ignore"):
             noise = self._noise(self.x0)
             if not noise:
-                self.batch = self.least
-            first = self._first_look(noise)
+                self.batch, self.roughness = self.least, self._roughness()
+            first = self._first_look(noise or self.roughness)
             # Probes just wide enough to stand out from the noise see the game most nearly as it is.
-            share = min(max(0.7 * math.sqrt(noise / (rms(first.change) or 1.0)), 1e-3), 0.15)
+            share = min(max(0.7 * math.sqrt((noise or self.roughness) / (rms(first.change) or 1.0)), 1e-3), 0.15)
             directions = min(self.game.dimension, DIRECTIONS, max(1, (self.left - 2) // 4))
             moves = min(self.left - 2 * directions - 3, ESTIMATES // 2) if self.orthogonal else 0
             x, step = self._approach(first.gradient, share, moves)
@@ -105,15 +107,26 @@ class Pilot:
         self._require_finite(repeated, "at the start")
         return math.sqrt(2) * rms(repeated.change)
 
+    def _roughness(self) -> float:
+        """From sixth differences along a line, as in Moré and Wild's ECnoise."""
+        if self.budget - self.plays < 2 * LINE_POINTS + FEWEST_ESTIMATES * self.batch:
+            return 0.0
+        reach = 0.1 * self.size(self.x0) * self.generator.normal(size=len(self.x0))
+        ends = [self.game.space.nearest(self.x0 + way * reach) for way in (1, -1)]
+        line = np.array([self.estimate(x, 0.0, 2).level for x in np.linspace(ends[0], ends[1], LINE_POINTS)])
+        # One kink spoils five differences, and is no roughness.
+        roughness = rms(np.sort(abs(np.diff(line, 6, axis=0)), axis=0)[:-5]) * 2 / math.sqrt(math.comb(12, 6))
+        return roughness if roughness > 1e-8 * rms(np.ptp(line, axis=0)) else 0.0
+
     def _require_finite(self, estimate: Estimate, where: str) -> None:
         for player in np.flatnonzero(~np.isfinite(estimate.level)):
             raise InputError(
-                f"The payoff of {self.game.players.label(player)} is not a finite number {where}. Choose an x0, or "
-                "action sets, where every payoff is defined."
+                f"The payoff of {self.game.players.label(int(player))} is not a finite number {where}. Choose an x0, "
+                "or action sets, where every payoff is defined."
             )
 
     def _first_look(self, noise: float) -> Estimate:
-        """An estimate at the start. A start at or near zero says nothing of the scale, so look farther if need be."""
+        """An estimate at the start. A start near zero says nothing of the scale, so look farther if need be."""
         found = self.estimate(self.x0, 0.1 * self.size(self.x0))
         self._require_finite(found, "near the start")
         while rms(found.change) <= 1.5 * noise and self.left > ESTIMATES // 2 and self.size(self.x0) < self.extent:
@@ -155,7 +168,7 @@ class Pilot:
         slope = float(abs(rates).max(initial=0)) or 1 / step
         rates = rates[abs(rates) > 0.1 * slope]
         constant = (np.maximum(-rates.real / abs(rates), LEAST_COSINE) / abs(rates)).min() if rates.size else step
-        radius = (0.25 if noise else 0.02) * size
+        radius = (0.25 if noise or self.roughness else 0.02) * size
         wide = self.estimate(x, radius)
         narrow = self.estimate(wide.centre, radius / 2)
         # Directions that a total forbids carry no bias, and projection takes them out.
@@ -168,7 +181,7 @@ class Pilot:
         if noise and self.left:  # it may depend on the action
             noise = float(np.nan_to_num(math.sqrt(2) * rms(self.estimate(x, 0.0).change), nan=noise))
         response = math.sqrt(max(rms(narrow.change) ** 2 - noise**2 / 2, 0.0)) / (radius / 2)
-        return Findings(x, size, float(constant), slope, bend, noise, rms(narrow.level), response)
+        return Findings(x, size, float(constant), slope, bend, noise, self.roughness, rms(narrow.level), response)
 
     def _rates(self, x: Floats, radius: float, directions: int) -> np.ndarray:
         """The Jacobian's largest eigenvalues along feasible directions, by Arnoldi's method."""
@@ -208,7 +221,7 @@ def _opposite_probes(
 
         def play(side: Array) -> Array:
             key = jax.random.fold_in(root, 3 * pair + 1 + side) if game.random else None
-            return feedback.observe(game, space.project(centre + (1 - 2 * side) * move), errors[side], key)
+            return feedback.observe(game, centre + (1 - 2 * side) * move, errors[side], key)
 
         plus, minus = jax.lax.map(play, jnp.arange(2))
         half = (plus - minus) / 2

@@ -15,7 +15,7 @@ from nashlearn.core.tracing import takes_key
 from nashlearn.games.game import Game, Options
 from nashlearn.games.probes import probe
 
-NARROW, WIDE = 1e-5, 0.05  # the radius of a difference, as a share of the action's size; noise needs a wide one
+NARROW, WIDE = 1e-5, 0.05  # the radius of a difference, as a share of the action's size; rough payoffs need WIDE
 NO_GRADIENT = "A black box has payoffs but no gradient. Use learn(game, PayoffLearner()), or write it with jax.numpy."
 
 _one_at_a_time = threading.RLock()  # a simulator is seldom safe in threads
@@ -96,8 +96,8 @@ class BlackBoxGame(Game):
     def caveats(self) -> list[str]:
         return [
             "The game is a black box, so its residual is only an estimate, by finite differences of feasible payoffs. "
-            f"Each recorded round takes {2 * self.dimension + 2:,} more calls for each replica; at=[] records only the "
-            "ends. If the function is random, its noise puts a floor under that estimate.",
+            f"Each recorded round takes {2 * self.dimension + 4:,} more calls for each replica; at=[] records only the "
+            "ends. Random or rounded payoffs put a floor under that estimate.",
             *([] if self.reason == NO_GRADIENT else [f"Why it is a black box: {self.reason}"]),
         ]
 
@@ -118,8 +118,11 @@ class BlackBoxGame(Game):
 
     def field(self, x: Array) -> Array:
         differences = jax.custom_jvp(BlackBoxGame._differences)
-        differences.defjvp(lambda *_: self.require_gradient())
+        differences.defjvp(self._no_derivative)
         return differences(self, x)
+
+    def _no_derivative(self, *_: Any) -> tuple[Array, Array]:
+        raise InputError(self.reason)
 
     def _differences(self, x: Array) -> Array:
         def play(point: Array, call: Any) -> Array:
@@ -128,12 +131,13 @@ class BlackBoxGame(Game):
         def term(call: Array) -> Array:
             coordinate, sign = call >> 1, 1.0 - 2 * (call & 1)
             centre, move, weight = probe(self.space, x, radius, sign * (jnp.arange(len(x)) == coordinate))
-            payoffs = play(self.space.project(centre + move), call + 2)
+            payoffs = play(centre + move, call + 4)
             return jnp.stack([payoffs[jnp.asarray(self.players.owners)[coordinate]], weight[coordinate]])
 
         size = jnp.maximum(jnp.sqrt((x * x).mean()), self.least_size)
-        inside = probe(self.space, x, NARROW * size, jnp.zeros_like(x)).centre
-        radius = size * jnp.where((play(inside, 0) == play(inside, 1)).all(), NARROW, WIDE)
+        centre, move, _ = probe(self.space, x, NARROW * size, jnp.cos(jnp.arange(len(x))))
+        line = lax.map(lambda call: play(centre + (call / 1.5 - 1) * move, call), jnp.arange(4))
+        radius = size * jnp.where(_is_smooth(line), NARROW, WIDE)
         payoffs, weights = lax.map(term, jnp.arange(2 * len(x))).T
         return (payoffs[::2] - payoffs[1::2]) * weights[::2] / 2
 
@@ -154,3 +158,9 @@ class BlackBoxGame(Game):
     def _calls(self, x: Floats, count: int) -> Floats:
         with _one_at_a_time:
             return np.array([self.caller.payoffs(x, seed) for seed in range(count)], dtype=float)
+
+
+def _is_smooth(line: Array) -> Array:
+    """Whether the payoffs at four close, evenly spaced points change, and lie on a parabola."""
+    change = jnp.ptp(line, axis=0)
+    return (change > 0).any() & (abs(jnp.diff(line, 3, axis=0)) <= 1e-3 * change + 1e-14 * abs(line[0])).all()

@@ -13,7 +13,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.games.sets import ActionSet, Ball, Box, Budget
 from nashlearn.games.space import ActionSpace
 
-CLEARANCE = 1.1  # probes stay off the boundary itself, where utilities such as log(x) end
+CLEARANCE = 1.1  # probes stay off the boundary itself, where rounding could cross it and log(x) ends
 
 
 class Probe(NamedTuple):
@@ -30,9 +30,10 @@ def probe(space: ActionSpace, x: Array, radius: Any, signs: Array) -> Probe:
     move = width * signs
     if space.constrained:
         fitted = [_fit(group.sets, width[group.coordinates], signs[group.coordinates]) for group in space.groups]
-        inner = tuple(group.replace(sets=each[0]) for group, each in zip(space.groups, fitted, strict=True))
+        centres, widths, moves = zip(*fitted, strict=True)
+        inner = tuple(group.replace(sets=sets) for group, sets in zip(space.groups, centres, strict=True))
         x = space.replace(groups=inner).project(x)
-        width, move = (jnp.concatenate([each[part].ravel() for each in fitted]) for part in (1, 2))
+        width, move = (jnp.concatenate([part.ravel() for part in parts]) for parts in (widths, moves))
         if space.order is not None:
             width, move = width[space.order], move[space.order]
     return Probe(x, move, jnp.where(width > 0, signs / jnp.where(width > 0, width, 1.0), 0.0))
@@ -49,6 +50,7 @@ def _fit(sets: ActionSet, radius: Array, signs: Array) -> tuple[ActionSet, Array
     lower, upper = jnp.broadcast_to(sets.lower, signs.shape), jnp.broadcast_to(sets.upper, signs.shape)
     room = (upper - lower) / 4
     if isinstance(sets, Budget):
+        sets = Budget().replace(total=sets.total)  # a Simplex would take its lower bound to be zero
         slack = jnp.maximum(jnp.minimum(sets.total - lower.sum(axis=1), upper.sum(axis=1) - sets.total), 0.0)
         margin = jnp.minimum(2 * CLEARANCE * radius, jnp.minimum(room, slack[:, None] / (2 * size)))
         width = margin / (2 * CLEARANCE)  # taking out the mean, to keep the total, can double a move

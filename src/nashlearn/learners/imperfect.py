@@ -45,8 +45,8 @@ class Delayed(Wrapper):
         return super().complete(replace(scales, constant=scales.constant / (1 + 2 * np.max(self.rounds, initial=0))))
 
     def placed(self, game: Game) -> Self:
-        _check_count(self.rounds, "Delayed rounds", game)
-        return super().placed(game)
+        rounds = _by_player(self.rounds, "Delayed rounds", game)
+        return super().placed(game).replace(rounds=tuple(rounds.tolist()) if rounds.ndim else self.rounds)
 
     def init(self, x0: Array, space: ActionSpace) -> Waiting:
         return Waiting(self.learner.init(x0, space), jnp.zeros((len(x0), max(1, np.max(self.rounds)))))
@@ -85,13 +85,13 @@ class Intermittent(Wrapper):
         self.assign(probability=chance if chance.ndim else float(chance), threshold=np.reshape(inverse, chance.shape))
 
     def placed(self, game: Game) -> Self:
-        _check_count(self.probability, "Intermittent probability", game)
+        threshold = _by_player(self.threshold, "Intermittent probability", game)
         inner = self.learner
         while isinstance(inner, Wrapper):
             inner = inner.learner
         if getattr(inner, "probes", None) == "orthogonal":
             raise InputError('Orthogonal probes cancel only if no round is missed. Use probes="residual".')
-        return super().placed(game)
+        return super().placed(game).replace(threshold=threshold)
 
     def draws(self, space: ActionSpace) -> int:
         # One more for each coordinate, not each player, so that a live player finds its own by its index.
@@ -129,6 +129,9 @@ def _split(turn: Turn) -> tuple[Array, Turn]:
     return normals[:, -1], turn._replace(normals=normals[:, :-1].ravel())
 
 
-def _check_count(values: Any, name: str, game: Game) -> None:
-    if np.ndim(values) and len(values) != (count := len(game.original.players)):
+def _by_player(values: Any, name: str, game: Game) -> np.ndarray:
+    """One value for all players, or one each. Beside prices it is always one each, so that they are left out."""
+    count = len(game.original.players)
+    if np.ndim(values) and len(values) != count:
         raise InputError(f"{name} lists {len(values)} numbers for {count} players. Give one, or one for each.")
+    return np.asarray(values) if game.original is game else np.full(count, values)

@@ -96,7 +96,7 @@ class PayoffLearner(Learner):
 
     def ask(self, state: Probing, turn: Turn) -> Array:
         centre, move, _ = self._probe(state, turn)
-        return turn.space.project(centre + move)  # only rounding can take it outside
+        return centre + move
 
     def tell(self, state: Probing, feedback: Array, turn: Turn) -> Probing:
         (step, _, _, closing), space, memory = turn.rates, turn.space, state.memory
