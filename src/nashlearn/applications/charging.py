@@ -16,8 +16,6 @@ from nashlearn.games.sets import Budget
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-WORK = 10_000  # by default, replicas times coordinates is about this at most
-
 
 class Charging(Model):
     """A vehicle chooses its mean power in each slot of a day, and pays tariff + slope * total load for each kWh.
@@ -49,7 +47,6 @@ class Charging(Model):
             utility, totals, slots, actions=sets, shared=shared, names=fleet.names, constant=constant
         )
         super().__init__(game)
-        self.defaults = {"replicas": int(np.clip(WORK // game.dimension, 1, 64))}  # type: ignore[misc]
 
     def _price(self, charging: Any) -> Any:
         return self.day.tariff + self.slope * (self.day.load + charging)

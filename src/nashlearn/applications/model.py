@@ -8,6 +8,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.engine.learn import learn
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
+from nashlearn.learners.learner import Learner
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +36,11 @@ class Model:
 
     def learn(self, **settings: Any) -> tuple["Model", Result]:
         """Run `nashlearn.learn`. Also returns the model that the result belongs to, since a model may grow."""
-        return self, learn(self.game, **settings)
+        return self, learn(self, **settings)
+
+    def own_learner(self, rounds: int) -> Learner | None:
+        """The default for gradient feedback, where the model's structure gives a better one than the general choice."""
+        return None
 
     def solve(self, **settings: Any) -> tuple["Model", "Solution"]:
         """Run `nashlearn.solve`, and return the model too, as `learn` does."""

@@ -12,7 +12,6 @@ from nashlearn.applications.reallocation import Reallocate
 from nashlearn.applications.tables import read_matrix, read_vector
 from nashlearn.core.checks import Floats, floats, vector, whole
 from nashlearn.core.errors import InputError
-from nashlearn.engine.result import Result
 from nashlearn.games.game import Game, Options
 from nashlearn.games.matrices import is_sparse
 from nashlearn.games.sets import Simplex
@@ -101,11 +100,8 @@ class PowerControl(Model):
         names = [f"link {link + 1}" for link in range(links)] if names is None else names
         super().__init__(RateGame(gains, noise, actions=Simplex(self.budgets), names=names))
 
-    def learn(self, *, rounds: int = 10_000, **settings: Any) -> tuple[Model, Result]:
-        """Run `nashlearn.learn`. With gradient feedback, the default learner sets each link's step from its own."""
-        if settings.get("learner") is None and getattr(settings.get("noise"), "kind", "gradient") == "gradient":
-            settings["learner"] = WaterFill.over(rounds)
-        return super().learn(rounds=rounds, **settings)
+    def own_learner(self, rounds: int) -> WaterFill:
+        return WaterFill.over(rounds)
 
     def powers(self, actions: Any) -> Floats:
         """(links, channels)."""

@@ -23,7 +23,7 @@ from nashlearn.engine.records import Wanted, build_records, recorded_rounds
 from nashlearn.engine.remote import RemoteSimulation
 from nashlearn.engine.result import Result
 from nashlearn.engine.simulation import Simulation, allowed_cores
-from nashlearn.games.game import Game, as_game
+from nashlearn.games.game import Game, Playable, as_game
 from nashlearn.games.noise import Feedback, as_feedback
 from nashlearn.games.priced import PricedFeedback, PricedGame
 from nashlearn.games.scales import start_gradient
@@ -41,7 +41,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 def learn(
-    game: Game,
+    game: Playable,
     learner: Learner | None = None,
     noise: Feedback | None = None,
     x0: Any = None,
@@ -107,7 +107,7 @@ def run(
 
 @in_float64
 def prepare(
-    game: Game,
+    game: Playable,
     learner: Learner | None = None,
     noise: Feedback | None = None,
     x0: Any = None,
@@ -119,7 +119,7 @@ def prepare(
     at: Any = None,
 ) -> Job:
     """Check the arguments of `learn`, and decide all that they leave open."""
-    game = as_game(game)
+    model, game = game, as_game(game)
     if learner is not None and not isinstance(learner, Learner):
         raise InputError(f"learner must be None or a learner such as SGD(0.1), not {learner!r}.")
     rounds = whole(rounds, "rounds", at_least=1, at_most=MAX_ROUNDS)
@@ -133,6 +133,9 @@ def prepare(
     feedback.check(game)
     start_gradient(game, start)
     notes = game.caveats()
+    if learner is None and feedback.kind == "gradient" and not isinstance(model, Game):
+        learner = model.own_learner(rounds)
+        notes += [f"Chose {learner}: the model's own learner, whose steps need no constants."] if learner else []
     if game.shared is not None:
         game, feedback = PricedGame(game, start), PricedFeedback(feedback)
         start = np.append(start, np.zeros(game.dimension - len(start)))

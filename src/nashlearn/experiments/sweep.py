@@ -79,7 +79,7 @@ def sweep_file(path: Path, document: Document, store: PathLike, executor: Any, *
             models.clear()  # one at a time, since a game may be large
             with within(f"{path}, [game]"):
                 models[key] = build_model(cell.game, path.parent)
-        return prepare(models[key].fixed_game(), **assemble(path, cell, models[key], **overrides).settings)
+        return prepare(models[key], **assemble(path, cell, models[key], **overrides).settings)
 
     return _run(job, axes, store, executor, True)
 

@@ -1,7 +1,7 @@
 """What every game offers, and games written as functions."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypedDict, Unpack
+from typing import Any, ClassVar, Protocol, TypedDict, Unpack
 
 import jax
 import jax.numpy as jnp
@@ -176,6 +176,17 @@ class Game(Pytree):
         traits = {"constrained": self.space.constrained, "shared limits": self.shared, "random": self.random}
         details = "".join(f", {trait}" for trait, holds in traits.items() if holds)
         return f"{type(self).__name__}({len(self.players):,} players, {self.dimension:,} coordinates{details})"
+
+
+class HasGame(Protocol):
+    """A ready model."""
+
+    def fixed_game(self) -> Game: ...
+
+    def own_learner(self, rounds: int) -> Any: ...
+
+
+Playable = Game | HasGame
 
 
 def as_game(given: Any) -> Game:
