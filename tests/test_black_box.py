@@ -134,6 +134,7 @@ def test_numpy_utilities_learn_from_payoffs():
 @pytest.mark.parametrize(
     "call",
     [
+        nl.learn,
         lambda game: nl.learn(game, nl.SGD(0.1)),
         lambda game: nl.learn(game, noise=nl.AbsoluteNoise(1)),
         lambda game: nl.certify(game),

@@ -138,6 +138,7 @@ I2 = -np.eye(2)
         (lambda: nl.QuadraticGame(I2, 0, shared=nl.SharedLimits([1, 1, 1], 1)), "3 columns"),
         (lambda: nl.Game.from_gradient(lambda x: np.log(x), 2), "plain NumPy.*jax.numpy"),
         (lambda: nl.Game.from_gradient(lambda x: x if x[0] > 0 else -x, 2), "jax.numpy.where"),
+        (lambda: nl.Game.from_gradient(lambda x: GENERATOR.normal(size=2) - x, 2), "call to call.*JAX key"),
         (lambda: nl.Game.from_gradient(lambda x: x[:1], 2), "must return 2 numbers"),
         (lambda: nl.Game.from_gradient(lambda x: x[2] * x, 2), "index 2 is out of range for 2"),
         (lambda: nl.Game.from_utilities(lambda x: x.sum(), 2), "one for each player"),

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
-from nashlearn.core.errors import InputError, PrecisionWarning
+from nashlearn.core.errors import InputError, PrecisionWarning, Untraceable
 from nashlearn.core.pytree import Pytree, fingerprint, in_float64, is_key
 
 
@@ -190,10 +190,17 @@ def trace(function: Callable[..., Any], name: str, *examples: Any) -> Traced:
 
     try:
         traced, results = jax.make_jaxpr(flat, return_shape=True)(*examples)
+        again = jax.make_jaxpr(lambda *args: flat(*args))(*examples)
     except InputError:
         raise
     except Exception as error:
-        raise InputError(_why_untraceable(name, error)) from error
+        raise _why_it_failed(name, error) from error
+    text = str(traced.jaxpr)
+    if fingerprint(traced.consts, text) != fingerprint(again.consts, str(again.jaxpr)):
+        raise Untraceable(  # a trace would keep one draw of the function's own random numbers for ever
+            f"{name} can change from call to call, which JAX cannot follow. Draw random numbers from one more "
+            "argument, a JAX key, or learn from payoffs alone with PayoffLearner()."
+        )
     atoms = [atom for equation in _walk(traced.jaxpr) for atom in (*equation.invars, *equation.outvars)]
     if any(getattr(atom.aval, "dtype", None) == np.float32 for atom in atoms):
         warnings.warn(
@@ -202,21 +209,23 @@ def trace(function: Callable[..., Any], name: str, *examples: Any) -> Traced:
             PrecisionWarning,
             stacklevel=2,
         )
-    digest = hashlib.sha256(str(traced.jaxpr).encode()).hexdigest()
+    digest = hashlib.sha256(text.encode()).hexdigest()
     constants = [value if is_key(value) else np.array(value) for value in traced.consts]
     return Traced(_Program(digest, traced.jaxpr, results, (function, name, *examples)), constants)
 
 
-def _why_untraceable(name: str, error: Exception) -> str:
+def _why_it_failed(name: str, error: Exception) -> InputError:
     causes = (error, error.__cause__, error.__context__)
     if any(isinstance(cause, jax.errors.TracerBoolConversionError) for cause in causes):
-        return f"{name} branches on the action with if, max or min. Use jax.numpy.where, maximum or minimum."
-    if any(isinstance(cause, jax.errors.JAXTypeError) for cause in causes):
-        return (
+        return Untraceable(
+            f"{name} branches on the action with if, max or min. Use jax.numpy.where, maximum or minimum."
+        )
+    if any(isinstance(cause, jax.errors.JAXTypeError | jax.errors.JAXIndexError) for cause in causes):
+        return Untraceable(
             f"{name} applies plain NumPy, math or float() to the action, which JAX cannot follow. Write it with "
             "jax.numpy (jnp.log for np.log), or use Game.from_black_box to learn from payoffs alone."
         )
-    return f"{name} failed on an action of the declared sizes: {type(error).__name__}: {error}"
+    return InputError(f"{name} failed on an action of the declared sizes: {type(error).__name__}: {error}")
 
 
 def takes_key(function: Any, name: str, arguments: int) -> bool:

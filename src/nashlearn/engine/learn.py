@@ -125,7 +125,7 @@ def prepare(
     rounds = whole(rounds, "rounds", at_least=1, at_most=MAX_ROUNDS)
     replicas = whole(replicas, "replicas", at_least=1, at_most=2**31)
     seed = whole(seed, "seed", at_most=2**64 - 1)
-    if noise is None and (learner.feedback == "payoff" if learner else game.black_box):
+    if noise is None and (learner.feedback == "payoff" if learner else game.payoffs_only):
         from nashlearn.games.payoffs import PayoffNoise
 
         noise = PayoffNoise(0.0)

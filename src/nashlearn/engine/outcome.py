@@ -11,7 +11,7 @@ from nashlearn.engine.result import Result, list_failures
 from nashlearn.games.game import MEAN_SAMPLES
 from nashlearn.games.scales import start_variance
 
-CONVERGED = 1e-4  # of the first squared residual
+CONVERGED, CLOSE = 1e-8, 1e-4  # of the first squared residual
 
 
 def describe(job: Job) -> dict[str, Any]:
@@ -87,4 +87,4 @@ def _trend(at: Integers, mean: Floats, variance: float, rounding: float) -> str:
     if mean[-1] <= max(CONVERGED * mean[0], 0.01 * variance, rounding):
         return "converged"
     before = mean[at <= at[-1] / 10][-1]
-    return "converging" if mean[-1] < 0.99 * before or mean[-1] <= variance else "not converging"
+    return "converging" if mean[-1] < 0.99 * before or mean[-1] <= max(variance, CLOSE * mean[0]) else "not converging"

@@ -88,6 +88,10 @@ class BlackBoxGame(Game):
     def require_gradient(self) -> None:
         raise InputError(self.reason)
 
+    @property
+    def payoffs_only(self) -> bool:
+        return self.reason == NO_GRADIENT
+
     def raise_pending(self) -> None:
         error, self.caller.pending = self.caller.pending, None
         if error is not None:

@@ -8,8 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import fingerprint
+from nashlearn.core.errors import InputError, Untraceable
 from nashlearn.core.tracing import Traced, example_key, takes_key, trace
 from nashlearn.games.black_box import BlackBoxGame
 from nashlearn.games.game import Game, Options
@@ -105,29 +104,10 @@ class UtilityGame(Game):
 def utility_game(utilities: Any, sizes: Any, **options: Unpack[Options]) -> Game:
     """A game with derivatives if JAX can follow the utilities, and otherwise a black box that knows why not."""
     try:
-        game = UtilityGame(utilities, sizes, **options)
-    except InputError as error:
-        causes = (
-            error.__cause__,
-            getattr(error.__cause__, "__cause__", None),
-            getattr(error.__cause__, "__context__", None),
-        )
-        listed = utilities if isinstance(utilities, Sequence) else [utilities]
-        untraceable = any(isinstance(cause, jax.errors.JAXTypeError | jax.errors.JAXIndexError) for cause in causes)
-        if not untraceable or any(takes_key(each, "A utility", 1) for each in listed):
+        return UtilityGame(utilities, sizes, **options)
+    except Untraceable as error:
+        if any(
+            takes_key(each, "A utility", 1) for each in (utilities if isinstance(utilities, Sequence) else [utilities])
+        ):
             raise
         return BlackBoxGame(utilities, sizes, str(error), **options)
-    if isinstance(game.functions, list):
-        once, again = game.functions[0], _traced(utilities[0], "A utility", game, (), "one number")
-    else:
-        once, again = game.functions, _traced(utilities, "utilities", game, (len(game.players),), "")
-    if fingerprint(once) == fingerprint(again):
-        return game
-    # Tracing would keep one draw of the function's own random numbers for ever.
-    reason = (
-        "The utilities change from call to call, which JAX cannot follow. Draw random numbers from a second argument, "
-        "a JAX key, or learn from payoffs alone with PayoffLearner()."
-    )
-    if game.random:
-        raise InputError(reason)
-    return BlackBoxGame(utilities, sizes, reason, **options)

@@ -129,6 +129,11 @@ class Game(Pytree):
         """Whether `field` and `payoffs` are averages over a fixed sample rather than exact."""
         return self.random and self.mean is None
 
+    @property
+    def payoffs_only(self) -> bool:
+        """Whether it was meant to be learnt from payoffs. A utility that JAX cannot follow may just be a slip."""
+        return False
+
     def caveats(self) -> list[str]:
         """What limits the results of this game, for their notes."""
         return []
