@@ -3,6 +3,7 @@
 import numpy as np
 
 from nashlearn.core.checks import Floats
+from nashlearn.engine.defaults_payoff import choose_payoff
 from nashlearn.engine.defaults_survey import Survey, survey
 from nashlearn.engine.defaults_tuning import best_of, families, optimistic_move
 from nashlearn.games.game import Game
@@ -16,10 +17,9 @@ def choose(
     game: Game, learner: Learner | None, noise: Feedback, x0: Floats, rounds: int, replicas: int, seed: int
 ) -> tuple[Learner, list[str]]:
     """A complete learner, and notes that say what was chosen and why. The number of replicas plays no part."""
-    if noise.kind == "payoff" or game.black_box or (learner is not None and learner.feedback == "payoff"):
-        from nashlearn.engine.defaults_payoff import choose_payoff
-
+    if noise.kind == "payoff":
         return choose_payoff(game, learner, noise, x0, rounds, seed)
+    game.require_gradient()
     if learner is not None and not learner.missing:
         return learner, []
     with np.errstate(all="ignore"):  # trials that overflow are passed over
@@ -45,7 +45,7 @@ def _without_noise(found: Survey, priced: bool) -> tuple[Learner, str]:
     scales, rates = found.scales, found.modes.rates[found.modes.rates != 0]
     optimistic = abs(1 + optimistic_move(0.4 * scales.brisk * rates)).max(initial=0)
     # A step beyond the constant is safe only where the modes are the whole game.
-    steps = np.geomspace(scales.brisk if found.exact else scales.stable, scales.stable / 2, 12)
+    steps = np.geomspace(scales.stable * (scales.leeway if found.exact else 1), scales.stable / 2, 24)
     plain = (abs(1 + np.outer(steps, rates)) ** 2 + scales.relative * abs(np.outer(steps, rates)) ** 2).max(
         1, initial=0
     )
@@ -58,11 +58,11 @@ def _without_noise(found: Survey, priced: bool) -> tuple[Learner, str]:
 
 
 def _basis(found: Survey, rounds: int) -> str:
-    scales = found.scales
+    scales, share = found.scales, (found.pilot_rounds + found.probes) / rounds
     return (
-        f"Estimates, not proofs, from a pilot run of {found.pilot_rounds:,} rounds without the run's noise and "
-        f"{found.probes:,} probes where it ended ({(found.pilot_rounds + found.probes) / rounds:.2%} of one replica's "
-        f"feedback): constant {scales.constant:.3g}, distance {scales.distance:.3g}, noise variance {scales.variance:.3g}."
-        + (f" The way there is {0.5 / scales.opening:.2g} times as steep as its end." if scales.opening < 1 else "")
+        f"This rests on estimates: constant {scales.constant:.3g}, distance {scales.distance:.3g}, noise variance "
+        f"{scales.variance:.3g}. They come from a pilot run of {found.pilot_rounds:,} rounds without the run's noise "
+        f"and {found.probes:,} probes where it ended, {share:.2%} of one replica's rounds."
+        + (f" The way there is {0.5 / scales.opening:.3g} times as steep as its end." if scales.opening < 1 else "")
         + ("" if found.monotone else " The game is not monotone there, so play may not converge.")
     )

@@ -32,7 +32,8 @@ class Modes(NamedTuple):
         damping, rotation = np.full(group.max() + 1, np.inf), np.zeros(group.max() + 1)
         np.minimum.at(damping, group, parts[0])
         np.maximum.at(rotation, group, parts[1])
-        return Modes(1j * rotation - damping, np.bincount(group, self.residuals), np.bincount(group, self.shares))
+        residuals, shares = (np.bincount(group, each).astype(float) for each in (self.residuals, self.shares))
+        return Modes(1j * rotation - damping, residuals, shares)
 
 
 class Linearised(NamedTuple):
@@ -48,7 +49,7 @@ class Linearised(NamedTuple):
     complete: bool  # whether the basis spans them
 
     def modes(self, x0: Floats) -> Modes:
-        """The modes of play from x0. Schur vectors treat the Jacobian as normal, which is exact for the slowest mode."""
+        """The modes of play from x0. Schur vectors treat the Jacobian as normal; the slowest mode is then exact."""
         rates, vectors = np.linalg.eig(self.jacobian)
         order = np.argsort(rates.real)
         rates, schur = rates[order], np.linalg.qr(vectors[:, order])[0].conj().T

@@ -54,6 +54,7 @@ def _draws(game: Game, x: Array) -> Array:
 class Pilot:
     """Time is the sum of the steps that gradient play would need to come as far."""
 
+    start: Floats
     x: Floats  # the last action
     v: Floats  # the gradient there
     step: float
@@ -66,7 +67,8 @@ class Pilot:
     def decays(self, highest: float, lowest: float) -> list[tuple[float, float]]:
         """(rate, size) of exponentials that together cover the residual's fall, from the slowest to the fastest."""
         logs = np.log(np.maximum(np.maximum.accumulate(self.residuals[::-1])[::-1], lowest))
-        found, end, rate = [], len(self.times) - 1, 0.0
+        found: list[tuple[float, float]] = []
+        end, rate = len(self.times) - 1, 0.0
         while end:
             begin = int(np.searchsorted(self.times, self.times[end] / 2, side="right")) - 1
             rate = max(rate, (logs[begin] - logs[end]) / (self.times[end] - self.times[begin]), 0.5 / self.times[end])
@@ -81,7 +83,7 @@ class Pilot:
 
 def fly(oracle: Oracle, x: Floats, v: Floats, goal: float, budget: int) -> Pilot:
     """Extragradient with steps that follow the local slope, until the residual is `goal` or the budget is spent."""
-    size = length(x) or 1.0
+    start, size = x, length(x) or 1.0
     step, growth, rotates = NUDGE * size / (length(v) or 1.0), 0.1 / NUDGE, False
     times, residuals, slopes = [0.0], [length(oracle.project(x + step * v) - x) / step], []
     goal, limit = max(goal, 1e-7 * residuals[0]), oracle.spent + budget - 2 * oracle.price
@@ -105,4 +107,5 @@ def fly(oracle: Oracle, x: Floats, v: Floats, goal: float, budget: int) -> Pilot
         residuals.append(length(oracle.project(x + step * v) - x) / step)
         slopes.append(slope)
         step, growth = min(growth * step, 0.8 * BOLDEST / slope if slope else math.inf), 2.0
-    return Pilot(x, v, step, np.array(times), np.array(residuals), np.array(slopes), residuals[-1] <= goal, rotates)
+    arrived = residuals[-1] <= goal
+    return Pilot(start, x, v, step, np.array(times), np.array(residuals), np.array(slopes), arrived, rotates)

@@ -49,21 +49,26 @@ def survey(game: Game, noise: Feedback, x0: Floats, rounds: int) -> Survey:
     pilot_rounds, size = oracle.spent, max(length(x0), length(pilot.x)) or 1.0
 
     own_growth = _own_growth(oracle, pilot.x, size) if game.random else 0.0
-    local, steepness, variance = _probe(oracle, game, noise, pilot, size, rounds // 5)
+    local, steepness, variance = _probe(oracle, game, noise, pilot, size, rounds // 5 - oracle.price)
     relative += own_growth / steepness
     modes = local.modes(x0)
     constant = game.constant or _constant(local, modes, steepness)
-    distance = length(oracle.project(local.zero()) - x0)
-    distance = max(distance, length(pilot.x - x0), constant * pilot.residuals[-1]) or length(x0) or 1.0
+    guess = oracle.project(local.zero())
+    distance = max(length(guess - x0), length(pilot.x - x0), constant * pilot.residuals[-1]) or length(x0) or 1.0
 
     predicted = pilot.v + (local.jacobian @ (local.basis @ (x0 - pilot.x))) @ local.basis
     linear = isinstance(game, QuadraticGame) or (len(pilot.slopes) > 4 and length(predicted - v0) < 1e-4 * length(v0))
     exact = linear and local.complete and not game.space.constrained
     if not exact:
-        modes = _with_doubts(modes, pilot, local, steepness, distance, _noise_floor(variance, rounds), rounds)
+        modes = _with_the_way(modes, pilot, local, steepness, distance, _noise_floor(variance, rounds))
+    if not (exact or pilot.arrived):
+        missed = length(oracle.project(guess + oracle.gradient(guess) / steepness) - guess) * steepness
+        left = missed if local.complete and missed < pilot.residuals[-1] else pilot.residuals[-1]
+        modes = _with_the_rest(modes, local, left, max(pilot.times[-1], 1 / steepness), rounds)
 
     steepness, spread = min(steepness, 1 / constant), max(first_variance, variance)
-    scales = Scales(constant, distance, spread, growth, relative, rounds, steepness, *_warm_up(pilot, steepness))
+    leeway = 1 / (steepness * constant)
+    scales = Scales(constant, distance, spread, growth, relative, rounds, leeway, *_warm_up(pilot, steepness))
     monotone = np.linalg.eigvalsh(local.jacobian + local.jacobian.T).max(initial=0) <= 1e-2 * steepness
     return Survey(scales, modes, variance, exact, pilot.rotates, monotone, pilot_rounds, oracle.spent - pilot_rounds)
 
@@ -102,7 +107,7 @@ def _probe(
 def _trusted_step(pilot: Pilot) -> float:
     """How long a step may be when the pilot stopped short of the end."""
     if len(pilot.slopes) < 2:
-        return length(pilot.x) / pilot.residuals[-1] / 4 or math.inf
+        return length(pilot.start) / pilot.residuals[-1] / 4 or math.inf
     steepening = pilot.slopes[-1] > 1.1 * pilot.slopes[-2]
     return pilot.step * (1 if steepening else 16)
 
@@ -143,21 +148,23 @@ def _warm_up(pilot: Pilot, steepness: float) -> tuple[float, float]:
     return opening, float(((safe[steep] - opening) / pilot.times[steep]).min(initial=0.2 * steepness))
 
 
-def _with_doubts(
-    modes: Modes, pilot: Pilot, local: Linearised, steepness: float, distance: float, floor: float, rounds: int
+def _with_the_way(
+    modes: Modes, pilot: Pilot, local: Linearised, steepness: float, distance: float, floor: float
 ) -> Modes:
-    """Add modes for what a linearisation at the end cannot show."""
-    flat, left, time = modes.rates == 0, pilot.residuals[-1], max(pilot.times[-1], 1 / steepness)
+    """Add modes for what a linearisation at the end cannot show: limits, and the time that it takes to get there."""
+    flat = modes.rates == 0
     if drift := modes.residuals[flat].sum():  # it ends at a limit or a bend, taken to be as far off again
         modes = modes._replace(residuals=np.where(flat, 0, modes.residuals))
         modes = modes.joined(-min(math.sqrt(drift) / distance / 4, steepness), drift, 0.0)
-    modes = modes.joined(-steepness, 0.0, 0.05 * (1 - local.free))  # noise knocks play off the limits that bind
-    highest = max(pilot.residuals[0], distance / time)
+    highest = max(pilot.residuals[0], distance / max(pilot.times[-1], 1 / steepness))
     for rate, size in pilot.decays(highest, max(floor, 1e-9 * highest)):
         modes = modes.joined(-min(rate / DELAY, steepness), size**2, 0.0)
-    if not pilot.arrived:  # what is left may lie in modes of any slowness
-        slowest = modes.rates[np.argmax(np.where(modes.rates == 0, -np.inf, modes.rates.real))]
-        turn = slowest / abs(slowest) if not local.complete and slowest.imag and slowest.real else -1
-        shares = 0.25 ** np.arange(math.log(rounds, 4))
-        modes = modes.joined(turn * shares / time, shares ** (2 if local.complete else 1) * left**2, 0.0)
-    return modes
+    return modes.joined(-steepness, 0.0, 0.05 * (1 - local.free))  # noise knocks play off the limits that bind
+
+
+def _with_the_rest(modes: Modes, local: Linearised, left: float, time: float, rounds: int) -> Modes:
+    """Add modes of every slowness for the residual that is `left` unexplained after the pilot's `time`."""
+    slowest = modes.rates[np.argmax(np.where(modes.rates == 0, -np.inf, modes.rates.real))]
+    turn = slowest / abs(slowest) if not local.complete and slowest.imag and slowest.real else -1
+    shares = 0.25 ** np.arange(math.log(rounds, 4))
+    return modes.joined(turn * shares / time, shares ** (2 if local.complete else 1) * left**2, 0.0)

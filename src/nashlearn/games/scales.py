@@ -61,7 +61,7 @@ class Scales:
     growth: float  # sigma1^2
     relative: float  # tau
     rounds: int
-    steepness: float | None = None  # the Lipschitz constant, where it is known to be below 1 / constant
+    leeway: float = 1.0  # 1 / Lipschitz constant, as a multiple of `constant`
     opening: float = 1.0  # the share of a safe step at the equilibrium that is safe all the way there
     easing: float = 0.0  # how fast that share may grow, for each unit of the steps' sum
 
@@ -78,7 +78,7 @@ class Scales:
     @property
     def brisk(self) -> float:
         """`stable` for methods that look ahead, which rotation does not trouble."""
-        return 1 / ((self.steepness or 1 / self.constant) + self.relative / self.constant)
+        return self.constant / (1 / self.leeway + self.relative)
 
     @property
     def balanced(self) -> float:
@@ -121,6 +121,6 @@ _jacobian = jax.jit(lambda game, x: jax.jacfwd(game.field)(x))
 
 
 @jax.jit
-def _own_variance(game: Game, x: Floats) -> jax.Array:
+def _own_variance(game: Game, x: jax.Array) -> jax.Array:
     mean, keys = game.field(x), jax.random.split(jax.random.key(1, impl="threefry2x32"), 64)
     return jax.lax.map(lambda key: ((game.draw_field(x, key) - mean) ** 2).sum(), keys).mean()

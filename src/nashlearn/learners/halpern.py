@@ -37,7 +37,7 @@ class Halpern(Learner):
     def complete(self, scales: Scales) -> Self:
         if not scales.spread:
             return self.replace(steps=eased(ConstantSteps(scales.stable), scales.stable, scales))
-        # This scale balances the pull's bias, (distance / (k step))^2, against the noise's share, step spread / constant.
+        # It balances the pull's bias, (distance / (k step))^2, against the noise's share, step spread / constant.
         scale = (scales.constant * scales.distance**2 / scales.spread) ** (1 / 3)
         steps = PowerSteps(scale, 2 / 3, max(1.0, (scale / scales.stable) ** 1.5))
         return self.replace(steps=eased(steps, scales.stable, scales))

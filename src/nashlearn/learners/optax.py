@@ -1,7 +1,8 @@
 """Any Optax optimiser as a learner. Nothing here imports Optax: an optimiser is a pair of functions."""
 
+import functools
 from dataclasses import field
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,8 +11,8 @@ from jax import Array
 
 from nashlearn.core.checks import Integers
 from nashlearn.core.errors import InputError
+from nashlearn.core.pytree import in_float64
 from nashlearn.core.tracing import is_key
-from nashlearn.games.game import Game
 from nashlearn.games.players import Players
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn
@@ -31,7 +32,8 @@ class Optax(Learner):
 
     steps: Any = field(default=1.0, kw_only=True)
     optimiser: Any = None
-    static: ClassVar = ("optimiser",)
+    turns: bool = field(default=False, init=False)  # whether it moves in another direction than the gradient's
+    static: ClassVar = ("optimiser", "turns")
 
     def __post_init__(self) -> None:
         if not all(callable(getattr(self.optimiser, name, None)) for name in ("init", "update")):
@@ -39,21 +41,15 @@ class Optax(Learner):
                 f"Optax takes an optimiser such as optax.adam(0.01), not {self.optimiser!r}. "
                 "Install Optax with: pip install 'nashlearn[optax]'"
             )
-        self.assign(steps=1.0 if self.steps is None else self.steps)
+        self.assign(steps=1.0 if self.steps is None else self.steps, turns=_turns(self.optimiser))
         super().__post_init__()
 
-    def placed(self, game: Game) -> Self:
-        x = jax.ShapeDtypeStruct((int(game.players.sizes[0]),), float)
-        try:
-            memory = jax.eval_shape(self.optimiser.init, x)
-            jax.eval_shape(self.optimiser.update, x, memory, x)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Players see only gradients, and this optimiser needs more: {error}") from None
-        if any(map(is_key, jax.tree.leaves(memory))):
-            raise InputError("This optimiser draws random numbers, which all replicas would share. Use noise= instead.")
-        return super().placed(game)
-
     def init(self, x0: Array, space: ActionSpace) -> Optimising:
+        if self.turns and not space.is_box:
+            raise InputError(
+                "This optimiser rescales each coordinate, so projecting its moves onto a simplex, ball or budget "
+                "would stop away from the equilibrium. Use NormalMap(Optax(optimiser))."
+            )
         x = jnp.asarray(x0)
         return Optimising(x, [jax.vmap(self.optimiser.init)(x[rows]) for rows in _alike(space.players)])
 
@@ -71,6 +67,26 @@ class Optax(Learner):
 
     def __repr__(self) -> str:
         return f"Optax(<optimiser>, steps={self.steps})"
+
+
+@functools.lru_cache(maxsize=64)
+@in_float64
+def _turns(optimiser: Any) -> bool:
+    """Try the optimiser on a steady gradient, and refuse one that players could not run."""
+
+    def third_move(gradient: Array) -> Array:
+        memory = optimiser.init(0 * gradient)
+        if any(map(is_key, jax.tree.leaves(memory))):
+            raise InputError("This optimiser draws random numbers, which all replicas would share. Use noise= instead.")
+        for _ in range(3):
+            move, memory = optimiser.update(gradient, memory, 0 * gradient)
+        return move
+
+    try:
+        short, long = np.array(jax.jit(third_move)(np.array([1.0, 1000.0])))
+    except TypeError as error:
+        raise InputError(f"Players see only gradients, and this optimiser needs more: {error}") from None
+    return not np.isclose(1000 * short, long, atol=0)
 
 
 def _alike(players: Players) -> list[Integers]:

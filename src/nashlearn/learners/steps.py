@@ -164,7 +164,7 @@ def as_steps(steps: Any) -> Steps | None:
     """Steps from what a user may give: a `Steps`, a number, a function of k, a list by player, or None."""
     if steps is None or isinstance(steps, Steps):
         return steps
-    if isinstance(steps, list | tuple) or getattr(steps, "ndim", 0):
+    if isinstance(steps, list | tuple) or getattr(steps, "ndim", 0) > 0:
         if any(each is None or np.ndim(each) for each in steps):
             raise InputError("A list of steps needs a number, a function or a schedule for each player.")
         return PlayerSteps([as_steps(each) for each in steps])
