@@ -64,7 +64,7 @@ def is_affine(game: Game) -> bool:
     # The sum of the utilities meets every operation that any of them does, without a loop over the players.
     field = (lambda game, x: jax.grad(lambda x: game.payoffs(x).sum())(x)) if isinstance(game, UtilityGame) else _field
     values = [*jax.tree.leaves(game), _Term(1)]
-    return _degree(interpret(field, (game, np.zeros(game.dimension)), values, _rule)) <= 1
+    return _degree(interpret(field, (game, np.zeros(game.dimension)), values, _rule, final=False)) <= 1
 
 
 def _field(game: Game, x: Any) -> jax.Array:

@@ -39,6 +39,7 @@ class Certificate:
     local_constant: float | None = None  # at an equilibrium of a game that is not quadratic
     equilibrium_exists: bool | None = None  # None if not known, here and below
     equilibrium_dimension: int | None = None  # of the set of equilibria: 0 if there is just one
+    constrained: bool = False  # the game has action sets
     shared: bool = False  # the game has shared limits, which the verdict leaves out
     hint: str | None = None
 

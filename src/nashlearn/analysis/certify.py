@@ -14,14 +14,14 @@ from nashlearn.analysis.certify_region import Area, closed, read_region
 from nashlearn.analysis.certify_search import Search
 from nashlearn.analysis.certify_structure import aggregative_units, dominant_zeros, examine_sparse
 from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.jacobian import DENSE_LIMIT, Derivatives, differentiable_game, effort
+from nashlearn.analysis.jacobian import DENSE_LIMIT, Derivatives, effort
 from nashlearn.analysis.solve_newton import Newton
 from nashlearn.analysis.solve_set import can_be_stationary, dense_matrix, equilibrium_set
 from nashlearn.core.checks import Floats
 from nashlearn.core.pytree import in_float64
 from nashlearn.games.aggregative import AggregativeGame
 from nashlearn.games.functions import PotentialGame
-from nashlearn.games.game import Game
+from nashlearn.games.game import Game, as_game
 from nashlearn.games.quadratic import QuadraticGame
 
 WORK = 6e8  # multiplications in one pass over a large matrix
@@ -35,8 +35,9 @@ def certify(game: Game, region: Any = None) -> Certificate:
     A quadratic game is decided for all actions. Any other game is searched within `region`, a Box or a pair (lower,
     upper). By default that is the action sets, cut off around the start and the equilibrium where they have no end.
     """
-    game = differentiable_game(game, "certify")
-    declared = game.constant or (game.mean and game.mean.constant)
+    game = as_game(game)
+    game.require_gradient()
+    declared = game.constant or (game.mean or game).constant
     free = game.replace(shared=None) if game.shared else game
     geometry, bounds = Geometry(free), read_region(game, region)
     with np.errstate(all="ignore"):  # the search visits points where the game overflows or is not defined
@@ -47,7 +48,7 @@ def certify(game: Game, region: Any = None) -> Certificate:
             found = _affine(Geometry(quadratic.replace(shared=None)) if quadratic else geometry, bounds, declared)
         else:
             found = _searched(free, bounds, declared)
-    return dataclasses.replace(found, shared=game.shared is not None)
+    return dataclasses.replace(found, constrained=game.space.constrained, shared=game.shared is not None)
 
 
 def _affine(geometry: Geometry, bounds: Region, declared: float | None) -> Certificate:

@@ -32,7 +32,7 @@ def examine_large(
     is a known bound on H's eigenvalues. Without `prove`, an estimate of the constant is enough.
     """
     size = jacobian.shape[0]
-    steps = int(np.clip(work / (getattr(jacobian, "nnz", 6 * size) + 6 * size), 8, 1500))
+    steps = int(np.clip(work / (getattr(jacobian, "size", 6 * size) + 6 * size), 8, 1500 if prove else 48))
     transposed, probe = jacobian.T, np.random.default_rng(1).standard_normal(size)
     image = jacobian @ probe
     symmetric = bool(abs(image - transposed @ probe).max() <= ROUNDING * abs(image).max())
@@ -67,9 +67,7 @@ def examine_large(
     curvatures = spectrum(functools.partial(margin, 0.0), size, steps, settled)
     zero, floor = noise(curvatures), max(curvatures.floor, least)
     weakest = functools.cache(lambda: plain(curvatures.vector(0)))
-    monotonicity = (
-        NOT_MONOTONE if curvatures.low < -zero else STRONG if (floor if prove else curvatures.low) > zero else MONOTONE
-    )
+    monotonicity = NOT_MONOTONE if curvatures.low < -zero else STRONG if floor > zero else MONOTONE
     slope = Slope(
         constant=math.inf,
         tightest=weakest,

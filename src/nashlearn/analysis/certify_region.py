@@ -120,4 +120,12 @@ class Pair:
         """Whether they refute this constant or, for 0, every constant."""
         if constant:
             return self.ratio < constant * (1 - 1e-6)
-        return math.isfinite(self.ratio) and self.ratio * self.change <= 1e-9 * length(self.x - self.y)
+        return math.isfinite(self.ratio) and self.push >= 0
+
+    @property
+    def push(self) -> int:
+        """The sign of <v(x) - v(y), x - y>, or 0 if rounding explains it. No coordinate's units matter."""
+        change, move = self.vx - self.vy, self.x - self.y
+        inner = change @ move
+        rounding = (abs(self.vx) + abs(self.vy)) @ abs(move) + abs(change) @ (abs(self.x) + abs(self.y))
+        return int(np.sign(inner)) if abs(inner) > 1e-9 * abs(change) @ abs(move) + 1e-15 * rounding else 0

@@ -68,7 +68,7 @@ class Search:
 
     @property
     def monotonicity(self) -> str:
-        if self.witness and self.witness.ratio * self.witness.change < -1e-9 * length(self.witness.x - self.witness.y):
+        if self.witness and self.witness.push > 0:
             return NOT_MONOTONE
         return STRONG if all(each.slope.monotonicity == STRONG for each in self.samples) else MONOTONE
 
@@ -81,7 +81,9 @@ class Search:
             return Sample(
                 x, v, examine_large(jacobian, self.work, along=sets.along if sets.flat else None, prove=False)
             )
-        basis = sets.tangents if sets.flat else balance(np.maximum(abs(jacobian), NOISE * abs(jacobian).max()))
+        widths = np.where(self.area.widths > 0, self.area.widths, self.area.widths.max() or 1.0)
+        magnitudes = abs(jacobian) * widths * widths[:, None]
+        basis = sets.tangents if sets.flat else widths * balance(np.maximum(magnitudes, NOISE * magnitudes.max()))
         return Sample(x, v, examine(jacobian, basis, NOISE))
 
     def sample(self, x: Floats) -> Sample | None:
@@ -162,7 +164,8 @@ class Search:
             self._halve(pair)
 
     def _halve(self, pair: Pair) -> None:
-        visible, ratios = 1e-5 * max(length(pair.vx), length(pair.vy)), []  # far above even float32's rounding
+        ratios: list[float] = []
+        visible = 1e-5 * max(length(pair.vx), length(pair.vy))  # far above even float32's rounding
         while math.isfinite(pair.ratio) and pair.change > visible and len(ratios) < HALVINGS:
             ratios.append(pair.ratio)
             if pair.breaks():

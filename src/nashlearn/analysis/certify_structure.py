@@ -82,7 +82,7 @@ def dominant_zeros(A: Any, b: Floats) -> tuple[bool, int] | None:
     spare = 2 * own - _line_sums(A)
     if (spare < -ROUNDING * own).any():
         return None
-    links = A + sp.diags_array(own)
+    links = sp.csr_array(A) + sp.diags_array(own)
     same, opposite = links > 0, links < 0
     count, parts = connected_components(sp.block_array([[same, opposite], [opposite, same]]), directed=False)
     plus, minus = parts[:size], parts[size:]

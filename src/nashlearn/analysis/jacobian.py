@@ -8,9 +8,9 @@ import jax
 import numpy as np
 
 from nashlearn.core.checks import Floats
-from nashlearn.core.errors import InputError
+from nashlearn.core.tracing import Operation, interpret
 from nashlearn.games.functions import UtilityGame
-from nashlearn.games.game import MEAN_SAMPLES, Game, as_game
+from nashlearn.games.game import MEAN_SAMPLES, Game
 from nashlearn.games.quadratic import QuadraticGame
 
 DENSE_LIMIT = 300
@@ -33,16 +33,6 @@ class Operator:
     @property
     def T(self) -> "Operator":
         return Operator(self.shape, self.backward, self.forward)
-
-
-def differentiable_game(given: Any, verb: str) -> Game:
-    game = as_game(given)
-    if game.black_box:
-        raise InputError(
-            f"{verb} needs derivatives, and a black-box game has only payoffs. Write the utilities with jax.numpy "
-            "and use Game.from_utilities, or learn the equilibrium with PayoffLearner."
-        )
-    return game
 
 
 def effort(game: Game) -> float:
@@ -85,12 +75,21 @@ def is_finite(jacobian: Any) -> bool:
     return bool(np.isfinite(entries).all())
 
 
+def _open_field(game: Game) -> Callable[[Any], jax.Array]:
+    """v, without the stop_gradient that makes a player a price taker. It would hide part of v's own derivative."""
+
+    def rule(operation: Operation, operands: list[Any]) -> list[Any]:
+        return operands if operation.name == "stop_gradient" else operation(*operands)
+
+    return lambda x: interpret(game.field, (x,), [x], rule, final=False)
+
+
 def derivatives_along(game: Game, x: Any, directions: Any) -> tuple[jax.Array, jax.Array]:
     """In JAX, v(x) and its derivative along each row."""
     batch = max(int(BATCH_ENTRIES / (len(x) * effort(game))), 1)
     if batch >= len(directions):
-        return jax.vmap(lambda u: jax.jvp(game.field, (x,), (u,)), out_axes=(None, 0))(directions)
-    return game.field(x), jax.lax.map(lambda u: jax.jvp(game.field, (x,), (u,))[1], directions, batch_size=batch)
+        return jax.vmap(lambda u: jax.jvp(_open_field(game), (x,), (u,)), out_axes=(None, 0))(directions)
+    return game.field(x), jax.lax.map(lambda u: jax.jvp(_open_field(game), (x,), (u,))[1], directions, batch_size=batch)
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -104,5 +103,5 @@ def _dense(game: Game, x: jax.Array) -> jax.Array:
     return jax.lax.concatenate([v[None], columns], 0)
 
 
-_forward = _compiled(lambda game, x, u: jax.jvp(game.field, (x,), (u,)))
-_backward = _compiled(lambda game, x, w: jax.vjp(game.field, x)[1](w)[0])
+_forward = _compiled(lambda game, x, u: jax.jvp(_open_field(game), (x,), (u,)))
+_backward = _compiled(lambda game, x, w: jax.vjp(_open_field(game), x)[1](w)[0])

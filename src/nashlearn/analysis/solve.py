@@ -1,6 +1,9 @@
 """The noise-free equilibrium, for checking what learners find."""
 
+import dataclasses
 import functools
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,17 +12,20 @@ import numpy as np
 from nashlearn.analysis.affine import expected_quadratic
 from nashlearn.analysis.certificate import SIGN_HINT, as_text, listed
 from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.jacobian import differentiable_game
+from nashlearn.analysis.jacobian import DENSE_LIMIT
 from nashlearn.analysis.solve_gains import Deviations, deviations
 from nashlearn.analysis.solve_newton import Newton, Point, Reading
 from nashlearn.analysis.solve_set import EquilibriumSet, can_be_stationary, equilibrium_set, limits_can_be_met
 from nashlearn.core.checks import Floats, floats, number
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
-from nashlearn.games.game import Game
+from nashlearn.games.aggregative import AggregativeGame
+from nashlearn.games.functions import PotentialGame, UtilityGame
+from nashlearn.games.game import Game, as_game
 from nashlearn.games.priced import PricedGame
 
-ATTEMPTS = 6
+ATTEMPTS = 8
+NEIGHBOUR_LIMIT = 100_000  # coordinates up to which two more solves are worth their time
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +40,7 @@ class Solution:
     reason: str | None  # why it did not converge
     game: Game
     tolerance: float
+    start: Floats
 
     @functools.cached_property
     @in_float64
@@ -62,8 +69,8 @@ class Solution:
 
     def _has_neighbour(self) -> bool:
         """Whether a start beside this equilibrium ends at another."""
-        game, size = self.game, abs(self.actions).max() or 1.0
-        if game.dimension > 10_000:
+        game, size = self.game, max(abs(self.actions).max(), abs(self.start).max()) or 1.0
+        if game.dimension > NEIGHBOUR_LIMIT:
             return False
         nudge = 0.1 * size * np.random.default_rng(0).standard_normal(game.dimension)
         others = (_solve(game, game.space.nearest(self.actions + way), self.tolerance, 1) for way in (nudge, -nudge))
@@ -98,29 +105,30 @@ def solve(game: Game, x0: Any = None, tolerance: float = 1e-8) -> Solution:
     It has converged if one projected gradient step, scaled by the game's own slopes, moves no coordinate by more than
     `tolerance` times the size of the actions, and no player was found to gain by deviating.
     """
-    game = differentiable_game(game, "solve")
+    game = as_game(game)
+    game.require_gradient()
     tolerance = number(tolerance, "tolerance", at_least=1e-15)
     if tolerance >= 1:
         raise InputError(f"tolerance is relative, so it must be below 1, not {tolerance:g}.")
-    return _solve(game, game.space.start(x0), tolerance, ATTEMPTS if game.dimension <= 300 else 1)
+    return _solve(game, game.space.start(x0), tolerance, ATTEMPTS if game.dimension <= DENSE_LIMIT else 1)
 
 
 def _solve(game: Game, x0: Floats, tolerance: float, attempts: int) -> Solution:
     with np.errstate(all="ignore"):  # trial points may overflow, and are then rejected
         search = _Search(game, x0, tolerance)
-        start, random = search.first, np.random.default_rng(0)
-        best, onward = search.attempt(start)
-        if not best.converged and onward is None and (reason := _why_none_exists(search.geometry)):
-            return Solution(**vars(best) | {"reason": reason})
-        for _ in range(attempts - 1):
-            if best.converged:
-                break
-            guess = start.x[: game.dimension] + (abs(start.x).max() or 1.0) * random.standard_normal(game.dimension)
-            if point := search.point(search.geometry.project(guess) if onward is None else onward):
+        best, onward = search.attempt(search.first)
+        if best.converged:
+            return best
+        if onward is None and (reason := _why_none_exists(search.geometry)):
+            return dataclasses.replace(best, reason=reason)
+        search.stay_where_utilities_are_defined()
+        for guess in itertools.islice(search.other_starts(), attempts - 1):
+            point, onward = search.point(guess if onward is None else onward), None
+            if point:
                 other, onward = search.attempt(point)
-                best = other if other.converged or tolerance < best.residual > other.residual else best
-            else:
-                onward = None
+                if other.converged:
+                    return other
+                best = other if tolerance < best.residual > other.residual else best
         return best
 
 
@@ -149,6 +157,18 @@ class _Search:
             "sets, where every utility is defined and smooth."
         )
 
+    def stay_where_utilities_are_defined(self) -> None:
+        """The derivative of a logarithm is finite beyond its pole. Checking costs time, so it waits for a failure."""
+        game = self.game.mean or self.game
+        if isinstance(game, UtilityGame | PotentialGame | AggregativeGame):
+            self.newton.allowed = lambda z: not np.isnan(game.utilities(z[: game.dimension])).any()
+
+    def other_starts(self) -> Iterator[Floats]:
+        first, random = self.first.x[: self.game.dimension], np.random.default_rng(0)
+        yield from (first, self.geometry.inside, self.geometry.project(self.geometry.inside + 1))
+        while True:
+            yield self.geometry.project(first + (abs(first).max() or 1.0) * random.standard_normal(len(first)))
+
     def point(self, x: Floats) -> Point | None:
         return self.newton.point(np.append(x, np.zeros(self.newton.geometry.game.dimension - len(x))))
 
@@ -160,20 +180,32 @@ class _Search:
         reason, stationary = None, reading.residual <= self.tolerance
         if not stationary:
             reason = self._stalled(reading)
+        elif found.undefined is not None:
+            player = self.game.players.label(found.undefined)
+            reason = f"The gradient vanishes here, but the utility of {player} is NaN. Keep it defined with actions=."
         elif found.player is not None:
             reason = self._gainer(reading, found, found.player)
         solution = Solution(
-            reason is None, np.array(x), reading.residual, found.gains, prices, reason, self.game, self.tolerance
+            reason is None,
+            np.array(x),
+            reading.residual,
+            found.gains,
+            prices,
+            reason,
+            self.game,
+            self.tolerance,
+            self.first.x[:size],
         )
-        return solution, found.actions if stationary and reason else None
+        return solution, found.actions if stationary and found.player is not None else None
 
     def _deviations(self, reading: Reading, x: Floats, prices: Floats | None) -> Deviations:
         size, jacobian = len(x), reading.point.jacobian
         charges = self.game.shared.A.array.T @ prices if self.game.shared else np.zeros(size)
         error = 10 * max(self.tolerance, 1e-9) * reading.size
+        reach = abs(x).max() if abs(x).max() >= 1e-4 * self.newton.scale else self.newton.scale
         own = jacobian[:size, :size] if isinstance(jacobian, np.ndarray) else None
         return deviations(
-            self.geometry, x, reading.point.v[:size] + charges, own, charges, error, 1 / reading.steps[:size]
+            self.geometry, x, reading.point.v[:size] + charges, own, charges, reach, error, 1 / reading.steps[:size]
         )
 
     def _stalled(self, reading: Reading) -> str:

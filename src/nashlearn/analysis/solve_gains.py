@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from nashlearn.analysis.geometry import Geometry
-from nashlearn.core.checks import Floats
+from nashlearn.core.checks import Floats, Integers
 from nashlearn.games.aggregative import AggregativeGame
 from nashlearn.games.functions import GradientGame
 from nashlearn.games.game import MEAN_SAMPLES, Game
@@ -23,27 +23,30 @@ NODES = 8
 class Deviations:
     gains: Floats  # NaN for a player who was not examined
     player: int | None  # one whose gain is more than rounding and the tolerance explain
+    undefined: int | None  # a player whose utility is NaN at x
     actions: Floats  # the joint action after that player's deviation
 
 
 def deviations(
-    geometry: Geometry, x: Floats, v: Floats, jacobian: Any, charges: Floats, error: float, slopes: Floats
+    geometry: Geometry, x: Floats, v: Floats, jacobian: Any, charges: Floats, size: float, error: float, slopes: Floats
 ) -> Deviations:
     """`charges` is each coordinate's cost at the prices. x may be wrong by `error`, and v by `slopes` times that."""
     game, starts = geometry.game.mean or geometry.game, geometry.game.players.starts
-    radii = (abs(x).max() or 1.0) * (np.geomspace(1e-3, 100, 31) if len(x) <= 10_000 else np.geomspace(1e-3, 10, 3))
+    radii = size * (np.geomspace(1e-3, 100, 31) if len(x) <= 10_000 else np.geomspace(1e-3, 10, 3))
     directions = _directions(geometry, v - charges, jacobian)
     trials = x + (np.append(radii, -radii)[:, None, None] * directions).reshape(-1, len(x))
     trials = geometry.project(trials) if geometry.space.is_box else np.array([geometry.project(y) for y in trials])
     moves = trials - x
-    before, after = _utilities(game, x, v, trials)
+    examined = _affordable(game, trials.size)
+    before, after = _utilities(game, x, v, trials, examined)
+    undefined = examined[np.isnan(before[examined])]
     gains = after - before - np.add.reduceat(moves * charges, starts, axis=1)
     explained = error * np.add.reduceat(abs(moves) * slopes + abs(v) + abs(charges), starts, axis=1)
     excess = np.where(gains > explained + 1e-12 * abs(before), gains, 0.0)
     trial, player = np.unravel_index(excess.argmax(), excess.shape)
     actions = np.where(game.players.owners == player, trials[trial], x)
     best = np.maximum(np.fmax.reduce(gains), 0.0)
-    return Deviations(best, int(player) if excess.any() else None, actions)
+    return Deviations(best, int(player) if excess.any() else None, next(iter(undefined.tolist()), None), actions)
 
 
 def _directions(geometry: Geometry, v: Floats, jacobian: Any) -> Floats:
@@ -60,17 +63,25 @@ def _directions(geometry: Geometry, v: Floats, jacobian: Any) -> Floats:
     return directions / np.where(largest > 0, largest, 1.0)
 
 
-def _utilities(game: Game, x: Floats, v: Floats, trials: Floats) -> tuple[Any, Floats]:
+def _affordable(game: Game, entries: int) -> Integers:
+    """The players to examine: all of them, unless each needs evaluations of its own and there are too many."""
+    count = len(game.players)
+    if isinstance(game, QuadraticGame | AggregativeGame) and not game.random:
+        return np.arange(count)
+    cost = entries * (MEAN_SAMPLES if game.random else 1) * (NODES if isinstance(game, GradientGame) else 1)
+    return np.linspace(0, count - 1, min(max(int(WORK / cost), 5), count)).round().astype(np.int64)
+
+
+def _utilities(game: Game, x: Floats, v: Floats, trials: Floats, examined: Integers) -> tuple[Floats, Floats]:
     """Each player's utility at x, and for each trial when it alone plays its part of that trial."""
     players = game.players
     if isinstance(game, QuadraticGame):
-        return 0.0, np.add.reduceat((trials - x) * (v + _own_products(game, trials - x) / 2), players.starts, axis=1)
+        changes = (trials - x) * (v + _own_products(game, trials - x) / 2)
+        return np.zeros(len(players)), np.add.reduceat(changes, players.starts, axis=1)
     trials = np.vstack([x, trials])
     if isinstance(game, AggregativeGame) and not game.random:
         values = np.array(_aggregative(game, x, trials))
         return values[0], values[1:]
-    cost = trials.size * (MEAN_SAMPLES if game.random else 1) * (NODES if isinstance(game, GradientGame) else 1)
-    examined = np.linspace(0, len(players) - 1, min(max(int(WORK / cost), 5), len(players))).round().astype(int)
     values = np.full((len(trials), len(players)), np.nan)
     values[:, examined] = np.array(_one_by_one(game, x, trials, examined)).T
     return values[0], values[1:]

@@ -5,13 +5,16 @@ residual. That game is regular where the Jacobian is singular, and for a monoton
 an equilibrium. A step that fails, or meets NaN, is tried again with more damping.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from nashlearn.analysis.certify_linear import balance
 from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.jacobian import Derivatives, effort, is_finite
+from nashlearn.analysis.jacobian import Derivatives, is_finite
+from nashlearn.analysis.solve_linear import LinearSystems
 from nashlearn.core.checks import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.scales import length
@@ -44,13 +47,14 @@ class Reading:
 class Newton:
     def __init__(self, game: Game, tolerance: float, work: float = WORK) -> None:
         self.derivatives, self.geometry, self.tolerance = Derivatives(game), Geometry(game), tolerance
-        self.effort = effort(game)
-        self.scale, self.work, self.ran_away = 1.0, work, False
+        self.systems, self.work = LinearSystems(game), work
+        self.scale, self.ran_away = 1.0, False
+        self.allowed: Callable[[Floats], bool] = lambda x: True
 
     def point(self, x: Floats) -> Point | None:
         """None where the game is not defined."""
         v, jacobian = self.derivatives.at(x)
-        if not np.isfinite(v).all():
+        if not (np.isfinite(v).all() and self.allowed(x)):
             return None
         if not is_finite(jacobian):  # such as a root's slope on the boundary
             jacobian = self.derivatives.at(self.geometry.inward(x, 1e-9) + 1e-12 * (x == self.geometry.inside))[1]
@@ -59,21 +63,27 @@ class Newton:
     def run(self, start: Point) -> Reading:
         """The most nearly stationary point on the way from `start`."""
         slopes = _row_lengths(start.jacobian)
-        moved = self.geometry.project(start.x + start.v / np.where(slopes > 0, self._shared(slopes), np.inf))
+        moved = self.geometry.project(
+            start.x + start.v / np.where(slopes > 0, self.geometry.shared_largest(slopes), np.inf)
+        )
         self.scale = max(abs(start.x).max(), abs(moved - start.x).max()) or 1.0
         best = now = self.read(start)
         # An affine game is solved by one leap, even if gradient play would leave its equilibrium.
         leap = self._step(now, 1e-10, tries=1) if now.residual else None
-        damping, self.ran_away = 1.0, False
+        damping, least, self.ran_away = 1.0, 1e-3, False
         if leap and (landed := self.read(leap)).residual < 1e-5 * now.residual:
             best, now, damping = landed, landed, 1e-10
         for _ in range(STEPS):
-            if best.residual <= POLISH * self.tolerance or self.work < 0 or damping > 1e16:
+            if best.residual <= POLISH * self.tolerance or self.systems.work > self.work or damping > 1e16:
                 break
             point = self._step(now, damping)
             if point and abs(point.x).max() > FARTHEST * self.scale:
                 self.ran_away = True
                 break
+            if point and damping <= least:
+                # Actions that run away take ever longer steps. These have settled, so their size can be trusted.
+                least, size = damping, abs(point.x).max()
+                self.scale = max(self.scale, size) if abs(point.x - now.point.x).max() < 1e-3 * size else self.scale
             new = self.read(point) if point else None
             if best.residual <= self.tolerance and not (new and new.residual < 0.9 * best.residual):
                 break
@@ -91,18 +101,28 @@ class Newton:
         if reading.residual <= self.tolerance and self.geometry.space.constrained:
             # Beside a pole, such as that of a logarithm, the slope is so steep that any gradient would look small.
             beside = self.derivatives.at(self.geometry.inward(point.x, 1e-6))[1]
-            cautious = self._reading(point, np.fmin(slopes, 1e3 * _row_lengths(beside)), size)
-            return Reading(point, reading.steps, size, max(reading.residual, cautious.residual))
+            slopes = np.fmin(slopes, 1e3 * _row_lengths(beside))
+            residual = max(self._reading(point, slopes, size).residual, self._exchange(point, slopes, size))
+            return Reading(point, reading.steps, size, max(reading.residual, residual))
         return reading
 
     def _reading(self, point: Point, slopes: Floats, size: float) -> Reading:
-        slopes = self._shared(np.maximum(slopes, 1e-3 * abs(point.v) / size))
+        slopes = self.geometry.shared_largest(np.maximum(slopes, 1e-3 * abs(point.v) / size))
         steps = 1 / np.where(slopes > 1e-300, slopes, slopes.max() or 1.0)
         move = self.geometry.project(point.x + steps * point.v) - point.x
         return Reading(point, steps, size, float(abs(move).max() / size))
 
-    def _shared(self, slopes: Floats) -> Floats:
-        return self.geometry.shared_largest(slopes)
+    def _exchange(self, point: Point, slopes: Floats, size: float) -> float:
+        """The largest trade with a budget's softest free coordinate, which its one step for all would hide."""
+        largest, slopes = 0.0, np.maximum(slopes, 1e-3 * abs(point.v) / size)
+        for rows, sets in self.geometry.budgets:
+            x, v, slope = point.x[rows], point.v[rows], slopes[rows]
+            free = np.minimum(x - sets.lower, sets.upper - x) > 1e-6 * size
+            softest = np.arange(len(x)), np.where(free, slope, np.inf).argmin(axis=1)
+            wanted = (v - v[softest][:, None]) / np.maximum(slope + slope[softest][:, None], 1e-300)
+            moves = abs(np.clip(x + wanted, sets.lower, sets.upper) - x)[free.any(axis=1)]
+            largest = max(largest, float(moves.max(initial=0)) / size)
+        return largest
 
     def _step(self, start: Reading, damping: float, tries: int = NEWTON_STEPS) -> Point | None:
         centre, steps, pull = start.point.x, start.steps / (1 + damping), damping / (1 + damping)
@@ -117,8 +137,12 @@ class Newton:
         for _ in range(tries):
             assert point is not None
             along = self.geometry.derivative(y, nearest)
-            move = self._solve(point.jacobian, steps, pull, along, nearest - point.x)
-            point = self.point(self.geometry.project(point.x + move)) if np.isfinite(move).all() else None
+            move = self.systems.solve(point.jacobian, steps, pull, along, nearest - point.x)
+            if not np.isfinite(move).all():
+                return None
+            trial = self.geometry.project(point.x + move)
+            # A gradient with a pole on the boundary is still defined just short of it.
+            point = self.point(trial) or self.point(trial + 0.01 * (point.x - trial))
             if point is None:
                 return None
             y, nearest = target(point)
@@ -130,29 +154,11 @@ class Newton:
                 break
         return None
 
-    def _solve(self, jacobian: Any, steps: Floats, pull: float, along: Any, residual: Floats) -> Floats:
-        """Newton's move d, from (I - P + P (pull - steps J)) d = residual, where P is the projection's derivative."""
-        size = len(residual)
-        if isinstance(jacobian, np.ndarray) and size <= 2000:
-            identity = np.eye(size)
-            matrix = identity - along(identity) + along(pull * identity - jacobian.T * steps)
-            self.work -= size**3 / 100
-            try:
-                return np.linalg.solve(matrix.T, residual)
-            except np.linalg.LinAlgError:
-                return residual * np.nan
-        from scipy.sparse.linalg import LinearOperator, lgmres
-
-        def product(d: Floats) -> Floats:
-            self.work -= size * self.effort + 20_000
-            return d - along(d) + along(pull * d - steps * (jacobian @ d))
-
-        operator, unit = LinearOperator((size, size), product, dtype=float), length(residual) or 1.0
-        rounds = int(np.clip(1e6 / size, 3, 30))
-        return unit * lgmres(operator, residual / unit, rtol=1e-7 if pull < 1e-9 else 1e-3, maxiter=rounds)[0]
-
 
 def _row_lengths(jacobian: Any) -> Floats:
+    if isinstance(jacobian, np.ndarray):  # a column in small units would otherwise swamp the row
+        squares, units = jacobian * jacobian, balance(abs(jacobian)) ** 2
+        return np.sqrt(np.fmin(squares.sum(axis=1), squares @ units / units))
     if hasattr(jacobian, "sum"):
         return np.sqrt((jacobian * jacobian).sum(axis=1))
     probes = np.random.default_rng(0).standard_normal((6, jacobian.shape[1]))

@@ -10,15 +10,16 @@ from nashlearn.analysis.geometry import Geometry
 from nashlearn.core.checks import Floats
 from nashlearn.games.quadratic import QuadraticGame
 
-DENSE_LIMIT = 1000  # coordinates up to which a sparse matrix is made dense
+DENSE_LIMIT = 2500  # coordinates up to which a dense matrix is decomposed
+SPARSE_LIMIT = 1000  # and a sparse one
 PROGRAM_LIMIT = 5000  # coordinates up to which a linear program is quick
 ACTIVE = 1e-8
 
 
 def dense_matrix(game: QuadraticGame) -> Floats | None:
     if isinstance(game.A, np.ndarray):
-        return game.A
-    return game.A.toarray() if game.dimension <= DENSE_LIMIT else None
+        return game.A if game.dimension <= DENSE_LIMIT else None
+    return game.A.toarray() if game.dimension <= SPARSE_LIMIT else None
 
 
 @dataclass(frozen=True)

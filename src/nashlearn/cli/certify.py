@@ -20,7 +20,8 @@ def command(
     from nashlearn.reports.terminal import show_lines
 
     certificate = certify(experiment.game, (lower, upper))
+    note = "This covers the model's first game, which grows as it learns." if experiment.model.grows else None
     if not as_json:
-        show_lines(certificate.summary())
+        show_lines(certificate.summary() | ({"note": note} if note else {}))
     region = certificate.region._asdict() if certificate.region else None
-    return cli.Reply(vars(certificate) | {"region": region, "advice": certificate.advice})
+    return cli.Reply(vars(certificate) | {"region": region, "advice": certificate.advice, "note": note})

@@ -1,0 +1,223 @@
+from pathlib import Path
+
+import daqp
+import jax
+import jax.numpy as jnp
+import numpy as np
+import published
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nashlearn as nl
+
+GAMES = {
+    "cournot": published.COURNOT,
+    "electricity": published.ELECTRICITY,
+    "river_basin": published.RIVER_BASIN,
+    "harker": published.HARKER,
+    "network": published.NETWORK,
+    "braess": published.BRAESS,
+    "logit": published.LOGIT,
+    "a3": published.A3,
+}
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1.0, 1e6])
+@pytest.mark.parametrize("name", GAMES)
+def test_published_games_solve_from_the_default_start_in_any_units(name, scale):
+    solution = nl.solve(getattr(published, name)(scale))
+    assert solution.converged
+    assert solution.residual <= 1e-8
+    # A.3's published point solves its own equations to only five digits.
+    np.testing.assert_allclose(solution.actions, GAMES[name], atol=2e-5 if name == "a3" else 1e-6, rtol=0)
+    assert solution.gains.max() <= 1e-9 * scale
+    if name == "river_basin":
+        np.testing.assert_allclose(solution.prices / scale, published.RIVER_PRICES, atol=1e-6)
+        assert "variational" in repr(solution)
+
+
+@pytest.mark.parametrize("x0", [0, 1e-12, 10, 1e9])
+def test_cournot_from_hard_starts(x0):
+    game = published.cournot()
+    solution = nl.solve(game, x0)
+    assert solution.converged
+    assert abs(game.gradient(solution.actions)).max() < 1e-10
+
+
+def test_players_and_actions_may_each_have_their_own_units():
+    weights, units = np.array([1e-8, 1, 1e8, 1, 1]), np.array([1e-9, 1e-5, 1, 1e3, 1])
+    game = nl.Game.from_utilities(lambda q: weights * published.cournot_profits(q * units), 5, actions=nl.Box(0))
+    solution = nl.solve(game)
+    assert solution.converged
+    np.testing.assert_allclose(solution.actions * units, published.COURNOT, atol=1e-6)
+
+
+def test_a_flat_start_is_not_mistaken_for_a_solution():
+    solution = nl.solve(nl.Game.from_gradient(lambda x: 2 * x - x**2, 1, actions=nl.Box(0)), 1)
+    assert (solution.converged, solution.actions[0]) == (True, pytest.approx(2))
+    unbounded = nl.solve(nl.Game.from_gradient(lambda x: 2 * x - x**2, 1), 1)  # x^2 - x^3/3 has no maximum
+    assert not unbounded.converged
+    assert "not an equilibrium" in unbounded.reason
+
+
+@pytest.mark.parametrize(
+    "game",
+    [
+        nl.Game.from_gradient(lambda x: jnp.array([1 - x[0], 1]), 2),
+        nl.QuadraticGame([[-1, 0], [0, 0]], 1, actions=nl.Box(0)),
+        nl.QuadraticGame(-np.ones((2, 2)), [1, 1.00001]),
+        nl.QuadraticGame(-np.eye(2), 1, actions=nl.Box(0, 1), shared=nl.SharedLimits([[1, 1]], [-1])),
+    ],
+)
+def test_no_equilibrium_exists(game):
+    solution = nl.solve(game)
+    assert not solution.converged
+    assert solution.reason.startswith("No equilibrium exists")
+    with pytest.raises(nl.InputError, match="no equilibrium"):
+        solution.distance([0, 0])
+
+
+@pytest.mark.parametrize("gradient", [lambda x: jnp.exp(-x), lambda x: np.array([1, 1.001]) - jnp.sinh(x.sum())])
+def test_a_gradient_that_is_small_far_away_is_no_success(gradient):
+    assert not nl.solve(nl.Game.from_gradient(gradient, 2)).converged
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda s: nl.QuadraticGame(s * np.array([[2, 1], [0, 2]]), s),
+        lambda s: nl.Game.from_utilities(lambda x: s * jnp.cosh(x - x.mean() / 2 - 1), 2),
+        lambda s: nl.AggregativeGame(lambda own, total, c: s * own @ (total - c), np.ones((400, 2)), size=2),
+    ],
+)
+def test_the_stationary_point_of_costs_is_not_an_equilibrium(build, scale):
+    solution = nl.solve(build(scale))
+    assert not solution.converged
+    assert solution.residual <= 1e-8
+    assert solution.gains.min() > 1e-3 * scale
+    assert "minus sign" in solution.reason
+
+
+def test_a_saddle_in_one_players_own_action_is_found():
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(6, 6)))[0]
+    assert not nl.solve(nl.QuadraticGame(axes * [-9, -8, -7, -6, -5, 0.01] @ axes.T, 0, [6])).converged
+
+
+def test_a_lower_peak_is_left_for_the_higher_one():
+    solution = nl.solve(nl.Game.from_utilities(lambda x: x**2 - x**4 + 0.1 * x, 1), -1)
+    assert solution.actions[0] == pytest.approx(np.roots([-4, 0, 2, 0.1]).max())
+
+
+def test_poles_and_undefined_trial_points():
+    logarithm = nl.Game.from_utilities(lambda x: jnp.log(x) - 100 * x, 2)
+    np.testing.assert_allclose(nl.solve(logarithm, 5).actions, 0.01)
+    np.testing.assert_allclose(nl.solve(logarithm, 1e-15).actions, 0.01)
+    assert "NaN" in nl.solve(nl.Game.from_utilities(lambda x: jnp.log(x) + x, 1), -3).reason
+    values = np.array([0, 5, 30.0])
+    entropy = nl.Game.from_potential(lambda x: x @ (values - jnp.log(x)), [3], actions=nl.Simplex())
+    np.testing.assert_allclose(nl.solve(entropy).actions, np.exp(values) / np.exp(values).sum(), atol=1e-10)
+    with pytest.raises(nl.InputError, match="player 0"):
+        nl.solve(nl.Game.from_gradient(lambda x: jnp.sqrt(x - 100), 1))
+
+
+@given(st.integers(0, 10**6), st.integers(-6, 6))
+def test_actions_and_prices_agree_with_a_quadratic_program(seed, digits):
+    random, scale = np.random.default_rng(seed), 10.0**digits
+    root, b, rows = random.normal(size=(8, 8)), 5 * random.normal(size=8), random.random((2, 8))
+    H, limits = root @ root.T + 0.01 * np.eye(8), rows @ np.repeat([1 / 3, 0.5, 0], [3, 3, 2])
+    sets = [nl.Simplex(), nl.Budget(0, 1, 1.5), nl.Box(-1, 1)]
+    game = nl.QuadraticGame(-scale * H, scale * b, [3, 3, 2], actions=sets, shared=nl.SharedLimits(rows, limits))
+    totals = np.repeat(np.eye(3), [3, 3, 2], axis=1)[:2]
+    x, _, flag, info = daqp.solve(
+        H,
+        -b,
+        np.vstack([totals, rows]),
+        np.r_[np.ones(8), 1, 1.5, limits],
+        np.r_[np.zeros(6), -1, -1, 1, 1.5, -1e30, -1e30],
+        np.array([0] * 8 + [5, 5, 0, 0], dtype=np.int32),
+    )
+    solution = nl.solve(game)
+    assert (flag, solution.converged, solution.many) == (1, True, False)
+    np.testing.assert_allclose(solution.actions, x, atol=1e-7)
+    np.testing.assert_allclose(solution.prices / scale, info["lam"][-2:], atol=1e-6)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0, 0.01, 1]))
+def test_monotone_games_on_mixed_sets(seed, curvature):
+    random, sizes = np.random.default_rng(seed), [3, 2, 4, 3]
+    turn, root, owners = random.normal(size=(12, 12)), random.normal(size=(12, 3)), np.repeat(range(4), sizes)
+    A = np.where(owners[:, None] == owners, 0, turn - turn.T) - curvature * root @ root.T
+    sets = [nl.Simplex(), nl.Ball(1), nl.Budget(0, 1, 2), nl.Box(-1, 1)]
+    game = nl.QuadraticGame(A, 3 * random.normal(size=12), sizes, actions=sets)
+    solution = nl.solve(game)
+    assert solution.converged
+    x = solution.actions
+    np.testing.assert_allclose(game.space.nearest(x + game.gradient(x)), x, atol=1e-9)
+
+
+def test_distance_to_a_line_and_to_a_segment():
+    line = nl.solve(nl.QuadraticGame(-np.ones((2, 2)), 2))
+    assert (line.many, line.equilibria.dimension) == (True, 1)
+    np.testing.assert_allclose(line.distance([[9, -7], [2, 2]]), [0, np.sqrt(2)], atol=1e-9)
+    segment = nl.solve(nl.QuadraticGame(-np.ones((2, 2)), 2, actions=nl.Box(0)))
+    assert "many" in segment.summary()["equilibria"]
+    np.testing.assert_allclose(segment.distance([[0.5, 1.5], [5, 0], [2, 2]]), [0, 3, np.sqrt(2)], atol=1e-7)
+    corner = nl.solve(nl.QuadraticGame(-np.ones((2, 2)), 2, actions=nl.Box(0, 1)))
+    assert (corner.many, corner.distance([1, 0])) == (False, pytest.approx(1))
+    chord = nl.solve(nl.QuadraticGame(np.diag([-1, 0]), [3, 0], [2], actions=nl.Ball(5)))
+    assert chord.distance([3, 9]) == pytest.approx(5)
+
+
+def test_a_singular_jacobian_does_not_mean_many_equilibria():
+    assert nl.solve(nl.Game.from_gradient(lambda x: np.ones(3) - jnp.logaddexp(0, x.sum()), 3)).many
+    single = nl.solve(nl.Game.from_gradient(lambda x: -(x**3), 2), [1, 2])
+    assert (single.converged, single.many) == (True, None)
+    assert abs(single.actions).max() < 1e-8
+
+
+def test_large_aggregative_games():
+    costs = np.random.default_rng(0).uniform(1, 2, 1000)
+    game = nl.AggregativeGame(lambda q, total, c: q * (5000 / total) ** 0.9 - c * q - q**2, costs, actions=nl.Box(0))
+    solution = nl.solve(game)
+    assert solution.converged
+    assert abs(game.gradient(solution.actions)).max() < 1e-9
+    assert solution.gains.max() < 1e-12
+
+    limits = nl.SharedLimits(sp.hstack([sp.eye_array(3)] * 200), [50, 200, 200])
+    slots = nl.AggregativeGame(lambda x, _, c: x[0] - c * x @ x, np.ones(200), 3, actions=nl.Simplex(), shared=limits)
+    priced = nl.solve(slots)
+    np.testing.assert_allclose(priced.actions.reshape(200, 3) - [0.25, 0.375, 0.375], 0, atol=1e-9)
+    np.testing.assert_allclose(priced.prices, [1.25, 0, 0], atol=1e-8)
+
+
+def test_a_large_ill_conditioned_sparse_game():
+    size = 20_000
+    A = sp.eye_array(size, k=1) + sp.eye_array(size, k=-1) - (2 + 1e-6) * sp.eye_array(size)
+    x = np.sin(np.linspace(0, 3, size))
+    np.testing.assert_allclose(nl.solve(nl.QuadraticGame(A, -A @ x)).actions, x, atol=1e-7)
+
+
+def test_a_random_game_says_that_it_was_sampled():
+    solution = nl.solve(nl.Game.from_gradient(lambda x, key: 1 + jax.random.normal(key) - x, 1))
+    assert solution.actions[0] == pytest.approx(1, abs=4 / 64)  # four standard errors of 4096 samples
+    assert "sampled" in solution.summary()["basis"]
+
+
+@pytest.mark.parametrize("settings", [{"tolerance": 0}, {"tolerance": 2}, {"x0": [1, 2]}, {"x0": -1}])
+def test_bad_settings_are_refused(settings):
+    with pytest.raises(nl.InputError, match=next(iter(settings))):
+        nl.solve(published.cournot(), **settings)
+
+
+def test_the_command(cli):
+    reply = cli("solve", "--example", "electricity", "--json")
+    assert (reply.exit_code, reply.data["converged"], reply.data["many_equilibria"]) == (0, True, False)
+    np.testing.assert_allclose(reply.data["actions"], published.ELECTRICITY, atol=1e-6)
+    assert next(iter(reply.data["findings"])) in cli("solve", "--example", "electricity").stdout
+    Path("none.toml").write_text('[game]\nkind = "quadratic"\nA = [[-1, 0], [0, 0]]\nb = [1, 1]\n')
+    failed = cli("solve", "none.toml")
+    assert failed.exit_code == 1
+    assert "No equilibrium exists" in failed.stdout
