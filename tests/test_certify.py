@@ -124,6 +124,9 @@ def test_no_equilibrium():
     assert nl.certify(nl.QuadraticGame(A, 1, actions=nl.Box(0))).equilibrium_exists is False
     assert nl.certify(nl.QuadraticGame(A, 1, actions=nl.Box(None, 3))).equilibrium_dimension == 0
     assert nl.certify(nl.QuadraticGame(A, [1, 0], actions=nl.Box(0, 3))).equilibrium_dimension == 1
+    limited = nl.QuadraticGame(A, 1, shared=nl.SharedLimits([[1, 1]], [5]))
+    assert nl.solve(limited).converged
+    assert nl.certify(limited).equilibrium_exists is not False
 
 
 def test_the_units_of_an_action_do_not_matter():
@@ -189,6 +192,8 @@ def test_a_random_game_is_proved_only_through_its_mean():
     sampled = nl.certify(nl.Game.from_gradient(draw, 1, constant=0.5))
     assert (sampled.verdict, sampled.quadratic) == ("sampled", False)
     assert nl.certify(nl.Game.from_gradient(draw, 1, mean=nl.QuadraticGame([[-1]], 0))).verdict == "proved"
+    with pytest.raises(nl.InputError, match="mean="):
+        nl.certify(nl.Game.from_gradient(draw, 501))
 
 
 def hubs(size):

@@ -221,3 +221,15 @@ def test_the_command(cli):
     failed = cli("solve", "none.toml")
     assert failed.exit_code == 1
     assert "No equilibrium exists" in failed.stdout
+
+
+def test_gradients_with_unusual_derivatives():
+    @jax.custom_vjp
+    def wave(x):
+        return jnp.sin(x)
+
+    wave.defvjp(lambda x: (jnp.sin(x), x), lambda x, weight: (weight * jnp.cos(x),))
+    assert nl.solve(nl.Game.from_gradient(lambda x: wave(x) - 2 * (x - np.pi), 1)).actions == pytest.approx(np.pi)
+    outside = nl.Game.from_gradient(lambda x: jax.pure_callback(np.negative, jax.ShapeDtypeStruct((1,), float), x), 1)
+    with pytest.raises(nl.InputError, match="derivative"):
+        nl.solve(outside)

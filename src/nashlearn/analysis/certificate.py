@@ -42,6 +42,7 @@ class Certificate:
     constrained: bool = False  # the game has action sets
     shared: bool = False  # the game has shared limits, which the verdict leaves out
     hint: str | None = None
+    caveats: tuple[str, ...] = ()  # the game's own
 
     @property
     def advice(self) -> str:
@@ -77,6 +78,8 @@ class Certificate:
             lines["equilibria"] = self._equilibria()
         if self.shared:
             lines["shared limits"] = "this certificate is for the game without the limits and their prices"
+        if self.caveats:
+            lines["note"] = " ".join(self.caveats)
         return lines | {"advice": self.advice} | ({"hint": self.hint} if self.hint else {})
 
     def _structure(self) -> str:

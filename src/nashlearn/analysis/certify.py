@@ -14,7 +14,7 @@ from nashlearn.analysis.certify_region import Area, closed, read_region
 from nashlearn.analysis.certify_search import Search
 from nashlearn.analysis.certify_structure import aggregative_units, dominant_zeros, examine_sparse
 from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.jacobian import DENSE_LIMIT, Derivatives, effort
+from nashlearn.analysis.jacobian import DENSE_LIMIT, Derivatives, effort, require_derivatives
 from nashlearn.analysis.solve_newton import Newton
 from nashlearn.analysis.solve_set import can_be_stationary, dense_matrix, equilibrium_set
 from nashlearn.core.checks import Floats
@@ -36,7 +36,7 @@ def certify(game: Game, region: Any = None) -> Certificate:
     upper). By default that is the action sets, cut off around the start and the equilibrium where they have no end.
     """
     game = as_game(game)
-    game.require_gradient()
+    require_derivatives(game)
     declared = game.constant or (game.mean or game).constant
     free = game.replace(shared=None) if game.shared else game
     geometry, bounds = Geometry(free), read_region(game, region)
@@ -48,7 +48,11 @@ def certify(game: Game, region: Any = None) -> Certificate:
             found = _affine(Geometry(quadratic.replace(shared=None)) if quadratic else geometry, bounds, declared)
         else:
             found = _searched(free, bounds, declared)
-    return dataclasses.replace(found, constrained=game.space.constrained, shared=game.shared is not None)
+    if game.shared and found.equilibrium_exists is False:  # the limits may be what stops the players
+        found = dataclasses.replace(found, equilibrium_exists=None)
+    return dataclasses.replace(
+        found, constrained=game.space.constrained, shared=game.shared is not None, caveats=tuple(game.caveats())
+    )
 
 
 def _affine(geometry: Geometry, bounds: Region, declared: float | None) -> Certificate:
@@ -153,7 +157,7 @@ def _searched(game: Game, bounds: Region, declared: float | None) -> Certificate
         region=area.region,
         potential=isinstance(game.mean or game, PotentialGame) or game.dimension == 1 or (None if symmetric else False),
         local_constant=local.slope.assured if local and math.isfinite(local.slope.constant) else None,
-        equilibrium_exists=True if local and not search.witness else None,
+        equilibrium_exists=True if local and not local.slope.fails and not search.witness else None,
     )
     if pair := search.witness or (search.against(declared) if declared else None):
         found = _refuted(

@@ -32,7 +32,8 @@ def examine_large(
     is a known bound on H's eigenvalues. Without `prove`, an estimate of the constant is enough.
     """
     size = jacobian.shape[0]
-    steps = int(np.clip(work / (getattr(jacobian, "size", 6 * size) + 6 * size), 8, 1500 if prove else 48))
+    cost = size * size / 4 if isinstance(jacobian, np.ndarray) else getattr(jacobian, "nnz", 6 * size)
+    steps = int(np.clip(work / (cost + 6 * size), 8, 1500 if prove else 48))
     transposed, probe = jacobian.T, np.random.default_rng(1).standard_normal(size)
     image = jacobian @ probe
     symmetric = bool(abs(image - transposed @ probe).max() <= ROUNDING * abs(image).max())

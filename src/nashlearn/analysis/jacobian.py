@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from nashlearn.core.checks import Floats
+from nashlearn.core.errors import InputError
 from nashlearn.core.tracing import Operation, interpret
 from nashlearn.games.functions import UtilityGame
 from nashlearn.games.game import MEAN_SAMPLES, Game
@@ -15,6 +16,7 @@ from nashlearn.games.quadratic import QuadraticGame
 
 DENSE_LIMIT = 300
 BATCH_ENTRIES = 2**20
+SAMPLED_LIMIT = 500 * MEAN_SAMPLES
 
 Product = Callable[[Floats], Floats]
 
@@ -40,6 +42,16 @@ def effort(game: Game) -> float:
     game = game.original.mean or game.original
     passes = len(game.players) / 10 if isinstance(game, UtilityGame) else 1  # one backward pass for each player
     return max(passes, 1) * (MEAN_SAMPLES if game.random else 1)
+
+
+def require_derivatives(game: Game) -> None:
+    """Refuse a game whose derivatives do not exist, or would take hours."""
+    game.require_gradient()
+    if game.sampled and game.dimension * effort(game) > SAMPLED_LIMIT:
+        raise InputError(
+            f"This random game has no mean=, so each gradient is an average of {MEAN_SAMPLES:,} samples, which is too "
+            f"slow for {game.dimension:,} coordinates. Give its expectation as mean=."
+        )
 
 
 class Derivatives:
@@ -79,6 +91,8 @@ def _open_field(game: Game) -> Callable[[Any], jax.Array]:
     """v, without the stop_gradient that makes a player a price taker. It would hide part of v's own derivative."""
 
     def rule(operation: Operation, operands: list[Any]) -> list[Any]:
+        if operation.name == "custom_vjp_call":  # it has no forward derivative, but its body has
+            return interpret(lambda *inner: operation(*inner), operands, operands, rule, final=True)
         return operands if operation.name == "stop_gradient" else operation(*operands)
 
     return lambda x: interpret(game.field, (x,), [x], rule, final=False)
@@ -94,7 +108,17 @@ def derivatives_along(game: Game, x: Any, directions: Any) -> tuple[jax.Array, j
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function(game, ...)`, taking the game as its structure and its leaves."""
-    return jax.jit(lambda structure, leaves, *rest: function(structure.unflatten(leaves), *rest), static_argnums=0)
+
+    def traced(structure: Any, leaves: list[Any], *rest: Any) -> Any:
+        try:
+            return function(structure.unflatten(leaves), *rest)
+        except (ValueError, NotImplementedError) as error:
+            raise InputError(
+                f"certify and solve need the derivative of the game's gradient, which JAX cannot take: {error} "
+                "Write that part with jax.numpy, or find the equilibrium with learn."
+            ) from error
+
+    return jax.jit(traced, static_argnums=0)
 
 
 @_compiled

@@ -12,7 +12,7 @@ import numpy as np
 from nashlearn.analysis.affine import expected_quadratic
 from nashlearn.analysis.certificate import SIGN_HINT, as_text, listed
 from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.jacobian import DENSE_LIMIT
+from nashlearn.analysis.jacobian import DENSE_LIMIT, require_derivatives
 from nashlearn.analysis.solve_gains import Deviations, deviations
 from nashlearn.analysis.solve_newton import Newton, Point, Reading
 from nashlearn.analysis.solve_set import EquilibriumSet, can_be_stationary, equilibrium_set, limits_can_be_met
@@ -106,7 +106,7 @@ def solve(game: Game, x0: Any = None, tolerance: float = 1e-8) -> Solution:
     `tolerance` times the size of the actions, and no player was found to gain by deviating.
     """
     game = as_game(game)
-    game.require_gradient()
+    require_derivatives(game)
     tolerance = number(tolerance, "tolerance", at_least=1e-15)
     if tolerance >= 1:
         raise InputError(f"tolerance is relative, so it must be below 1, not {tolerance:g}.")

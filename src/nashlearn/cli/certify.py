@@ -19,9 +19,9 @@ def command(
     from nashlearn.analysis.certify import certify
     from nashlearn.reports.terminal import show_lines
 
-    certificate = certify(experiment.game, (lower, upper))
-    note = "This covers the model's first game, which grows as it learns." if experiment.model.grows else None
+    model = experiment.model.solve()[0] if experiment.model.grows else experiment.model
+    certificate = certify(model.game, (lower, upper))
     if not as_json:
-        show_lines(certificate.summary() | ({"note": note} if note else {}))
+        show_lines(certificate.summary())
     region = certificate.region._asdict() if certificate.region else None
-    return cli.Reply(vars(certificate) | {"region": region, "advice": certificate.advice, "note": note})
+    return cli.Reply(vars(certificate) | {"region": region, "advice": certificate.advice})
