@@ -134,13 +134,13 @@ def test_numpy_utilities_learn_from_payoffs():
 @pytest.mark.parametrize(
     "call",
     [
-        nl.learn,
+        lambda game: nl.learn(game),
         lambda game: nl.learn(game, nl.SGD(0.1)),
         lambda game: nl.learn(game, noise=nl.AbsoluteNoise(1)),
         lambda game: nl.certify(game),
         lambda game: nl.solve(game),
     ],
-    ids=["SGD", "noise", "certify", "solve"],
+    ids=["default", "SGD", "noise", "certify", "solve"],
 )
 def test_what_needs_a_gradient_gives_the_cause_and_the_remedy(call):
     with pytest.raises(nl.InputError, match=r"(plain NumPy|black.box).*jax\.numpy"):
