@@ -76,6 +76,11 @@ def test_a_game_whose_slope_is_random():
     assert error(nl.learn(game, rounds=3000), truth) < 1e-3  # the mean game's safe step, 1, would diverge
 
 
+def test_noise_that_vanishes_at_the_equilibrium_does_not_slow_play_down():
+    result = nl.learn(nl.QuadraticGame(-np.eye(2), 0), noise=nl.AffineNoise(0, 3), x0=1, rounds=3000)
+    assert abs(result.actions).max() < 1e-30
+
+
 def test_it_beats_tuned_sgd_on_the_rotation_ladder():
     def last(learner):
         return nl.learn(game, learner, nl.AbsoluteNoise(1), 40**-0.5, 100_000, 8).squared_residual[:, -1].mean()

@@ -1,5 +1,7 @@
 """Choose the learner and the settings that the user left out, and say why."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nashlearn.core.checks import Floats
@@ -26,7 +28,7 @@ def choose(
         found = survey(game, noise, x0, rounds)
         if learner is not None:
             chosen, reason = learner.complete(found.scales), "its usual rule, applied to the estimates"
-        elif found.variance:
+        elif found.variance or (found.scales.growth and not found.exact):
             chosen, reason = _under_noise(found)
         else:
             chosen, reason = _without_noise(found, priced=game.original is not game)
@@ -42,19 +44,19 @@ def _under_noise(found: Survey) -> tuple[Learner, str]:
 
 def _without_noise(found: Survey, priced: bool) -> tuple[Learner, str]:
     """Constant steps, plain or optimistic, whichever shrinks the slowest mode faster."""
-    scales, rates = found.scales, found.modes.rates[found.modes.rates != 0]
-    optimistic = abs(1 + optimistic_move(0.4 * scales.brisk * rates)).max(initial=0)
+    scales, rates = replace(found.scales, variance=0, growth=0), found.modes.rates[found.modes.rates != 0]
+    swell = scales.relative * abs(rates) ** 2 + found.scales.growth  # noise's share of a step's factor, over step^2
+    ahead = 0.4 * scales.brisk
+    optimistic = (abs(1 + optimistic_move(ahead * rates)) ** 2 + ahead**2 * swell).max(initial=0)
     # A step beyond the constant is safe only where the modes are the whole game.
-    steps = np.geomspace(scales.stable * (scales.leeway if found.exact else 1), scales.stable / 2, 24)
-    plain = (abs(1 + np.outer(steps, rates)) ** 2 + scales.relative * abs(np.outer(steps, rates)) ** 2).max(
-        1, initial=0
-    )
-    if priced or (found.rotates and not found.exact) or optimistic**2 < plain.min():
+    steps = scales.stable * (scales.leeway if found.exact else 1) * 0.8 ** np.arange(100)[:, None]
+    plain = (abs(1 + steps * rates) ** 2 + steps**2 * swell).max(axis=1, initial=0)
+    if priced or (found.rotates and not found.exact) or optimistic < plain.min():
         return Optimistic().complete(scales), "no noise lasts, and optimism damps the rotation that the game has"
-    step = float(steps[np.argmin(plain)])
-    return SGD(
-        plain_steps(scales, step, scales.rounds)
-    ), "no noise lasts and little rotates, so plain steps are fastest"
+    # Where no step damps the slowest mode, a tiny one would only hide that.
+    step = steps[np.argmin(plain), 0] if plain.min() < 1 else scales.stable
+    chosen = SGD(plain_steps(scales, float(step), scales.rounds))
+    return chosen, "no noise lasts and little rotates, so plain steps are fastest"
 
 
 def _basis(found: Survey, rounds: int) -> str:

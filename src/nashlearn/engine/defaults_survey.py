@@ -59,6 +59,9 @@ def survey(game: Game, noise: Feedback, x0: Floats, rounds: int) -> Survey:
     predicted = pilot.v + (local.jacobian @ (local.basis @ (x0 - pilot.x))) @ local.basis
     linear = isinstance(game, QuadraticGame) or (len(pilot.slopes) > 4 and length(predicted - v0) < 1e-4 * length(v0))
     exact = linear and local.complete and not game.space.constrained
+    if exact and modes.rates.real.max() < 0 and (growth or game.random):  # such noise may vanish at the one equilibrium
+        variance = start_variance(game, noise, guess, 0 * guess)
+        variance *= variance > 1e-16 * first_variance
     if not exact:
         modes = _with_the_way(modes, pilot, local, steepness, distance, _noise_floor(variance, rounds))
     if not (exact or pilot.arrived):

@@ -92,10 +92,12 @@ def forecast(learners: Sequence[Learner], survey: Survey) -> Floats:
     start, spread = _sensitivities(moves, step * pull, follow, lengths, step)
     residual = start @ modes.residuals + survey.variance * spread @ (gains * modes.shares * abs(rates) ** 2)
     # The most squared distance that unit noise builds up on the way.
-    roaming = np.minimum(np.tensordot(lengths, step**2, 1), (step / (2 * (pull - rates.real))).max(axis=0))
+    squares = np.tensordot(lengths, step**2, 1)
+    roaming = np.minimum(squares, (step / (2 * (pull - rates.real))).max(axis=0))
     roaming = np.nan_to_num(roaming) @ modes.shares
     swelling = np.tensordot(lengths, np.log(np.maximum(abs(1 + moves - step * pull), 1)), 1).max(axis=1)
-    risk = np.exp(scales.growth * roaming + swelling)
+    feeding = scales.growth * roaming  # noise that grows with x feeds on its own effect, and near 1 it runs away
+    risk = np.exp(swelling + feeding + np.maximum(feeding - 0.5, 0) * scales.growth * squares[:, 0])
     if not survey.exact:
         residual += 1e-3 * survey.variance / scales.rounds  # a smaller forecast is not worth any risk
         risk *= 1 + survey.variance * roaming / scales.distance**2
