@@ -100,7 +100,7 @@ def test_a_proved_plan_is_what_bound_gives():
 
 def test_simulation_replaces_an_endless_proved_plan():
     game = nl.QuadraticGame(A, B, actions=nl.Box(0, 1))
-    plan, proved = (nl.plan(game, NOISE, target=1e-3, basis=basis) for basis in (None, "proved"))
+    plan, proved = (nl.plan(game, NOISE, target=2e-4, basis=basis) for basis in (None, "proved"))
     assert (plan.basis, proved.basis) == ("simulated", "proved") and plan.rounds < 1e5 < 1e7 < proved.rounds
     assert f"{proved.rounds:,}" in plan.notes[0]
 

@@ -183,7 +183,7 @@ def assess(game: Game, learner: Learner, noise: Feedback | None, x0: Any, result
         found.certificate = coverage.certificate
         return coverage.verdict
 
-    def distance() -> str:
+    def distance() -> str | None:
         found.solution = coverage.solution
         return _distance(coverage, result)
 

@@ -36,7 +36,7 @@ class Frame(Pytree):
     b: Any
     x0: Any
     gram: Any  # A* A
-    shares: tuple[Any, Any, Any]  # each axis's share of the noise's terms, as in `Feedback.terms`
+    shares: tuple[Any, ...]  # each axis's share of the noise's terms, as in `Feedback.terms`
 
     def times(self, x: Array) -> Array:
         return self.A * x if self.A.ndim == 1 else self.A @ x
@@ -53,7 +53,7 @@ class Frame(Pytree):
         half = [on_rows(row) for row in covariance]
         return [on_rows([block.conj().T for block in column]) for column in zip(*half, strict=True)]
 
-    def noise(self, first: Array, second: Array, variances: Array) -> Array:
+    def noise(self, first: Array, second: Array, variances: Any) -> Array:
         """The covariance that noise adds between two parts, which take it with these gains."""
         diagonal = first.real * second.real * variances
         return diagonal if self.A.ndim == 1 else jnp.eye(len(diagonal)) * diagonal
@@ -94,7 +94,7 @@ class Moments:
     def work(self, learner: Learner) -> float:
         """The cost of one round, in units of very roughly a nanosecond."""
         frame, n = self._frame(learner), len(self.x0)
-        parts = len(jax.tree.leaves(learner.init(self.x0, self.space)))
+        parts = len(jax.tree.leaves(learner.init(jnp.asarray(self.x0), self.space)))
         each = n * (6 if np.iscomplexobj(frame.A) else 1) if frame.A.ndim == 1 else n * n * (3 + n / 40)
         return parts**2 * (200 + each)
 
@@ -145,7 +145,7 @@ def _advance(
     frame: Frame, learner: Learner, space: ActionSpace, state: Any, rates: Any, first: Array, count: Array
 ) -> tuple[Any, Array]:
     """The moments after `count` rounds, and the mean squared residual before each."""
-    pack = jax.tree.structure(learner.init(frame.x0, space)).unflatten
+    pack = functools.partial(jax.tree.unflatten, jax.tree.structure(learner.init(frame.x0, space)))
 
     def one_round(index: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
         (mean, covariance), residuals = carry

@@ -26,7 +26,7 @@ def command(
     from nashlearn.engine.learn import prepare
     from nashlearn.reports.terminal import show_lines, show_table
 
-    coverage = Coverage(experiment.model, experiment.noise, experiment.run.x0)
+    coverage = Coverage(experiment.model.fixed_game(), experiment.noise, experiment.run.x0)
     facts = coverage.arguments
     job = prepare(coverage.game, **experiment.settings)
     learner, risk = job.setup.learner, {"failure_probability": failure_probability}

@@ -26,7 +26,8 @@ def command(
     from nashlearn.cli._learner_table import learner_table
     from nashlearn.reports.terminal import show_lines
 
-    found = plan(experiment.model, experiment.noise, experiment.run.x0, target, basis=basis, max_rounds=max_rounds)
+    game = experiment.model.fixed_game()
+    found = plan(game, experiment.noise, experiment.run.x0, target, basis=basis, max_rounds=max_rounds)
     table = learner_table(found.learner)
     if not as_json:
         show_lines([*found.summary().items(), *(("note", note) for note in found.notes)])

@@ -10,7 +10,7 @@ def command(
     from nashlearn.reports.terminal import show_lines, show_table
 
     settings = {name: value for name, value in experiment.settings.items() if name != "record"}
-    found = predict(experiment.game, **settings)
+    found = predict(experiment.model.fixed_game(), **settings)
     curves = {name: getattr(found, name) for name in ("rounds", "mean_squared_residual", "time_average")}
     if not as_json:
         show_lines([*found.summary().items(), *(("note", note) for note in found.notes)])

@@ -23,15 +23,19 @@ from nashlearn.learners.moving_anchor import MovingAnchor
 
 WORK = 1e10  # the most for one exact or simulated run, in very rough nanoseconds; a clock would not repeat
 TUNING = 50  # runs that are this many times shorter are tuned
-HEADROOM = 1.1  # over an exact mean, so that a mean over finitely many replicas is usually below the target too
+HEADROOM = 0.1  # over an exact mean, so that a mean over finitely many replicas is usually below the target too
 STANDARD_ERRORS = 3
 REPLICAS = 16, 128
 SEARCH_SEED = 2**63  # far from the seeds that people type, so that their runs are fresh
 
 
-def exact(moments: Moments, longest: int | None) -> Judge:
-    work = moments.work(MovingAnchor(1.0, 1.0))
-    return _within(lambda learner, rounds: HEADROOM * moments.last(learner, rounds), work, longest)
+def exact(moments: Moments, longest: int | None, floor: float) -> Judge:
+    """`floor` is the part of the squared residual that no action removes. It needs no headroom."""
+
+    def value(learner: Learner, rounds: int) -> float:
+        return (1 + HEADROOM) * moments.last(learner, rounds) - HEADROOM * floor
+
+    return _within(value, moments.work(MovingAnchor(1.0, 1.0)), longest)
 
 
 def proved(coverage: Coverage, longest: int | None, method: str = "best") -> Judge:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
 from nashlearn.analysis.affine import as_quadratic
@@ -19,15 +20,15 @@ from nashlearn.analysis.predict import predictable
 from nashlearn.analysis.solve_set import dense_matrix
 from nashlearn.core.errors import InputError
 from nashlearn.engine.learn import prepare
-from nashlearn.engine.outcome import CONVERGED
 from nashlearn.games.game import MEAN_SAMPLES, Game
 from nashlearn.games.noise import Feedback, as_feedback
-from nashlearn.games.scales import Scales, estimate_scales, start_variance
+from nashlearn.games.scales import Scales, estimate_scales, length, start_variance
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.sgd import SGD
 
 BASES = ("exact", "proved", "simulated")
 PRACTICAL = 10**7  # bounds can be loose, so beyond these rounds simulation gets its turn
+USUAL_TARGET = 1e-4  # of the squared residual at the start
 VERIFICATIONS = 6
 SETTLED = 10_000  # rounds after which a trial is trusted to show that a target is far out of reach
 
@@ -52,8 +53,9 @@ class Planner:
         self.job = prepare(game, None if self.payoffs else SGD(1.0), noise, x0, rounds=1)
         self.x0 = self.job.x0[: game.dimension]
         self.coverage = Coverage(game, noise, self.x0)
-        self.start = float(self.job.setup.read(self.job.setup.start(self.job.x0), np.int64(0))["squared_residual"])
-        self.target = CONVERGED * self.start if target is None else target
+        setup, first = self.job.setup, jnp.asarray(self.job.x0)
+        self.start = float(setup.records["squared_residual"].read(None, setup.game, first, jnp.asarray(0)))
+        self.target = USUAL_TARGET * self.start if target is None else target
         if not self.target:
             raise InputError("The start is an equilibrium, so its residual suggests no target. Give one.")
         self.notes: list[str] = []
@@ -90,10 +92,10 @@ class Planner:
             moments = Moments(predictable(self.game, self.job.setup.feedback), self.job.setup.feedback, self.x0)
         except InputError as error:
             raise Inapplicable(str(error)) from None
-        judge = judges.exact(moments, self.longest)
+        judge = judges.exact(moments, self.longest, self._floor)
         self.searched = judge.most
         trial = self._search(judge, self._recipes(), "By exact moments")
-        value = trial.value / judges.HEADROOM
+        value = (trial.value + judges.HEADROOM * self._floor) / (1 + judges.HEADROOM)
         evidence = f"the mean squared residual is then {value:.3g}"
         return Found("exact", trial.learner, trial.rounds, value, evidence, moments.last)
 
@@ -164,6 +166,16 @@ class Planner:
         x = solution.actions if solution and solution.converged else self.x0
         return 0.0 if self.payoffs else start_variance(self.game, as_feedback(self.noise), x, 0 * x)
 
+    @functools.cached_property
+    def _floor(self) -> float:
+        """The least squared residual of any action, where it is known to be positive."""
+        game, certificate = self.game, self.coverage.certificate
+        if game.space.constrained or game.shared or not certificate or certificate.equilibrium_exists is not False:
+            return 0.0
+        if (quadratic := as_quadratic(game)) is None or (A := dense_matrix(quadratic)) is None:
+            return 0.0
+        return length(quadratic.gradient(np.linalg.lstsq(A, -quadratic.b)[0])) ** 2
+
     def _refuse_impossible(self) -> None:
         game, solution, floors = self.game, self.coverage.solution, {}
         if game.sampled:
@@ -173,11 +185,7 @@ class Planner:
         if solution and solution.converged:
             rounding = game.gradient(solution.actions * (1 + 2.0**-40)) - game.gradient(solution.actions)
             floors["that is the rounding error of its gradient"] = float(np.nansum(rounding**2)) * 2.0**-20
-        elif solution and not game.space.constrained and game.shared is None:
-            quadratic = as_quadratic(game)
-            if quadratic and (A := dense_matrix(quadratic)) is not None:
-                least = quadratic.gradient(np.linalg.lstsq(A, -quadratic.b)[0])
-                floors["no equilibrium exists, and no action has a smaller one"] = float(least @ least)
+        floors["no equilibrium exists, and no action has a smaller one"] = self._floor
         for reason, floor in floors.items():
             if self.target < floor:
                 raise InputError(

@@ -58,7 +58,7 @@ def shortest(
             return _refined(judge, short, best, target)
         if rounds == judge.most or hopeless(best):
             return best
-        longer = rounds * judge.growth
+        longer: float = rounds * judge.growth
         if short and best.value < short.value:
             longer = min(longer, CLOSE**2 * _crossing(short, best, target))
         rounds, short = min(math.ceil(max(longer, 1.2 * rounds)), judge.most), best
