@@ -76,6 +76,7 @@ def test_the_sampled_region_holds_the_start():
         (nl.QuadraticGame(A, B), nl.SGD(100), NOISE, "steps are too large"),
         (nl.QuadraticGame(A, B), nl.Optimistic(0.05), NOISE, "No bound is proved for Optimistic"),
         (nl.QuadraticGame(A, B), nl.SGD(0.3), nl.AffineNoise(1, 1e3), "overflows"),
+        (nl.Game.from_black_box(lambda x: -np.square(x - 1), 2), None, None, "gradient feedback"),
         (published.harker(), SGD, NOISE, "shared limits"),
         (nl.QuadraticGame(-np.eye(2), 1), None, nl.PayoffNoise(0.1), "gradient feedback"),
         (nl.QuadraticGame(-scipy.sparse.eye_array(10_001), 1), SGD, NOISE, "not looked for"),

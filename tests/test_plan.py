@@ -121,6 +121,13 @@ def test_a_simulated_plan_meets_the_target_on_other_noise(game, noise, x0, targe
     assert run(game, noise, x0, plan, 128)[0] <= target
 
 
+def test_a_black_box_gets_a_simulated_plan():
+    game = nl.Game.from_black_box(lambda x: -np.square(x - 1), 2, actions=nl.Box(-5, 5))
+    plan = nl.plan(game, target=0.1)
+    assert plan.basis == "simulated" and isinstance(plan.learner, nl.PayoffLearner)
+    assert run(game, None, None, plan, 2)[0] <= 0.1
+
+
 def test_luck_in_the_search_is_caught_on_fresh_noise(monkeypatch):
     def lucky(self, longest):
         honest = judge(self, longest)
@@ -196,6 +203,7 @@ def test_the_search_finds_the_best_factor_and_the_crossing(law):
     "learner",
     [
         nl.NormalMap(nl.MovingAnchor(nl.GeometricSteps(1 / 3, 1e-7), nl.GeometricSteps(0.1, -1e-7)), constant=2 / 3),
+        nl.SGD(nl.WarmUp(nl.PowerSteps(5, 1, 4), 0.1, 0.2)),
         nl.Extragradient(nl.LinearDecay(1e-20, 50), exploration=0.25),
         nl.PayoffLearner(0.1, 0.5, "orthogonal", dimension=3),
     ],

@@ -41,7 +41,8 @@ class Coverage:
     def __init__(self, game: Game, noise: Feedback | None = None, x0: Any = None, *, solvable: bool = True) -> None:
         self.game, self.noise, self.solvable = as_game(game), as_feedback(noise), solvable
         self.x0 = self.game.space.start(x0)
-        self.noise.check(self.game)
+        if noise is not None:  # for a black box, None means exact payoffs
+            self.noise.check(self.game)
 
     @cached_property
     def _certified(self) -> Certificate | InputError:

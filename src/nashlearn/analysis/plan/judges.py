@@ -22,6 +22,7 @@ from nashlearn.learners.learner import Learner
 from nashlearn.learners.moving_anchor import MovingAnchor
 
 WORK = 1e10  # the most for one exact or simulated run, in very rough nanoseconds; a clock would not repeat
+PYTHON_CALL = 20_000
 TUNING = 50  # runs that are this many times shorter are tuned
 HEADROOM = 0.1  # over an exact mean, so that a mean over finitely many replicas is usually below the target too
 STANDARD_ERRORS = 3
@@ -53,7 +54,7 @@ class Simulator:
         self.game, self.noise, self.x0 = game, noise, x0
         rates = jax.tree.map(lambda rate: rate[0], setup.learner.schedule(np.arange(1)))
         found = profile(setup, rates)
-        work = min(found.work, 100 * found.largest) / 4
+        work = PYTHON_CALL if game.black_box else min(found.work, 100 * found.largest) / 4
         random = any(setup.draws) or self.game.random
         self.replicas = int(np.clip(20_000 / work, *REPLICAS)) if random else 1
         self.work = 100 + work * self.replicas

@@ -28,9 +28,11 @@ class Prescription:
         if self.learner is None:
             return {"paper's steps": f"none: {self.reason}"}
         steps = repr(self.learner) + ("" if self.value is None else f", which give {self.value:.3g} in as many rounds")
-        needed = f"after {self.rounds:,}" if self.rounds else f"not within {MAX_ROUNDS:.0e}"
+        needed = f"{self.rounds:,}" if self.rounds else f"more than {MAX_ROUNDS:.0e}"
         basis = "proved" if self.basis == "proved" else "from sampled constants, not proved"
-        bound = self.reason or f"{self.bound:.3g} after as many rounds; it meets the target {needed} rounds ({basis})"
+        bound = (
+            self.reason or f"{self.bound:.3g} after as many rounds; meeting the target takes {needed} rounds ({basis})"
+        )
         return {"paper's steps": steps, "paper's bound": f"none: {bound}" if self.reason else bound}
 
 
