@@ -8,7 +8,7 @@ demo: $(READY)
 	$(BIN)/nashlearn run --example cournot
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -54,7 +54,7 @@ def assert_within_standard_errors(result, name, exact):
         (nl.AffineNoise(1, 0.5, df=6), lambda x, v: (1 + 0.25 * x) / 3),
         (nl.AffineNoise([2, 0, 1], [0, 0.3, 0]), lambda x, v: np.array([4, 0.09 * x, 1])),
     ],
-    ids=repr,
+    ids=["none", "absolute", "relative", "affine", "Student t", "by coordinate"],
 )
 def test_the_mean_residual_follows_the_exact_moments(noise, variances):
     result, exact = learn(noise=noise, replicas=8192, record="time_average"), exact_residuals(variances, 300)

@@ -8,6 +8,12 @@ CHANCE = 1e-6  # of a false alarm in any one check
 SIGMAS = stats.norm.isf(CHANCE / 2)
 
 
+def words_of(counter, key):
+    words = np.array(counter, np.uint64)[:, None]
+    philox.philox(*words, np.uint64(key[0] + (key[1] << 32)))
+    return (words.ravel() % 2**32).tolist()
+
+
 @pytest.mark.parametrize(
     ("counter", "key", "expected"),
     [  # the known answers published with Random123
@@ -21,7 +27,7 @@ SIGMAS = stats.norm.isf(CHANCE / 2)
     ],
 )
 def test_known_answers(counter, key, expected):
-    assert list(philox.philox(*map(np.uint64, counter + key))) == expected
+    assert words_of(counter, key) == expected
 
 
 def test_a_block_holds_box_muller_of_each_address():
@@ -31,7 +37,7 @@ def test_a_block_holds_box_muller_of_each_address():
     for group, coordinate, replica in np.ndindex(2, 3, 7):
         when = first_round // 4 + group
         address = [coordinate, when % 2**32, first_replica + replica, (when >> 32) + (stream << 24), 5, 2**8]
-        words = philox.philox(*map(np.uint64, address))
+        words = words_of(address[:4], address[4:])
         for pair, (radial, angular) in enumerate([words[:2], words[2:]]):
             radius, angle = np.sqrt(-2 * np.log((radial + 0.5) / 2**32)), (angular % 2**30 + 0.5) * np.pi / 2**31
             signs = 1 - 2 * np.array([angular >> 31, angular >> 30 & 1], dtype=float)

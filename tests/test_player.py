@@ -22,7 +22,7 @@ LEARNERS = {
     "halpern": nl.Halpern(0.1),
     "moving anchor": nl.MovingAnchor(STEPS, nl.LinearDecay(0.1, 1000)),
     "adaptive": nl.Adaptive(),
-    "optax": nl.Optax(optax.adam(0.01)),
+    "optax": nl.NormalMap(nl.Optax(optax.adam(0.01)), 0.5),
     "normal map": nl.NormalMap(nl.SGD(STEPS), 0.5),
     "orthogonal": nl.PayoffLearner(STEPS, nl.PowerSteps(0.1, 0.2), "orthogonal", longest_move=0.02),
     "residual": nl.Intermittent(nl.PayoffLearner(0.005, 0.1, "residual"), 0.7),

@@ -18,6 +18,10 @@ FUNCTIONS = {
     "powers": lambda x: abs(x) ** 0.3 + 2.0**x + jnp.log(x * x) + jax.nn.softplus(x) + x**3.0,
     "branches": lambda x: jax.lax.cond(x[0] > 0, jnp.sin, jnp.cos, x) + jnp.where(x > 0, x, 2) + jnp.clip(x, -1, 1),
     "loop": lambda x: jax.lax.while_loop(lambda y: abs(y).max() < 9, lambda y: 2 * y, x),
+    "rows": lambda x: jnp.outer(jnp.arange(999.0), x[:3]) + x[3:6] + jnp.broadcast_to(x[6:9], (999, 3)),
+    "long sums": lambda x: (
+        (y := jnp.outer(jnp.arange(999.0) / 999, x[:3])).sum(axis=0) + y.sum() + y.ravel() @ y.ravel()
+    ),
     "constant": lambda x: jnp.arange(3.0),
 }
 
@@ -29,7 +33,7 @@ def test_it_agrees_with_one_replica_at_a_time(width):
 
     x = GENERATOR.normal(size=(40, width))
     with jax.enable_x64(True):
-        together = jax.jit(lambda x: across_replicas(lambda _, own: every(own), (), x))(x)
+        together = jax.jit(lambda x: across_replicas(lambda _, own: every(own), (), x, kernels=True))(x)
         for replica in range(width):
             for name, expected in jax.jit(every)(x[:, replica]).items():
                 np.testing.assert_allclose(together[name][..., replica], expected, rtol=1e-12, atol=1e-12, err_msg=name)

@@ -5,6 +5,7 @@ structures are read here as 64-bit words.
 """
 
 import functools
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -54,15 +55,20 @@ def matrix(frame: int, index: int, dtype: Any) -> Any:
     return numba.carray(_pointer(buffer[DATA]), (dimensions[0], dimensions[1] if buffer[RANK] > 1 else 1), dtype)
 
 
+def _target(kernel: Callable[[int], int]) -> str:
+    return f"{kernel.__module__}.{kernel.__name__}"
+
+
 @functools.cache
 def _register(kernel: Callable[[int], int]) -> Any:
     compiled = numba.cfunc("int64(int64)", cache=True, fastmath={"contract"}, error_model="numpy")(kernel)
-    jax.ffi.register_ffi_target(kernel.__module__, jax.ffi.pycapsule(compiled.ctypes), platform="cpu")
+    jax.ffi.register_ffi_target(_target(kernel), jax.ffi.pycapsule(compiled.ctypes), platform="cpu")
     return compiled  # the cache keeps its code alive
 
 
 def call(kernel: Callable[[int], int], shape: tuple[int, ...], *arguments: Array) -> Array:
-    """A float64 result, with no derivative. A module has one kernel, which returns 0."""
+    """A float64 result, with no derivative. The kernel returns 0."""
     with _registering:
         _register(kernel)
-    return jax.ffi.ffi_call(kernel.__module__, jax.ShapeDtypeStruct(shape, np.float64))(*arguments)
+    result = jax.ShapeDtypeStruct((math.prod(shape[:1]), math.prod(shape[1:])), np.float64)
+    return jax.ffi.ffi_call(_target(kernel), result)(*arguments).reshape(shape)

@@ -6,24 +6,26 @@ operation keeps them last, and the few operations that XLA runs slowly on the CP
 
 import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from nashlearn.core import blas, fastmath, sparse
+from nashlearn.core import blas, fastmath, rows, sparse
 from nashlearn.core.tracing import Operation, interpret
 
 ELEMENTWISE = frozenset(
     "add add_any and atan2 clamp div eq ge gt le lt max min mul ne or pow rem select_n sub xor".split()  # noqa: SIM905
 )
+KEEPS_UNIFORM = ELEMENTWISE | {"broadcast_in_dim", "neg", "reshape"}
 FASTER: dict[str, Callable[..., Array]] = {"log": fastmath.log, "log1p": fastmath.log1p, "pow": fastmath.power}
 SHORT_PRODUCT = 24  # up to this many columns, a matrix product is faster as a sum that fuses with its neighbours
 SHORT_VECTOR = 16  # below this many numbers, the C library's log and pow are faster
-SHORT_SUM = 32  # XLA adds longer sums one number at a time
+KERNEL_SIZE = 1024  # numbers that are worth a call
+SHORT_ROW = 32  # XLA unrolls a loop up to this length
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,21 @@ class _Many:
     array: Array
 
 
-def across_replicas(function: Callable[..., Any], shared: Any, each: Any) -> Any:
-    """`function(shared, each)`, where every array in `each` and in the result has one more axis, the last."""
+def across_replicas(function: Callable[..., Any], shared: Any, each: Any, *, kernels: bool = False) -> Any:
+    """`function(shared, each)`, where every array in `each` and in the result has one more axis, the last.
+
+    `kernels` allows calls out of the compiled code, which only the CPU can make.
+    """
     arrays, structure = jax.tree.flatten(each)
     width = arrays[0].shape[-1]
     one = structure.unflatten(jax.ShapeDtypeStruct(array.shape[:-1], array.dtype) for array in arrays)
     values = [_Many(array) if width > 1 else array[..., 0] for array in arrays]
-    results = interpret(function, (shared, one), jax.tree.leaves(shared) + values, functools.partial(_apply, width))
+    results = interpret(function, (shared, one), jax.tree.leaves(shared) + values, _Rule(width, kernels))
     return jax.tree.map(lambda value: _spread(value, _shape(value), width), results)
+
+
+def _array(value: Any) -> Any:
+    return value.array if isinstance(value, _Many) else value
 
 
 def _shape(value: Any) -> tuple[int, ...]:
@@ -52,72 +61,94 @@ def _spread(value: Any, shape: tuple[int, ...], width: int) -> Array:
     return jnp.broadcast_to(array, (*shape, width))
 
 
-def _apply(width: int, operation: Operation, operands: list[Any]) -> list[Any]:
-    name, params, shapes = operation.name, operation.params, operation.shapes
-    axes = [-1 if isinstance(operand, _Many) else None for operand in operands]
-    arrays = [operand.array if isinstance(operand, _Many) else operand for operand in operands]
-    many = any(axes)
+@dataclass(frozen=True)
+class _Rule:
+    width: int
+    kernels: bool
+    uniform: dict[int, Any] = field(default_factory=dict)  # arrays of one repeated number, which XLA handles well
 
-    def rewritten(function: Callable[..., Array]) -> list[Any]:
-        examples = [jax.ShapeDtypeStruct(_shape(o), jnp.result_type(a)) for o, a in zip(operands, arrays, strict=True)]
-        return [interpret(function, examples, operands, functools.partial(_apply, width))]
+    def __call__(self, operation: Operation, operands: list[Any]) -> list[Any]:
+        alike = [not isinstance(each, _Many) and (not jnp.ndim(each) or id(each) in self.uniform) for each in operands]
+        if all(alike) and operation.name in KEEPS_UNIFORM:
+            (result,) = operation(*operands)
+            self.uniform[id(result)] = result
+            return [result]
+        if 0 < operation.summed <= SHORT_PRODUCT and _is_plain_product(operation, operands):
+            examples = [jax.ShapeDtypeStruct(_shape(each), jnp.result_type(_array(each))) for each in operands]
+            return [interpret(_sum_of_columns, examples, operands, self)]
+        many = any(isinstance(operand, _Many) for operand in operands)
+        if (faster := self._faster(operation, operands, many)) is not None:
+            return [_Many(faster) if many else faster]
+        return list(map(_Many, _replicas_last(operation, operands, self.width))) if many else operation(*operands)
 
-    if 0 < operation.summed <= SHORT_PRODUCT and _is_plain_product(params, operands):
-        return rewritten(_sum_of_columns)
-    if name == "reduce_sum" and params["axes"] == (0,) and _shape(operands[0])[0] > SHORT_SUM:
-        return rewritten(_folded_sum)
-    if name in FASTER and operation.in_float64 and math.prod(shapes[0]) * (width if many else 1) >= SHORT_VECTOR:
-        if not many:
-            return [FASTER[name](*arrays)]
-        return [_Many(FASTER[name](*(_spread(operand, shapes[0], width) for operand in operands)))]
-    if name == "native_sparse_product" and not any(axes[:-1]) and jax.default_backend() == "cpu":
-        product = sparse.kernel_product(*arrays)
-        return [_Many(product) if many else product]
-    if not many:
-        return operation(*arrays)
+    def _faster(self, operation: Operation, operands: list[Any], many: bool) -> Array | None:
+        name, shape, arrays = operation.name, next(iter(operation.shapes), ()), list(map(_array, operands))
+        if name in FASTER and operation.in_float64 and math.prod(shape) * (self.width if many else 1) >= SHORT_VECTOR:
+            return FASTER[name](*([_spread(each, shape, self.width) for each in operands] if many else arrays))
+        return _by_kernel(operation, operands, shape, self.uniform) if self.kernels else None
 
-    if (
-        is_long_product(operation)
-        and axes == [None, -1]
-        and _is_plain_product(params, operands)
-        and len(shapes[0]) == 1
-    ):
-        return [_Many(blas.product(*arrays))]
+
+def _by_kernel(
+    operation: Operation, operands: list[Any], shape: tuple[int, ...], uniform: Container[int]
+) -> Array | None:
+    name, arrays, many = operation.name, list(map(_array, operands)), [isinstance(each, _Many) for each in operands]
+    if name == "native_sparse_product" and not any(many[:-1]):
+        return sparse.kernel_product(*arrays)
+    if not operation.in_float64 or not arrays or 0 in shape:
+        return None
+    if is_long_product(operation) and _is_plain_product(operation, operands):
+        if many == [False, True] and len(shape) == 1:
+            return blas.product(*arrays)
+        if many[0] == many[1] and not shape and arrays[0].size >= KERNEL_SIZE:
+            return rows.inner(*arrays)
+    if name == "reduce_sum" and operation.params["axes"] == tuple(range(len(operation.params["axes"]))):
+        terms = arrays[0].reshape(-1, *arrays[0].shape[len(operation.params["axes"]) :])
+        return rows.total(terms) if len(terms) > SHORT_ROW and terms.size >= KERNEL_SIZE else None
+    if not any(many) and len(shape) == 2 and 1 < shape[1] <= SHORT_ROW and math.prod(shape) >= KERNEL_SIZE:
+        row = (1, shape[1])
+        if (
+            name == "broadcast_in_dim"
+            and _shape(arrays[0]) == row[1:]
+            and operation.params["broadcast_dimensions"] == (1,)
+        ):
+            return rows.repeat(arrays[0], shape[0])
+        short = [_shape(each) == row and id(each) not in uniform for each in arrays]
+        if name in ELEMENTWISE and any(short):
+            return operation(*(rows.repeat(a, shape[0]) if s else a for a, s in zip(arrays, short, strict=True)))[0]
+    return None
+
+
+def _replicas_last(operation: Operation, operands: list[Any], width: int) -> list[Array]:
+    name, params, shape = operation.name, operation.params, next(iter(operation.shapes), ())
+    arrays, axes = list(map(_array, operands)), tuple(-1 if isinstance(each, _Many) else None for each in operands)
     if name == "broadcast_in_dim":
-        kept = (*params["broadcast_dimensions"], len(shapes[0]))
-        return [_Many(lax.broadcast_in_dim(arrays[0], (*shapes[0], width), kept))]
+        return [lax.broadcast_in_dim(arrays[0], (*shape, width), (*params["broadcast_dimensions"], len(shape)))]
     if name == "reshape" and params["dimensions"] is None:
-        return [_Many(arrays[0].reshape(*shapes[0], width))]
+        return [arrays[0].reshape(*shape, width)]
     if name == "transpose":
-        return [_Many(arrays[0].transpose(*params["permutation"], len(shapes[0])))]
+        return [arrays[0].transpose(*params["permutation"], len(shape))]
     if name in ("concatenate", "stack"):
         parts = [_spread(operand, _shape(operand), width) for operand in operands]
-        return [_Many(jnp.stack(parts, params["axis"]) if name == "stack" else lax.concatenate(parts, **params))]
-    if name == "gather" and axes == [-1, None]:
-        return [_Many(_gather_rows(arrays[0], arrays[1], params, len(shapes[0])))]
+        return [jnp.stack(parts, params["axis"]) if name == "stack" else lax.concatenate(parts, **params)]
+    if name == "gather" and axes == (-1, None):
+        return [_gather_rows(arrays[0], arrays[1], params, len(shape))]
     if name in ELEMENTWISE:  # vmap leaves the axis in place when every operand has it there
-        arrays, axes = [_spread(operand, shapes[0], width) for operand in operands], [-1] * len(operands)
-    return [_Many(result) for result in jax.vmap(operation, in_axes=tuple(axes), out_axes=-1)(*arrays)]
+        arrays, axes = [_spread(operand, shape, width) for operand in operands], (-1,) * len(operands)
+    return jax.vmap(operation, in_axes=axes, out_axes=-1)(*arrays)
 
 
-def _is_plain_product(params: dict[str, Any], operands: list[Any]) -> bool:
+def _is_plain_product(operation: Operation, operands: list[Any]) -> bool:
     matrix, vector = map(_shape, operands)
-    return len(vector) == 1 and params["dimension_numbers"] == (((len(matrix) - 1,), (0,)), ((), ()))
+    return len(vector) == 1 and operation.params["dimension_numbers"] == (((len(matrix) - 1,), (0,)), ((), ()))
 
 
 def is_long_product(operation: Operation) -> bool:
     """Whether it is worth a call to BLAS."""
-    return operation.summed > SHORT_PRODUCT and operation.in_float64 and jax.default_backend() == "cpu"
+    return operation.summed > SHORT_PRODUCT and operation.in_float64
 
 
 def _sum_of_columns(matrix: Array, vector: Array) -> Array:
     return functools.reduce(jnp.add, (matrix[..., j] * vector[j] for j in range(len(vector))))
-
-
-def _folded_sum(terms: Array) -> Array:
-    whole = len(terms) // 16 * 16
-    total = terms[:whole].reshape(16, -1, *terms.shape[1:]).sum(axis=0).sum(axis=0)
-    return total + terms[whole:].sum(axis=0) if whole < len(terms) else total
 
 
 def _gather_rows(array: Array, indices: Array, params: dict[str, Any], axis: int) -> Array:

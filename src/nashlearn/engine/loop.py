@@ -150,7 +150,7 @@ class Advance(NamedTuple):
     touched: Array  # see `_rounds`
 
 
-def _rounds(setup: Setup, carry: Carry, block: Block, begin: Array, end: Array) -> tuple[Carry, Array]:
+def _rounds(setup: Setup, carry: Carry, block: Block, begin: Array, end: Array, kernels: bool) -> tuple[Carry, Array]:
     def one_round(index: Array, carry: Carry) -> Carry:
         place = index.astype(jnp.uint32)  # unsigned, so that indexing skips the test for negative values
         rates = jax.tree.map(lambda rate: rate[place], block.rates)
@@ -159,6 +159,7 @@ def _rounds(setup: Setup, carry: Carry, block: Block, begin: Array, end: Array) 
             lambda shared, each: shared[0].play(each[0], *shared[1:], *each[1:]),
             (setup, block.plan[0] + index, rates),
             (carry, normals, block.keys),
+            kernels=kernels,
         )
 
     # XLA aborts if a fused call has an argument that it never uses, so one result depends on all of them.
@@ -173,12 +174,15 @@ def _is_numbers(leaf: Array) -> bool:
 def _advance(setup: Setup, carry: Carry, block: Block, fuse: bool) -> Advance:
     first, reads, edges = block.plan[0], block.plan[1], block.plan[2:]
     fuse = fuse and all(map(_is_numbers, jax.tree.leaves((setup, carry, block))))
+    kernels = not fuse and jax.default_backend() == "cpu"
 
     def read(carry: Carry, k: Array) -> dict[str, Array]:
-        return across_replicas(lambda shared, carry: shared[0].read(carry, shared[1]), (setup, k), carry)
+        return across_replicas(
+            lambda shared, carry: shared[0].read(carry, shared[1]), (setup, k), carry, kernels=kernels
+        )
 
     def segment(j: Array, state: tuple[Carry, Any, Array]) -> tuple[Carry, Any, Array]:
-        played = jax.jit(_rounds)(setup, state[0], block, edges[j], edges[j + 1])
+        played = jax.jit(_rounds, static_argnames="kernels")(setup, state[0], block, edges[j], edges[j + 1], kernels)
         carry, touched = set_xla_metadata(played, xla_cpu_small_call="true", inlineable="false") if fuse else played
         now = lax.cond(j < reads, read, lambda *_: nothing, carry, first + edges[j + 1])
         values = jax.tree.map(lambda rows, row: lax.dynamic_update_index_in_dim(rows, row, j, 0), state[1], now)

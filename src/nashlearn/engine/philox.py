@@ -18,16 +18,23 @@ from numpy.typing import NDArray
 
 ROUNDS_PER_CALL = 4
 LOW, HALF = u64(0xFFFFFFFF), u64(32)
+CHUNK = 512  # counters at a time. Short passes over them run faster than one long chain of dependent operations.
+
+kernel = numba.njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
 
 
-@numba.njit(inline="always")
-def philox(a: Any, b: Any, c: Any, d: Any, key0: Any, key1: Any) -> tuple[Any, Any, Any, Any]:
-    """Words travel as uint64 with junk in their upper halves, which saves masking them in every round."""
-    for _ in range(10):
-        first, second = (a & LOW) * u64(0xD2511F53), (c & LOW) * u64(0xCD9E8D57)
-        a, b, c, d = (second >> HALF) ^ b ^ key0, second, (first >> HALF) ^ d ^ key1, first
-        key0, key1 = key0 + u64(0x9E3779B9), key1 + u64(0xBB67AE85)
-    return u32(a), u32(b), u32(c), u32(d)
+@kernel
+def philox(a: Any, b: Any, c: Any, d: Any, key: Any) -> None:
+    """In place. Words are uint64 with junk in their upper halves, which saves masking them in every round."""
+    for done in range(0, 10, 2):
+        for i in range(len(a)):
+            w, x, y, z = a[i], b[i], c[i], d[i]
+            for more in range(2):
+                key0 = key + u64(done + more) * u64(0x9E3779B9)
+                key1 = (key >> HALF) + u64(done + more) * u64(0xBB67AE85)
+                first, second = (w & LOW) * u64(0xD2511F53), (y & LOW) * u64(0xCD9E8D57)
+                w, x, y, z = (second >> HALF) ^ x ^ key0, second, (first >> HALF) ^ z ^ key1, first
+            a[i], b[i], c[i], d[i] = w, x, y, z
 
 
 @numba.njit(inline="always")
@@ -49,27 +56,41 @@ def box_muller(radial: Any, angular: Any) -> tuple[Any, Any]:
     return -x if angular & u32(0x80000000) else x, -y if angular & u32(0x40000000) else y
 
 
-@numba.njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
-def _fill(out: Any, seed: Any, stream: int, group: int, groups: int, replica: int) -> None:
-    _, _, size, width = out.shape
-    planes = out.reshape(ROUNDS_PER_CALL, -1)
-    first, second, third, fourth = planes[0], planes[1], planes[2], planes[3]
+@kernel
+def _address(
+    a: Any, b: Any, c: Any, d: Any, begin: int, size: int, width: int, group: int, replica: int, stream: int
+) -> None:
+    """The counters of a block's entries from `begin` on. One flat loop vectorises for every shape."""
     per_row, per_group = 1 / width, 1 / (width * size)
-    for i in range(groups * size * width):
-        # One flat loop vectorises for every shape. Integer division would not, so it is done in floats.
-        centre = np.float64(i32(i)) + 0.5
+    for j in range(len(a)):
+        centre = np.float64(i32(begin + j)) + 0.5  # integer division would not vectorise
         row, later = u64(u32(i32(centre * per_row))), u64(u32(i32(centre * per_group)))
         when = u64(group) + later
-        a, b, c, d = philox(
-            row - later * u64(u32(size)),
-            when,
-            u64(replica) + u64(i) - row * u64(u32(width)),
-            (when >> HALF) + (u64(stream) << u64(24)),
-            seed,
-            seed >> HALF,
-        )
-        first[i], second[i] = box_muller(a, b)
-        third[i], fourth[i] = box_muller(c, d)
+        a[j], c[j] = row - later * u64(u32(size)), u64(replica + begin + j) - row * u64(u32(width))
+        b[j], d[j] = when, (when >> HALF) + (u64(stream) << u64(24))
+
+
+@kernel
+def _transform(radial: Any, angular: Any, first: Any, second: Any) -> None:
+    for i in range(len(first)):  # narrowed first, so that the next loop fills its vectors with 32-bit numbers
+        first[i], second[i] = u32(radial[i]).view(f32), u32(angular[i]).view(f32)
+    for i in range(len(first)):
+        first[i], second[i] = box_muller(f32(first[i]).view(u32), f32(second[i]).view(u32))
+
+
+@kernel
+def _fill(out: Any, seed: Any, stream: int, group: int, groups: int, replica: int) -> None:
+    _, _, size, width = out.shape
+    planes, count = out.reshape(ROUNDS_PER_CALL, -1), groups * size * width
+    room = np.empty(4 * (CHUNK + 8) + 8, u64)
+    words = room[8 - np.int64(room.ctypes.data) % 64 // 8 :][: 4 * (CHUNK + 8)].reshape(4, -1)
+    for begin in range(0, count, CHUNK):
+        end = min(count, begin + CHUNK)
+        a, b, c, d = words[0, : end - begin], words[1], words[2], words[3]
+        _address(a, b, c, d, begin, size, width, group, replica, stream)
+        philox(a, b, c, d, seed)
+        _transform(a, b, planes[0, begin:end], planes[1, begin:end])
+        _transform(c, d, planes[2, begin:end], planes[3, begin:end])
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:

@@ -44,7 +44,7 @@ class Residual(Record):
         v = game.field(x)
         if game.space.constrained:
             v = (game.space.project(x + self.step * v) - x) / self.step
-        return (v * v).sum()
+        return v @ v
 
 
 class Action(Record):

@@ -15,7 +15,7 @@ from nashlearn.engine import loop, philox
 from nashlearn.engine.job import Job
 from nashlearn.engine.loop import Block, Carry, Profile
 
-BLOCK_NORMALS = 2**20
+BLOCK_NORMALS = 2**21
 BLOCK_ROUNDS = 2**15
 BLOCK_READS = 64
 TILE_ELEMENTS = 2**17
@@ -40,13 +40,15 @@ class Tiling:
         elif job.setup.game.black_box:  # a spare replica would call the user's function for nothing
             width = max(each for each in range(1, 65) if replicas % each == 0)
         else:
-            widest = min(128 if size <= 8 or size > 64 else 64, TILE_ELEMENTS // profile.largest // LANES * LANES)
+            widest = min(128 if size <= 8 else 64, TILE_ELEMENTS // profile.largest // LANES * LANES)
+            if profile.uses_blas and size > 128:  # a wide tile reads a large matrix less often
+                widest = min(256, 8 * TILE_ELEMENTS // profile.largest // LANES * LANES)
             if widest < LANES or replicas < 4:
                 width = 1
             else:  # an even number of equal tiles keeps two threads busy
                 tiles = 2 * -(-replicas // (2 * widest)) if replicas > 2 * LANES else 1
                 width = LANES * -(-replicas // (tiles * LANES))
-        groups = (BLOCK_NORMALS << 6 * job.noise_on_device) // (philox.ROUNDS_PER_CALL * size * width)
+        groups = (BLOCK_NORMALS << 5 * job.noise_on_device) // (philox.ROUNDS_PER_CALL * size * width)
         block = min(BLOCK_ROUNDS, philox.ROUNDS_PER_CALL * max(groups, 1))
         recorded = sum(int(np.prod(shape)) for shape in profile.shapes.values()) * width
         reads = min(block, BLOCK_READS, max(1, TILE_ELEMENTS // recorded))

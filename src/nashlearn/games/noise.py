@@ -81,7 +81,7 @@ class GradientNoise(Feedback):
         """The variance of each coordinate: one number if they are all alike."""
         terms = zip(self.terms(), (None, x, v), strict=True)
         return sum(
-            (term if np.ndim(term) else term / len(x)) * (1.0 if along is None else (along * along).sum())
+            (term if np.ndim(term) else term / len(x)) * (1.0 if along is None else along @ along)
             for term, along in terms
             if term is not None
         )
