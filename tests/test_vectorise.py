@@ -22,6 +22,7 @@ FUNCTIONS = {
     "long sums": lambda x: (
         (y := jnp.outer(jnp.arange(999.0) / 999, x[:3])).sum(axis=0) + y.sum() + y.ravel() @ y.ravel()
     ),
+    "joins": lambda x: jnp.concatenate([x[5:8] ** 2, x[:1]]) * jnp.stack([x[:4], -x[4:8]]),
     "constant": lambda x: jnp.arange(3.0),
 }
 

@@ -16,7 +16,7 @@ import numpy as np
 from jax import Array
 from numba.extending import intrinsic
 
-EXTENSION, ARGUMENTS, RESULTS = 1, 9, 14  # words of XLA_FFI_CallFrame
+EXTENSION, COUNT, ARGUMENTS, RESULTS = 1, 7, 9, 14  # words of XLA_FFI_CallFrame
 DATA, RANK, DIMENSIONS = 3, 4, 5  # words of XLA_FFI_Buffer
 METADATA_QUERY, API_VERSION = 1, 3 << 32  # major 0, minor 3
 
@@ -33,7 +33,7 @@ def _pointer(context: Any, address: Any) -> Any:
 
 @numba.njit(inline="always")
 def _words(address: int) -> Any:
-    return numba.carray(_pointer(address), 16, np.int64)
+    return numba.carray(_pointer(address), 1 << 20, np.int64)
 
 
 @numba.njit(inline="always")
@@ -45,6 +45,12 @@ def answers_query(frame: int) -> bool:
     metadata = _words(_words(extension)[3])
     metadata[1], metadata[2], metadata[3], metadata[4] = 24, 0, API_VERSION, 0
     return True
+
+
+@numba.njit(inline="always")
+def count(frame: int) -> int:
+    """Of the arguments."""
+    return _words(frame)[COUNT]
 
 
 @numba.njit(inline="always")

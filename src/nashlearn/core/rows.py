@@ -6,13 +6,13 @@ from jax import Array
 
 from nashlearn.core import native
 from nashlearn.core.checks import Floats
-from nashlearn.core.native import answers_query, matrix
+from nashlearn.core.native import answers_query, count, matrix
 
 STRETCH = 512  # numbers that are handled as one long row; they stay in the fastest cache
 
 
-def repeat(row: Array, count: int) -> Array:
-    return native.call(_repeat, (count, row.size), row.ravel())
+def repeat(row: Array, times: int) -> Array:
+    return native.call(_repeat, (times, row.size), row.ravel())
 
 
 def total(rows: Array) -> Array:
@@ -23,6 +23,22 @@ def total(rows: Array) -> Array:
 def inner(left: Array, right: Array) -> Array:
     """The sum of products along the first axis."""
     return native.call(_inner, left.shape[1:], left.reshape(len(left), -1), right.reshape(len(left), -1))
+
+
+def join(parts: list[Array]) -> Array:
+    """Along the first axis. XLA would compute all parts in one branching loop."""
+    return native.call(_join, (sum(map(len, parts)), *parts[0].shape[1:]), *(part.ravel() for part in parts))
+
+
+def _join(frame: int) -> int:
+    if not answers_query(frame):
+        out = matrix(frame, -1, np.float64).ravel()
+        for index in range(count(frame)):
+            part = matrix(frame, index, np.float64).ravel()
+            for i in range(len(part)):
+                out[i] = part[i]
+            out = out[len(part) :]
+    return 0
 
 
 def _repeat(frame: int) -> int:

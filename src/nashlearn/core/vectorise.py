@@ -96,6 +96,12 @@ def _by_kernel(
         return sparse.kernel_product(*arrays)
     if not operation.in_float64 or not arrays or 0 in shape:
         return None
+    if (
+        name in ("concatenate", "stack")
+        and all(many)
+        and not operation.params.get("dimension", operation.params.get("axis"))
+    ):
+        return rows.join([each[None] if name == "stack" else each for each in arrays])
     if is_long_product(operation) and _is_plain_product(operation, operands):
         if many == [False, True] and len(shape) == 1:
             return blas.product(*arrays)

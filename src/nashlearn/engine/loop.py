@@ -54,7 +54,7 @@ class Profile:
     digest: str  # of the round's program
 
     def suits_fusing(self, width: int) -> bool:
-        if self.uses_blas or (self.operations & TRANSCENDENTAL and width > 1):
+        if width > 1 and (self.uses_blas or self.operations & TRANSCENDENTAL):
             return False
         return self.operations <= PLAIN | TRANSCENDENTAL and self.work * width <= FUSED_WORK
 

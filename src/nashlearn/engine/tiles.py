@@ -52,7 +52,7 @@ class Tiling:
         block = min(BLOCK_ROUNDS, philox.ROUNDS_PER_CALL * max(groups, 1))
         recorded = sum(int(np.prod(shape)) for shape in profile.shapes.values()) * width
         reads = min(block, BLOCK_READS, max(1, TILE_ELEMENTS // recorded))
-        small = profile.suits_fusing(width) and size <= SHORT_PRODUCT
+        small = profile.suits_fusing(width) and (size <= SHORT_PRODUCT or width == 1)
         return cls(width, block, reads, small and not job.noise_on_device, profile.uses_blas and width > 1)
 
 

@@ -74,7 +74,7 @@ class GradientNoise(Feedback):
 
     def observe(self, game: Game, x: Array, normals: Array, key: Array | None) -> Array:
         v = game.draw_field(x, key)
-        shape = normals if self.df is None else _student(*normals.reshape(2, -1), self.df)
+        shape = normals if self.df is None else _student(normals[: len(x)], normals[len(x) :], self.df)
         return v + jnp.sqrt(self.variances(x, v)) * shape
 
     def variances(self, x: Any, v: Any) -> Any:
