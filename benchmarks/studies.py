@@ -1,7 +1,6 @@
-"""Two cores, sweeps, memory over long runs, and the command line."""
+"""Sweeps, and two cores against one."""
 
 import functools
-import os
 import subprocess
 import sys
 import tempfile
@@ -10,10 +9,9 @@ import numpy as np
 
 import nashlearn as nl
 from benchmarks._baselines import BASELINES
-from benchmarks._timing import first_and_warm, print_table, seconds
+from benchmarks._timing import first_and_warm, print_table
 from benchmarks._workloads import NOISE, STEPS, cournot, quadratic
 from nashlearn.engine.records import recorded_rounds
-from nashlearn.experiments.bundled import descriptions
 
 
 def sweep_rows(rounds=100_000, replicas=64):
@@ -52,29 +50,6 @@ def core_rows():
         yield {"2048 replicas of": workload, "one core, s": one, "two cores, s": two, "ratio": one / two}
 
 
-def command_rows():
-    commands = [["--help"], *(["run", "--example", name] for name in descriptions())]
-    commands += [[name, "--example", "electricity"] for name in ("certify", "solve", "compare")]
-    commands += [[name, "--example", "many-equilibria"] for name in ("bound", "predict", "sweep")]
-    commands += [["plan", "--example", "many-equilibria", "--target", "1e-4"]]
-    commands += [["run", "--example", "many-equilibria", "--rounds", "1e8", "--replicas", "8"]]
-    for words in commands:
-        with tempfile.TemporaryDirectory() as cache:
-            usage = []
-
-            def run(words=words, cache=cache, usage=usage):
-                with tempfile.TemporaryDirectory() as folder:
-                    environment = os.environ | {"XDG_CACHE_HOME": cache}
-                    command = [sys.executable, "-m", "nashlearn", *words]
-                    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as process:
-                        _, status, used = os.wait4(process.pid, 0)
-                    assert status == 0, words
-                    usage.append(used.ru_maxrss)
-
-            first, warm = seconds(run), seconds(run)
-        yield {"nashlearn": " ".join(words), "first, s": first, "cached, s": warm, "peak MB": max(usage) // 1000}
-
-
 def main():
-    for rows in (sweep_rows, core_rows, command_rows):
+    for rows in (sweep_rows, core_rows):
         print_table(rows())

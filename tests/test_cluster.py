@@ -64,7 +64,7 @@ def test_a_sweep_survives_a_killed_worker(client, settings, tmp_path):
         deadline = time.monotonic() + 120
         while time.monotonic() < deadline and not stored_at_kill:
             busy = [address for address, tasks in client.processing().items() if tasks]
-            if busy and (stored := list(store.glob("*.nc"))):
+            if busy and (stored := list(store.glob("*.npz"))):
                 os.kill(workers[busy[0]], signal.SIGKILL)
                 stored_at_kill.append(len(stored))
             time.sleep(0.01)

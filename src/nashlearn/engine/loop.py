@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
+from jaxlib.xla_client import make_cpu_client
 
 from nashlearn.core.pytree import Pytree, is_key
 from nashlearn.core.tracing import survey
@@ -30,8 +32,9 @@ PLAIN = ELEMENTWISE | set(
     pad reduce_max reduce_min reduce_sum reshape rsqrt sign slice split sqrt square squeeze stack stop_gradient
     transpose unstack""".split()  # noqa: SIM905
 )
-TRANSCENDENTAL = {"exp", "expm1", "log", "log1p", "logistic", "pow", "tanh"}  # there, these would not be vectorised
-FUSED_WORK = 40_000
+TRANSCENDENTAL = {"exp", "expm1", "log", "log1p", "logistic", "pow", "tanh"}
+JOINS = {"concatenate", "stack"}  # in a fused loop, they keep transcendental functions from vectorising
+FUSED_WORK = 100_000
 OPAQUE = {"pure_callback", "io_callback", "scan"}  # their cost cannot be read from their shapes
 
 
@@ -54,7 +57,7 @@ class Profile:
     digest: str  # of the round's program
 
     def suits_fusing(self, width: int) -> bool:
-        if width > 1 and (self.uses_blas or self.operations & TRANSCENDENTAL):
+        if width > 1 and (self.uses_blas or (self.operations & TRANSCENDENTAL and self.operations & JOINS)):
             return False
         return self.operations <= PLAIN | TRANSCENDENTAL and self.work * width <= FUSED_WORK
 
@@ -200,3 +203,19 @@ def compiled(fuse: bool) -> Any:
     # A fused loop is built by XLA's older emitter. That compiles faster, so it then builds the rest too.
     options = CPU_OPTIONS | {"xla_cpu_use_fusion_emitters": not fuse} if jax.default_backend() == "cpu" else None
     return jax.jit(functools.partial(_advance, fuse=fuse), compiler_options=options)
+
+
+_starting = threading.Lock()
+
+
+def place(tree: Any) -> Any:
+    """Move arrays to where the loop runs."""
+    with _starting:
+        device = _device()
+    return jax.device_put(tree, device)
+
+
+@functools.cache
+def _device() -> Any:
+    """On a CPU, one that runs in the calling thread. JAX's own hands each call to another, which idles a core."""
+    return make_cpu_client(asynchronous=False).devices()[0] if jax.default_backend() == "cpu" else None

@@ -1,5 +1,6 @@
 """What a run found, and how it is saved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -151,15 +152,21 @@ class Result:
             **{name: (("replica",), values) for name, values in by_replica.items()},
         }
 
+    def coordinates(self) -> dict[str, tuple[str, Any]]:
+        known: dict[str, tuple[str, Any]] = {
+            "round": ("round", self.rounds),
+            "replica": ("replica", np.arange(len(self.status))),
+        }
+        known["owner"] = "coordinate", self.players.owners
+        return known | ({"name": ("player", np.array(self.players.names, dtype=object))} if self.players.names else {})
+
+    def header(self) -> dict[str, Any]:
+        return {"settings": self.settings, "outcome": self.outcome, "notes": self.notes, "records": [*self.records]}
+
     def to_xarray(self) -> "xr.Dataset":
         import xarray as xr
 
-        coordinates: dict[str, Any] = {"round": self.rounds, "replica": np.arange(len(self.status))}
-        coordinates["owner"] = "coordinate", self.players.owners
-        if self.players.names:
-            coordinates["name"] = "player", np.array(self.players.names, dtype=object)
-        header = {"settings": self.settings, "outcome": self.outcome, "notes": self.notes, "records": [*self.records]}
-        return xr.Dataset(self.variables(), coordinates, netcdf.attributes("result", header))
+        return xr.Dataset(self.variables(), self.coordinates(), netcdf.attributes("result", self.header()))
 
     def save(self, path: PathLike) -> None:
         """Write a netCDF file, atomically. `nashlearn.load` and xarray both open it."""
@@ -194,14 +201,18 @@ class Result:
 def load(path: PathLike) -> Result:
     """Open a saved result."""
     data, header = netcdf.read(path, "result")
-    players = Players(np.bincount(data["owner"].values), list(data["name"].values) if "name" in data.coords else None)
-    status = data["status"].values.astype(str)
+    return from_arrays({str(name): variable.values for name, variable in data.variables.items()}, header)
+
+
+def from_arrays(arrays: Mapping[str, Any], header: dict[str, Any]) -> Result:
+    """A result from its variables, coordinates and header."""
+    players, status = Players(np.bincount(arrays["owner"]), arrays.get("name")), arrays["status"].astype(str)
     return Result(
-        rounds=data["round"].values,
-        records={name: data[name].values for name in header["records"]},
-        actions=data["actions"].values,
+        rounds=arrays["round"],
+        records={name: arrays[name] for name in header["records"]},
+        actions=arrays["actions"],
         status=status,
-        failures=list_failures(status, data["failed_round"].values, data["failed_player"].values, players),
+        failures=list_failures(status, arrays["failed_round"], arrays["failed_player"], players),
         players=players,
         outcome=header["outcome"],
         settings=header["settings"],

@@ -64,7 +64,7 @@ class Simulation:
             spare = np.where(np.arange(row, row + width)[:, None] < count, failures[rows], 0)  # spares count as failed
             first = self.replicas.start + row
             keys = _keys(np.uint64(job.seed), np.arange(first, first + width)) if self._needs_keys else None
-            tiles.append(Tile(first, jax.device_put(own), spare, keys))
+            tiles.append(Tile(first, loop.place(own), spare, loop.place(jax.device_get(keys))))
         self.position = (resume.round if resume else 0), tiles  # one value, so that Ctrl-C cannot split it
         if resume is None:
             for name, values in self.runner.read(tiles[0], 0)[0].items():

@@ -40,7 +40,10 @@ class Tiling:
         elif job.setup.game.black_box:  # a spare replica would call the user's function for nothing
             width = max(each for each in range(1, 65) if replicas % each == 0)
         else:
-            widest = min(128 if size <= 8 else 64, TILE_ELEMENTS // profile.largest // LANES * LANES)
+            usual = 128 if size <= 8 else 64
+            if not (profile.suits_fusing(usual) or profile.uses_blas):  # each operation is dispatched, so feed it more
+                usual = max(usual, min(512, 4096 // size))
+            widest = min(usual, TILE_ELEMENTS // profile.largest // LANES * LANES)
             if profile.uses_blas and size > 128:  # a wide tile reads a large matrix less often
                 widest = min(256, 8 * TILE_ELEMENTS // profile.largest // LANES * LANES)
             if widest < LANES or replicas < 4:
@@ -70,7 +73,7 @@ class Runner:
 
     def __init__(self, job: Job, tiling: Tiling) -> None:
         self.job, self.tiling = job, tiling
-        self.setup = jax.device_put(job.setup)
+        self.setup = loop.place(job.setup)
         self.compiled = loop.compiled(tiling.fuse)
         self.stop = threading.Event()
         self._local = threading.local()

@@ -1,18 +1,24 @@
 """Run the cells of a sweep, here or on an executor, and store each as soon as it is done."""
 
-import contextlib
 import dataclasses
+import io
+import json
 import threading
+import zipfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
+import numpy as np
+
+from nashlearn.core import netcdf
 from nashlearn.core.errors import InputError
+from nashlearn.core.files import write_atomically
 from nashlearn.core.shipping import pack, unpack
 from nashlearn.engine.identity import label
 from nashlearn.engine.job import Job
 from nashlearn.engine.learn import run
-from nashlearn.engine.result import Result, load
+from nashlearn.engine.result import Result, from_arrays
 from nashlearn.engine.simulation import allowed_cores
 
 MOST_PENDING = 512  # cells sent to an executor and not yet back
@@ -43,7 +49,7 @@ def run_cells(
             for index, make in enumerate(makers):
                 try:
                     job = make()
-                    file = store and store / f"{label(job)}.nc"
+                    file = store and store / f"{label(job)}.npz"
                     if stored := _earlier(file):
                         yield index, Cell(stored, reused=True)
                     elif executor:
@@ -61,14 +67,31 @@ def run_cells(
 
 
 def _earlier(file: Path | None) -> Result | None:
-    with contextlib.suppress(InputError):  # a damaged cell is run again
-        return load(file) if file and file.exists() else None
-    return None
+    if not (file and file.exists()):
+        return None
+    try:
+        return load_cell(file)
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):  # a damaged cell is run again
+        return None
+
+
+def load_cell(file: Path) -> Result:
+    with file.open("rb") as content, np.load(content) as arrays:
+        return from_arrays(
+            {name[1:]: arrays[name] for name in arrays if name[0] == "_"}, json.loads(arrays["header"].item())
+        )
 
 
 def _stored(result: Result, file: Path | None) -> Cell:
+    """As NumPy's .npz, since writing netCDF takes as long as a small cell runs."""
     if file:
-        result.save(file)
+        labelled = result.variables() | result.coordinates()
+        arrays = {
+            f"_{name}": values.astype(str) if values.dtype == object else values
+            for name, (_, values) in labelled.items()
+        }
+        np.savez(content := io.BytesIO(), **netcdf.attributes("cell", result.header()), **arrays)
+        write_atomically(file, content.getbuffer())
     return Cell(result)
 
 
