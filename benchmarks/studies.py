@@ -1,4 +1,4 @@
-"""Sweeps, and two cores against one."""
+"""Sweeps, two cores against one, and the rate of dense products."""
 
 import functools
 import subprocess
@@ -6,11 +6,12 @@ import sys
 import tempfile
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import nashlearn as nl
 from benchmarks._baselines import BASELINES
 from benchmarks._timing import first_and_warm, print_table
-from benchmarks._workloads import NOISE, STEPS, cournot, quadratic
+from benchmarks._workloads import NOISE, STEPS, quadratic
 from nashlearn.engine.records import recorded_rounds
 
 
@@ -36,6 +37,15 @@ def sweep_rows(rounds=100_000, replicas=64):
         }
 
 
+def product_rows(n=1000, replicas=512, rounds=1000):
+    game, square = quadratic(n)[0], np.ones((2000, 2000))
+    with threadpool_limits(1):
+        peak = 2 * 2000**3 / first_and_warm(lambda: square @ square)[1] / 1e9
+    warm = first_and_warm(lambda: nl.learn(game, nl.SGD(STEPS), NOISE, None, rounds, replicas, threads=1), repeats=1)[1]
+    ours = 2 * n * n * replicas * rounds / warm / 1e9
+    yield {"dense n": n, "nashlearn, GFLOP/s": ours, "BLAS on 2000 x 2000": peak, "share": ours / peak}
+
+
 def core_rows():
     script = (
         "import os; os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{}])\n"
@@ -43,7 +53,7 @@ def core_rows():
         "game = {}[0]\n"
         "print(first_and_warm(lambda: nl.learn(game, nl.SGD(STEPS), NOISE, rounds={}, replicas=2048))[1])"
     )
-    for workload, rounds in ("quadratic(10)", 30_000), ("quadratic(100)", 1000), (f"{cournot.__name__}()", 20_000):
+    for workload, rounds in ("quadratic(10)", 150_000), ("quadratic(100)", 5000), ("cournot()", 80_000):
         one, two = (
             float(subprocess.check_output([sys.executable, "-c", script.format(c, workload, rounds)])) for c in (1, 2)
         )
@@ -51,5 +61,5 @@ def core_rows():
 
 
 def main():
-    for rows in (sweep_rows, core_rows):
+    for rows in (sweep_rows, core_rows, product_rows):
         print_table(rows())

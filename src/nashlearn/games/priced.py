@@ -79,8 +79,8 @@ class PricedFeedback(Feedback):
         return game.charged(x, self.noise.observe(game.game, x[: game.game.dimension], normals, key))
 
     def variance(self, game: Game, x: Any, v: Any) -> Any:
-        own = x[: game.original.dimension]
-        return self.noise.variance(game.original, own, game.original.gradient(own) if np.any(v) else 0 * own)
+        size = game.original.dimension
+        return self.noise.variance(game.original, x[:size], v[:size])
 
     def terms(self) -> tuple[Any, Any, Any]:
         return self.noise.terms()
