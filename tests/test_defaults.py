@@ -9,9 +9,9 @@ import scipy.linalg
 import scipy.sparse
 
 import nashlearn as nl
-from nashlearn.engine import defaults_pilot
-from nashlearn.engine.defaults_survey import survey
-from nashlearn.engine.defaults_tuning import best_of, families
+from nashlearn.engine.defaults import pilot
+from nashlearn.engine.defaults.survey import survey
+from nashlearn.engine.defaults.tuning import best_of, families
 from nashlearn.engine.learn import prepare
 
 SCALES = (1e-4, 1, 1e4)
@@ -104,8 +104,8 @@ def test_forecasts_agree_with_exact_moments():
 
 @pytest.mark.parametrize("rounds", [100, 1000])
 def test_the_pilot_takes_at_most_a_fifth_and_is_reported(rounds, monkeypatch):
-    calls, gradient = [], defaults_pilot.Oracle.gradient
-    monkeypatch.setattr(defaults_pilot.Oracle, "gradient", lambda *given: calls.append(1) or gradient(*given))
+    calls, gradient = [], pilot.Oracle.gradient
+    monkeypatch.setattr(pilot.Oracle, "gradient", lambda *given: calls.append(1) or gradient(*given))
     chain = scipy.sparse.diags_array([0.49, -1, 0.49], offsets=[-1, 0, 1], shape=(500, 500))
     for game in published.cournot(), nl.QuadraticGame(chain, 1, actions=nl.Box(0)):
         calls.clear()

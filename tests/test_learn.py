@@ -80,6 +80,21 @@ def test_a_random_game_follows_the_exact_moments():
     assert not result.notes
 
 
+def test_noise_that_is_correlated_across_coordinates_gives_its_exact_residual():
+    def gradient(x, key):  # M has covariance I / 3 + x x' / 4
+        z = jax.random.normal(key, (4,))
+        return A @ x + B + z[:3] / math.sqrt(3) + z[3] * x / 2
+
+    mean, covariance = np.zeros(3), np.zeros((3, 3))
+    for step in STEPS(np.arange(1000)):
+        move, noise = np.eye(3) + step * A, np.eye(3) / 3 + (covariance + np.outer(mean, mean)) / 4
+        mean, covariance = move @ mean + step * B, move @ covariance @ move.T + step**2 * noise
+    exact = ((A @ mean + B) ** 2).sum() + np.trace(A @ covariance @ A.T)
+    assert exact == pytest.approx(0.005735646, rel=1e-6)
+    last = learn(nl.Game.from_gradient(gradient, 3, mean=GAME), noise=None, x0=0, rounds=1000, replicas=4096).mean()
+    assert abs(last.mean[-1] - exact) < 4 * last.standard_error[-1]
+
+
 def test_a_random_game_without_its_mean_says_that_it_is_sampled():
     game = nl.Game.from_utilities(lambda x, key: -((x - jax.random.exponential(key, (2,))) ** 2) / 2, 2)
     result = nl.learn(game, nl.SGD(nl.PowerSteps(1, 1, 1)), rounds=5000, at=[])

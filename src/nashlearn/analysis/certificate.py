@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nashlearn.analysis.certify_linear import MONOTONE, NOT_MONOTONE, STRONG
+from nashlearn.analysis.slopes import MONOTONE, NOT_MONOTONE, STRONG
 from nashlearn.core.checks import Floats
 
 SIGN_HINT = "Players maximise: if these are costs, put a minus sign in front of them."

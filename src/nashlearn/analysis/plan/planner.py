@@ -10,14 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from nashlearn.analysis.affine import as_quadratic
-from nashlearn.analysis.certify_linear import NOT_MONOTONE
 from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.moments import Moments
 from nashlearn.analysis.plan import judges
 from nashlearn.analysis.plan.recipes import recipes
 from nashlearn.analysis.plan.search import Judge, Recipe, Trial, shortest
 from nashlearn.analysis.predict import predictable
-from nashlearn.analysis.solve_set import dense_matrix
+from nashlearn.analysis.slopes import NOT_MONOTONE
+from nashlearn.analysis.solve.equilibria import dense_matrix
 from nashlearn.core.errors import InputError
 from nashlearn.engine.learn import prepare
 from nashlearn.games.game import MEAN_SAMPLES, Game

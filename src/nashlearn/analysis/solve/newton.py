@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.certify_linear import balance
 from nashlearn.analysis.geometry import Geometry
 from nashlearn.analysis.jacobian import Derivatives, is_finite
-from nashlearn.analysis.solve_linear import LinearSystems
+from nashlearn.analysis.slopes import balance
+from nashlearn.analysis.solve.linear import LinearSystems
 from nashlearn.core.checks import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.scales import length

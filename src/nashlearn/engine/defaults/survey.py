@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nashlearn.core.checks import Floats
-from nashlearn.engine.defaults_modes import (
+from nashlearn.engine.defaults.modes import (
     PRECISION,
     Linearised,
     Modes,
@@ -14,7 +14,7 @@ from nashlearn.engine.defaults_modes import (
     linearise,
     steepness_in_reach,
 )
-from nashlearn.engine.defaults_pilot import NUDGE, Oracle, Pilot, fly
+from nashlearn.engine.defaults.pilot import NUDGE, Oracle, Pilot, fly
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback, totals
 from nashlearn.games.quadratic import QuadraticGame

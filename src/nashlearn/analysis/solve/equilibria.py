@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.certify_linear import STRONG, balance, examine, zeros_of
 from nashlearn.analysis.geometry import Geometry
+from nashlearn.analysis.slopes import STRONG, balance, examine, zeros_of
 from nashlearn.core.checks import Floats
 from nashlearn.games.quadratic import QuadraticGame
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.certify_linear import MONOTONE, NOT_MONOTONE, STRONG, Slope
+from nashlearn.analysis.certify.lanczos import Spectrum, spectrum
 from nashlearn.analysis.jacobian import Operator, Product
-from nashlearn.analysis.lanczos import Spectrum, spectrum
+from nashlearn.analysis.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope
 from nashlearn.core.checks import Floats
 from nashlearn.games.scales import length
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from nashlearn.analysis.affine import expected_quadratic, is_affine
 from nashlearn.analysis.certificate import SIGN_HINT, Certificate, Region
-from nashlearn.analysis.certify_large import examine_large
-from nashlearn.analysis.certify_linear import NOT_MONOTONE, STRONG, Slope, balance, examine, zeros_of
-from nashlearn.analysis.certify_region import Area, closed, read_region
-from nashlearn.analysis.certify_search import Search
-from nashlearn.analysis.certify_structure import aggregative_units, dominant_zeros, examine_sparse
+from nashlearn.analysis.certify.large import examine_large
+from nashlearn.analysis.certify.region import Area, closed, read_region
+from nashlearn.analysis.certify.search import Search
+from nashlearn.analysis.certify.structure import aggregative_units, dominant_zeros, examine_sparse
 from nashlearn.analysis.geometry import Geometry
 from nashlearn.analysis.jacobian import DENSE_LIMIT, Derivatives, effort, require_derivatives
-from nashlearn.analysis.solve_newton import Newton
-from nashlearn.analysis.solve_set import can_be_stationary, dense_matrix, equilibrium_set
+from nashlearn.analysis.slopes import NOT_MONOTONE, STRONG, Slope, balance, examine, zeros_of
+from nashlearn.analysis.solve.equilibria import can_be_stationary, dense_matrix, equilibrium_set
+from nashlearn.analysis.solve.newton import Newton
 from nashlearn.core.checks import Floats
 from nashlearn.core.pytree import in_float64
 from nashlearn.games.aggregative import AggregativeGame

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nashlearn.core.checks import Floats
-from nashlearn.engine.defaults_pilot import NUDGE, Oracle
+from nashlearn.engine.defaults.pilot import NUDGE, Oracle
 from nashlearn.games.scales import length
 
 PRECISION = 1e-5  # of the steepest slope; below it a finite difference shows nothing

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nashlearn.core.checks import Floats, Integers
-from nashlearn.engine.defaults_survey import Survey
+from nashlearn.engine.defaults.survey import Survey
 from nashlearn.learners.extragradient import Extragradient
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.moving_anchor import MovingAnchor, geometric_schedule

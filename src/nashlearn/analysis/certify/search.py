@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nashlearn.analysis.certify_large import examine_large
-from nashlearn.analysis.certify_linear import MONOTONE, NOT_MONOTONE, STRONG, Slope, balance, examine
-from nashlearn.analysis.certify_region import Area, Pair
+from nashlearn.analysis.certify.large import examine_large
+from nashlearn.analysis.certify.region import Area, Pair
 from nashlearn.analysis.jacobian import Derivatives, effort, is_finite
+from nashlearn.analysis.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope, balance, examine
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.games.scales import length

@@ -13,9 +13,9 @@ from nashlearn.analysis.affine import expected_quadratic
 from nashlearn.analysis.certificate import SIGN_HINT, as_text, listed
 from nashlearn.analysis.geometry import Geometry
 from nashlearn.analysis.jacobian import DENSE_LIMIT, require_derivatives
-from nashlearn.analysis.solve_gains import Deviations, deviations
-from nashlearn.analysis.solve_newton import Newton, Point, Reading
-from nashlearn.analysis.solve_set import EquilibriumSet, can_be_stationary, equilibrium_set, limits_can_be_met
+from nashlearn.analysis.solve.equilibria import EquilibriumSet, can_be_stationary, equilibrium_set, limits_can_be_met
+from nashlearn.analysis.solve.gains import Deviations, deviations
+from nashlearn.analysis.solve.newton import Newton, Point, Reading
 from nashlearn.core.checks import Floats, floats, number
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64

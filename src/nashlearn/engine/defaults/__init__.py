@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from nashlearn.core.checks import Floats
-from nashlearn.engine.defaults_payoff import choose_payoff
-from nashlearn.engine.defaults_survey import Survey, survey
-from nashlearn.engine.defaults_tuning import best_of, families, optimistic_move
+from nashlearn.engine.defaults.payoff import choose_payoff
+from nashlearn.engine.defaults.survey import Survey, survey
+from nashlearn.engine.defaults.tuning import best_of, families, optimistic_move
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.certify_large import ROUNDING, examine_large
-from nashlearn.analysis.certify_linear import MONOTONE, NOT_MONOTONE, STRONG, Slope
+from nashlearn.analysis.certify.large import ROUNDING, examine_large
 from nashlearn.analysis.jacobian import Operator
+from nashlearn.analysis.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope
 from nashlearn.core.checks import Floats
 from nashlearn.games.players import Players
 

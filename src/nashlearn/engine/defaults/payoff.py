@@ -8,7 +8,7 @@ import numpy as np
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
-from nashlearn.engine.payoff_pilot import Findings, Pilot, rms
+from nashlearn.engine.defaults.payoff_pilot import Findings, Pilot, rms
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.games.probes import cycle_length, probe

@@ -1,0 +1,61 @@
+"""Files written by each released format keep opening. To add a version, run this module; never rewrite an old one."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import nashlearn as nl
+from nashlearn.core.netcdf import FORMAT_VERSION, write
+from nashlearn.experiments.cells import load_cell
+
+FOLDER = Path(__file__).parent / "formats"
+SETTINGS = {
+    "game": nl.QuadraticGame([[-1, 0.5], [-0.5, -1]], 1, names=["north", "south"], actions=nl.Box(0, 2)),
+    "learner": nl.Optimistic(nl.PowerSteps(0.25, 0.6, 4)),
+    "noise": nl.AffineNoise(1, 0.1),
+    "replicas": 2,
+    "record": ["path", "time_average"],
+}
+pytestmark = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+
+
+def player():
+    player = nl.Player(SETTINGS["learner"], [1.0], nl.Box(0, 2))
+    for feedback in (0.5, -0.25):
+        player.ask()
+        player.tell([feedback])
+    return player
+
+
+def assert_close(result, expected):
+    xr.testing.assert_allclose(result.to_xarray(), expected.to_xarray(), rtol=1e-5)  # noise rounds by processor
+
+
+def test_results_and_sweeps(version):
+    expected, (cell,) = nl.learn(**SETTINGS, rounds=10), (FOLDER / f"{version}/cells").iterdir()
+    assert_close(nl.load(FOLDER / f"{version}/result.nc"), expected)
+    assert_close(load_cell(cell), expected)
+    np.testing.assert_allclose(xr.load_dataset(FOLDER / f"{version}/sweep.nc")["actions"][0], expected.actions, 1e-5)
+
+
+def test_checkpoints(version, tmp_path):
+    copy = shutil.copy(FOLDER / f"{version}/checkpoint.nc", tmp_path)
+    assert_close(nl.learn(**SETTINGS, rounds=20, checkpoint=copy), nl.learn(**SETTINGS, rounds=20))
+
+
+def test_players(version):
+    saved, expected = nl.Player.load(FOLDER / f"{version}/player.nc"), player()
+    for each in (saved, expected):
+        each.ask()
+        each.tell([1.0])
+    np.testing.assert_allclose(saved.ask(), expected.ask(), rtol=1e-12)
+
+
+if __name__ == "__main__":
+    (new := FOLDER / str(FORMAT_VERSION)).mkdir()
+    nl.learn(**SETTINGS, rounds=10, checkpoint=new / "checkpoint.nc").save(new / "result.nc")
+    write(new / "sweep.nc", nl.sweep(**SETTINGS, grid={"seed": [0]}, rounds=10, store=new / "cells"))
+    player().save(new / "player.nc")
