@@ -117,7 +117,12 @@ def sparse(n, weighted=False, degree=10):
     ends = generator.integers(n, size=(2, degree * n), dtype=np.int32)
     links = scipy.sparse.coo_array((np.ones(degree * n), ends), shape=(n, n)).tocsr()
     links.data[:] = generator.random(links.nnz) / degree if weighted else 0.5 / degree
-    A, b = (links - scipy.sparse.eye_array(n)).tocsr(), np.ones(n)
+    return nl.QuadraticGame(links - scipy.sparse.eye_array(n), 1), sparse_problem(links)
+
+
+def sparse_problem(links, project=None):
+    n = links.shape[0]
+    A = (links - scipy.sparse.eye_array(n)).tocsr()
 
     def loop(x, v, values, columns, starts):
         for i in range(n):
@@ -130,7 +135,7 @@ def sparse(n, weighted=False, degree=10):
         return BCSR((values, columns.astype(jnp.int32), starts.astype(jnp.int32)), shape=(n, n)) @ x + 1
 
     data = A.data, A.indices.astype(np.uint32), A.indptr.astype(np.uint32)
-    return nl.QuadraticGame(A, b), Problem(np.zeros(n), lambda x: (A @ x.T).T + 1, compiled, loop, data)
+    return Problem(np.zeros(n), lambda x: (A @ x.T).T + 1, compiled, loop, data, project=project)
 
 
 def cournot(listed=False):

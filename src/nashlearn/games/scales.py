@@ -48,7 +48,7 @@ def steepness(game: Game, x: Floats) -> float:
 
 def residual_step(game: Game, x0: Floats) -> float:
     """The step in the natural residual (project(x + step v) - x) / step. It carries the game's units."""
-    return game.constant or 1 / steepness(game, x0)
+    return game.constant or float(f"{1 / steepness(game, x0):.3g}")  # rounded, to be the same on every processor
 
 
 @dataclass(frozen=True)
