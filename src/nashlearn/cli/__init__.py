@@ -1,5 +1,7 @@
 """The command line. Each public module here is one command, and imports heavy libraries only when it runs."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 
@@ -20,4 +22,7 @@ for _module in pkgutil.iter_modules(__path__):
 
 
 def main() -> None:
+    # Imports and tracing make millions of objects that live on. Scanning them, then and at exit, takes half a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="nashlearn")
