@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import nashlearn as nl
 from nashlearn.core import fastmath
 from nashlearn.core.vectorise import across_replicas
 
@@ -23,6 +24,7 @@ FUNCTIONS = {
         (y := jnp.outer(jnp.arange(999.0) / 999, x[:3])).sum(axis=0) + y.sum() + y.ravel() @ y.ravel()
     ),
     "joins": lambda x: jnp.concatenate([x[5:8] ** 2, x[:1]]) * jnp.stack([x[:4], -x[4:8]]),
+    "turned": lambda x: jnp.matmul(x, MATRIX[:, :5]) + jnp.einsum("j,ij->i", x[:7], MATRIX[:5, :7]),
     "constant": lambda x: jnp.arange(3.0),
 }
 
@@ -52,3 +54,20 @@ def test_fast_functions_match_the_c_library():
         np.testing.assert_allclose(jax.jit(fastmath.log1p)(small), np.log1p(small), rtol=1e-15)
         powers = jax.jit(fastmath.power)(*np.broadcast_arrays(bases, exponents))
     np.testing.assert_allclose(powers, bases**exponents, rtol=1e-14)
+
+
+@pytest.mark.parametrize("replicas", [1, 8])
+@pytest.mark.parametrize("inner", [3, 70])
+def test_matrix_products_inside_a_small_games_loop(inner, replicas):
+    left, right = GENERATOR.normal(size=(2, inner, inner)) / inner
+
+    def gradient(x):
+        grid = jnp.tanh(jnp.matmul(left, right * x[0]) + x[1])
+        stacked = jnp.einsum("bij,bjk->bik", jnp.stack([grid, left])[:, :3], jnp.stack([right, grid])[:, :, :3])
+        return jnp.matmul(grid, left[0])[:2] + stacked.sum(axis=(1, 2)) / inner - x
+
+    game, x = nl.Game.from_gradient(gradient, 2), np.array([0.3, -0.2])
+    result = nl.learn(game, nl.SGD(0.1), x0=x, rounds=3, replicas=replicas)
+    for _ in range(3):
+        x = x + 0.1 * game.gradient(x)
+    np.testing.assert_allclose(result.actions[-1], x, rtol=1e-12)

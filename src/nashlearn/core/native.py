@@ -23,12 +23,14 @@ METADATA_QUERY, API_VERSION = 1, 3 << 32  # major 0, minor 3
 _registering = threading.Lock()
 
 
-@intrinsic
-def _pointer(context: Any, address: Any) -> Any:
+def _as_pointer(context: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
 
     return numba.types.voidptr(numba.int64), generate
+
+
+_pointer: Any = intrinsic(_as_pointer)
 
 
 @numba.njit(inline="always")

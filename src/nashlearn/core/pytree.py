@@ -28,10 +28,10 @@ class Pytree:
         dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
         dynamic = [name for name in cls.field_names() if name not in cls.static + cls.host]
 
-        def flatten(self: Self) -> tuple[list[Any], tuple[Any, ...]]:
+        def flatten(self: Pytree) -> tuple[list[Any], tuple[Any, ...]]:
             return [getattr(self, name) for name in dynamic], tuple(getattr(self, name) for name in cls.static)
 
-        def unflatten(fixed: tuple[Any, ...], children: Any) -> Self:
+        def unflatten(fixed: tuple[Any, ...], children: Any) -> Pytree:
             self = object.__new__(cls)
             self.assign(**dict.fromkeys(cls.host))
             vars(self).update(zip([*cls.static, *dynamic], [*fixed, *children], strict=True))

@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, csr: Any) -> "Rows":
         lengths = np.diff(csr.indptr)
-        order = np.lexsort((lengths, np.arange(len(lengths)) // WINDOW))
+        order: Any = np.lexsort((lengths, np.arange(len(lengths)) // WINDOW))
         rows = csr[order]
         weights = rows.data if (rows.data != rows.data[:1]).any() else np.array([rows.data[:1].sum()])
         order, starts, columns = (each.astype(np.uint32) for each in (order, rows.indptr, rows.indices))

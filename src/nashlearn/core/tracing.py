@@ -69,7 +69,7 @@ def interpret(
     arrays. `final` also opens functions with custom derivatives, after which the result must not be differentiated.
     """
     traced, results = jax.make_jaxpr(function, return_shape=True)(*examples)
-    return jax.tree.structure(results).unflatten(_replay(traced.jaxpr, traced.consts, values, rule, final))
+    return jax.tree.unflatten(jax.tree.structure(results), _replay(traced.jaxpr, traced.consts, values, rule, final))
 
 
 def _replay(jaxpr: Any, constants: Sequence[Any], values: Sequence[Any], rule: Rule, final: bool) -> list[Any]:
@@ -105,11 +105,6 @@ def _walk(jaxpr: Any) -> Iterator[Any]:
         yield equation
         for inner in core.jaxprs_in_params(equation.params):
             yield from _walk(inner)
-
-
-def operations(function: Callable[..., Any], *examples: Any) -> list[Operation]:
-    """Every operation that `function` performs, those inside loops and calls included."""
-    return [Operation(equation) for equation in _walk(jax.make_jaxpr(function)(*examples).jaxpr)]
 
 
 def survey(function: Callable[..., Any], *examples: Any) -> tuple[list[Operation], str]:
@@ -150,7 +145,7 @@ class Traced(Pytree):
 
     def __call__(self, *args: Any) -> Any:
         results = _replay(self.program.jaxpr, self.constants, jax.tree.leaves(args), _plain, final=False)
-        return jax.tree.structure(self.program.results).unflatten(map(jax.numpy.asarray, results))
+        return jax.tree.unflatten(jax.tree.structure(self.program.results), map(jax.numpy.asarray, results))
 
     @property
     def shape(self) -> tuple[int, ...]:

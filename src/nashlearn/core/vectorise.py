@@ -42,7 +42,7 @@ def across_replicas(function: Callable[..., Any], shared: Any, each: Any, *, ker
     """
     arrays, structure = jax.tree.flatten(each)
     width = arrays[0].shape[-1]
-    one = structure.unflatten(jax.ShapeDtypeStruct(array.shape[:-1], array.dtype) for array in arrays)
+    one = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(array.shape[:-1], array.dtype) for array in arrays])
     values = [_Many(array) if width > 1 else array[..., 0] for array in arrays]
     results = interpret(function, (shared, one), jax.tree.leaves(shared) + values, _Rule(width, kernels))
     return jax.tree.map(lambda value: _spread(value, _shape(value), width), results)
@@ -73,12 +73,12 @@ class _Rule:
             (result,) = operation(*operands)
             self.uniform[id(result)] = result
             return [result]
-        if 0 < operation.summed <= SHORT_PRODUCT and _is_plain_product(operation, operands):
-            examples = [jax.ShapeDtypeStruct(_shape(each), jnp.result_type(_array(each))) for each in operands]
-            return [interpret(_sum_of_columns, examples, operands, self)]
         many = any(isinstance(operand, _Many) for operand in operands)
         if (faster := self._faster(operation, operands, many)) is not None:
             return [_Many(faster) if many else faster]
+        if operation.summed and (rewritten := _better_product(operation, operands)):
+            examples = [jax.ShapeDtypeStruct(_shape(each), jnp.result_type(_array(each))) for each in operands]
+            return [interpret(rewritten, examples, operands, self)]
         return list(map(_Many, _replicas_last(operation, operands, self.width))) if many else operation(*operands)
 
     def _faster(self, operation: Operation, operands: list[Any], many: bool) -> Array | None:
@@ -150,7 +150,22 @@ def _is_plain_product(operation: Operation, operands: list[Any]) -> bool:
 
 def is_long_product(operation: Operation) -> bool:
     """Whether it is worth a call to BLAS."""
-    return operation.summed > SHORT_PRODUCT and operation.in_float64
+    large = operation.summed and operation.summed * math.prod(operation.shapes[0]) >= KERNEL_SIZE
+    return bool(operation.summed > SHORT_PRODUCT or large) and operation.in_float64
+
+
+def _better_product(operation: Operation, operands: list[Any]) -> Callable[..., Array] | None:
+    if _is_plain_product(operation, operands):
+        return _sum_of_columns if operation.summed <= SHORT_PRODUCT else None
+    (_, summed), (batch, _) = operation.params["dimension_numbers"]
+    if (
+        [len(_shape(each)) for each in operands] == [1, 2]
+        and len(summed) == 1
+        and not batch
+        and isinstance(operands[0], _Many)
+    ):
+        return lambda vector, matrix: (matrix if summed[0] else matrix.T) @ vector
+    return None
 
 
 def _sum_of_columns(matrix: Array, vector: Array) -> Array:

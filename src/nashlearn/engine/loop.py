@@ -218,4 +218,5 @@ def place(tree: Any) -> Any:
 @functools.cache
 def _device() -> Any:
     """On a CPU, one that runs in the calling thread. JAX's own hands each call to another, which idles a core."""
-    return make_cpu_client(asynchronous=False).devices()[0] if jax.default_backend() == "cpu" else None
+    client: Any = make_cpu_client(asynchronous=False) if jax.default_backend() == "cpu" else None
+    return client and client.devices()[0]

@@ -34,29 +34,31 @@ class Tiling:
 
     @classmethod
     def of(cls, job: Job, profile: Profile) -> "Tiling":
-        size, replicas = job.setup.game.dimension, job.replicas
-        if job.noise_on_device:  # a GPU wants every replica at once
-            width = min(replicas, max(1, 2**24 // profile.largest))
-        elif job.setup.game.black_box:  # a spare replica would call the user's function for nothing
-            width = max(each for each in range(1, 65) if replicas % each == 0)
-        else:
-            usual = 128 if size <= 8 else 64
-            if not (profile.suits_fusing(usual) or profile.uses_blas):  # each operation is dispatched, so feed it more
-                usual = max(usual, min(512, 4096 // size))
-            widest = min(usual, TILE_ELEMENTS // profile.largest // LANES * LANES)
-            if profile.uses_blas and size > 128:  # a wide tile reads a large matrix less often
-                widest = min(256, 8 * TILE_ELEMENTS // profile.largest // LANES * LANES)
-            if widest < LANES or replicas < 4:
-                width = 1
-            else:  # an even number of equal tiles keeps two threads busy
-                tiles = 2 * -(-replicas // (2 * widest)) if replicas > 2 * LANES else 1
-                width = LANES * -(-replicas // (tiles * LANES))
+        size, width = job.setup.game.dimension, _width(job, profile)
         groups = (BLOCK_NORMALS << 5 * job.noise_on_device) // (philox.ROUNDS_PER_CALL * size * width)
         block = min(BLOCK_ROUNDS, philox.ROUNDS_PER_CALL * max(groups, 1))
         recorded = sum(int(np.prod(shape)) for shape in profile.shapes.values()) * width
         reads = min(block, BLOCK_READS, max(1, TILE_ELEMENTS // recorded))
         small = profile.suits_fusing(width) and (size <= SHORT_PRODUCT or width == 1)
         return cls(width, block, reads, small and not job.noise_on_device, profile.uses_blas and width > 1)
+
+
+def _width(job: Job, profile: Profile) -> int:
+    size, replicas = job.setup.game.dimension, job.replicas
+    if job.noise_on_device:  # a GPU wants every replica at once
+        return min(replicas, max(1, 2**24 // profile.largest))
+    if job.setup.game.black_box:  # a spare replica would call the user's function for nothing
+        return max(each for each in range(1, 65) if replicas % each == 0)
+    wanted, room = 128 if size <= 8 else 64, TILE_ELEMENTS
+    if profile.uses_blas and size > 128:  # a wide tile reads a large matrix less often
+        wanted, room = 256, 8 * room
+    elif not (profile.uses_blas or profile.suits_fusing(wanted)):  # each operation is dispatched, so feed it more
+        wanted = max(wanted, min(512, 4096 // size))
+    widest = min(wanted, room // profile.largest // LANES * LANES)
+    if widest < LANES or replicas < 4:
+        return 1
+    tiles = 2 * -(-replicas // (2 * widest)) if replicas > 2 * LANES else 1  # an even number keeps two threads busy
+    return LANES * -(-replicas // (tiles * LANES))
 
 
 class Tile(NamedTuple):
