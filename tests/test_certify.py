@@ -276,3 +276,11 @@ def test_the_command(cli):
     assert 0.196 < data["constant"] < 1.604
     assert "a set of dimension 1" in cli("certify", "--example", "many-equilibria").stdout
     assert cli("certify", "--example", "cournot", "--lower", 500).exit_code == 2
+
+
+def test_convergence_is_not_promised_without_an_equilibrium():
+    endless = nl.certify(nl.Game.from_gradient(lambda x: 2 - jnp.tanh(x), 1, constant=1))
+    assert "an equilibrium exists, SGD" in endless.advice
+    limits = nl.SharedLimits([[1, 1]], [1])
+    assert nl.certify(nl.QuadraticGame(-np.eye(2), 3, actions=nl.Box(1, 2), shared=limits)).equilibrium_exists is False
+    assert nl.certify(nl.QuadraticGame(-np.eye(2), 3, actions=nl.Box(0, 2), shared=limits)).equilibrium_exists

@@ -120,3 +120,29 @@ def test_bound_command(cli, tmp_path):
     file.write_text(text.replace("[[-1]]", "[[1]]"))
     refused = cli("bound", file, "--json")
     assert refused.exit_code == 2 and list(refused.data) == ["error"] and "not co-coercive" in refused.stderr
+
+
+def test_a_declared_constant_is_named_wherever_a_bound_rests_on_it():
+    # The constant is false beyond x = 50, where no search looks.
+    game = nl.Game.from_gradient(lambda x: -jnp.tanh(x) - 5 * jnp.maximum(x - 50, 0), 1, constant=1)
+    found, _ = assessed(game, x0=1, record="time_average")
+    plan = nl.plan(game, NOISE, x0=1, target=0.1).summary()
+    shown = [*found.curves, found.lines["bound"], found.lines["co-coercive"], *found.certificate.summary().values()]
+    shown += [plan["basis"], plan["co-coercive"], plan["paper's bound"]]
+    claims = [text for text in shown if "proved" in text or "converges" in text]
+    assert len(claims) == 9 and all("the declared constant holds" in text for text in claims)
+
+
+def test_a_randomised_constant_is_not_called_exact():
+    market = nl.AggregativeGame(lambda own, total, c: own * (c - total), np.ones(3000))
+    found = Coverage(market, NOISE)
+    assert 0 < found.certificate.risk < 1e-8 and "exact" not in found.certificate.basis
+    assert all("randomised" in text for text in (found.verdict, found.standing, repr(found.certificate)))
+    dominant = nl.certify(nl.QuadraticGame(scipy.sparse.diags_array([-3.0, 1], offsets=[0, 1], shape=(3000, 3000)), 1))
+    assert dominant.constant >= 1 / 6 and bool(dominant.risk) == (dominant.constant > 1 / 6)
+
+
+def test_a_declared_mean_is_named():
+    wrong = nl.QuadraticGame([[-1]], 5)
+    game = nl.Game.from_gradient(lambda x, key: jax.random.normal(key, (1,)) - x, 1, mean=wrong)
+    assert all("declared mean=" in repr(found) for found in (nl.certify(game), nl.solve(game)))

@@ -36,6 +36,8 @@ class Certificate:
     symmetric: bool = False  # and so is the symmetry of its matrix
     potential: bool | None = None  # True only if established; None if no asymmetry was seen
     declared: bool = False  # the constant came with the game, and is taken on trust
+    declared_mean: bool = False  # the game is random, and its mean= is taken on trust
+    risk: float = 0.0  # the chance that a randomised method gave a wrong constant
     local_constant: float | None = None  # at an equilibrium of a game that is not quadratic
     equilibrium_exists: bool | None = None  # None if not known, here and below
     equilibrium_dimension: int | None = None  # of the set of equilibria: 0 if there is just one
@@ -43,6 +45,16 @@ class Certificate:
     shared: bool = False  # the game has shared limits, which the verdict leaves out
     hint: str | None = None
     caveats: tuple[str, ...] = ()  # the game's own
+
+    @property
+    def proviso(self) -> str:
+        """What the verdict rests on besides its method, as words to follow "proved". Empty if nothing."""
+        provisos = {
+            "if the declared constant holds": self.declared,
+            "if the declared mean= is right": self.declared_mean,
+            f"by a randomised method with risk {self.risk:g}": self.risk,
+        }
+        return " and".join(f" {words}" for words, applies in provisos.items() if applies)
 
     @property
     def advice(self) -> str:
@@ -56,7 +68,13 @@ class Certificate:
         if self.constant is None:
             return "SGD may not converge. Use Optimistic or Extragradient, on sets where the slope is bounded."
         limit = f"below {2 * self.constant:.4g}" if math.isfinite(self.constant) else "of any size"
-        claim = "SGD converges" if self.verdict == "proved" else "While it stays in the region, SGD should converge"
+        conditions = {
+            "play stays in the region": self.verdict == "sampled",
+            "the declared constant holds": self.declared,
+            "an equilibrium exists": self.equilibrium_exists is None,
+        }
+        given = " and ".join(words for words, needed in conditions.items() if needed)
+        claim = f"If {given}, " * bool(given) + ("SGD converges" if self.verdict == "proved" else "SGD should converge")
         if self.monotonicity == STRONG:
             return f"{claim} with steps {limit} that shrink under noise, and is hard to beat."
         if self.potential:
@@ -64,7 +82,7 @@ class Certificate:
         return f"{claim} with steps {limit} that shrink under noise. For a known horizon, MovingAnchor is often faster."
 
     def summary(self) -> dict[str, str]:
-        lines = {"verdict": f"{self.verdict}: {self.basis}"}
+        lines = {"verdict": f"{self.verdict}{self.proviso}: {self.basis}"}
         if self.constant is not None:
             lines["constant"] = f"{self.constant:.6g}" if math.isfinite(self.constant) else "any"
         if self.local_constant:

@@ -82,8 +82,8 @@ class Coverage:
             return f"unknown. {found}"
         if self.refuted:
             return f"refuted: {found.basis}. {found.hint or found.advice}"
-        detail = f", {found.region}" if found.verdict == "sampled" else ", as declared with the game" * found.declared
-        return f"{found.verdict}, with constant {found.summary()['constant']}{detail}"
+        detail = f", {found.region}" if found.verdict == "sampled" else ""
+        return f"{found.verdict}{found.proviso}, with constant {found.summary()['constant']}{detail}"
 
     @property
     def unsolved(self) -> str | None:
@@ -117,8 +117,12 @@ class Coverage:
         return "sampled" if self.doubt else "proved"
 
     @property
+    def proviso(self) -> str:
+        return self.certificate.proviso if self.certificate else ""
+
+    @property
     def standing(self) -> str:
-        return f"not proved: {self.doubt}" if self.doubt else "proved"
+        return f"not proved: {self.doubt}" if self.doubt else f"proved{self.proviso}"
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
@@ -213,7 +217,7 @@ def _bound(coverage: Coverage, learner: Learner, result: Result, curves: dict[st
         return "It overflows, because the noise grows with the action and the steps are long."
     drawn = {f"bound ({coverage.standing})": "best"}
     if "time-average" in values and "time_average" in result.records:
-        drawn[f"bound on the time average ({'not ' * bool(coverage.doubt)}proved)"] = "time-average"
+        drawn[f"bound on the time average ({'not proved' if coverage.doubt else coverage.standing})"] = "time-average"
     ceiling = ROOM * np.nanmax(result.squared_residual)
     for label, each in drawn.items():
         horizons, heights = coverage.curve(learner, rounds, each, **facts)

@@ -25,6 +25,7 @@ class Slope:
     symmetric: bool
     convex: bool  # it curves up wherever it curves, as it does when costs are given as utilities
     assured: float | None  # a constant that is proved; for a large matrix, `constant` is an estimate from above
+    randomised: bool = False  # `assured` rests on a random start, and so carries a tiny risk
 
 
 def balance(magnitudes: Floats) -> Floats:

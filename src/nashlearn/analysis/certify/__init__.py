@@ -8,6 +8,7 @@ import numpy as np
 
 from nashlearn.analysis.affine import expected_quadratic, is_affine
 from nashlearn.analysis.certificate import SIGN_HINT, Certificate, Region
+from nashlearn.analysis.certify.lanczos import RISK
 from nashlearn.analysis.certify.large import examine_large
 from nashlearn.analysis.certify.region import Area, closed, read_region
 from nashlearn.analysis.certify.search import Search
@@ -15,7 +16,7 @@ from nashlearn.analysis.certify.structure import aggregative_units, dominant_zer
 from nashlearn.analysis.geometry import Geometry
 from nashlearn.analysis.jacobian import DENSE_LIMIT, Derivatives, effort, require_derivatives
 from nashlearn.analysis.slopes import NOT_MONOTONE, STRONG, Slope, balance, examine, zeros_of
-from nashlearn.analysis.solve.equilibria import can_be_stationary, dense_matrix, equilibrium_set
+from nashlearn.analysis.solve.equilibria import can_be_stationary, dense_matrix, equilibrium_set, limits_can_be_met
 from nashlearn.analysis.solve.newton import Newton
 from nashlearn.core.checks import Floats
 from nashlearn.core.pytree import in_float64
@@ -50,8 +51,15 @@ def certify(game: Game, region: Any = None) -> Certificate:
             found = _searched(free, bounds, declared)
     if game.shared and found.equilibrium_exists is False:  # the limits may be what stops the players
         found = dataclasses.replace(found, equilibrium_exists=None)
+    if game.shared and game.dimension <= DENSE_LIMIT and not limits_can_be_met(Geometry(game)):
+        hint = "No action in the action sets meets all the shared limits. Loosen one."
+        found = dataclasses.replace(found, equilibrium_exists=False, equilibrium_dimension=None, hint=hint)
     return dataclasses.replace(
-        found, constrained=game.space.constrained, shared=game.shared is not None, caveats=tuple(game.caveats())
+        found,
+        declared_mean=game.mean is not None,
+        constrained=game.space.constrained,
+        shared=game.shared is not None,
+        caveats=tuple(game.caveats()),
     )
 
 
@@ -87,10 +95,9 @@ def _affine(geometry: Geometry, bounds: Region, declared: float | None) -> Certi
     if not slope.assured:
         basis = "the game is quadratic, but large and too near the edge to decide; the constant is an estimate"
         return dataclasses.replace(found, verdict="sampled", constant=slope.constant, basis=basis, region=bounds)
-    if slope.assured < slope.constant * (1 - 1e-6):
-        return dataclasses.replace(
-            found, basis=f"the game is quadratic; its best constant is at most {slope.constant:.6g}"
-        )
+    if slope.randomised or slope.assured < slope.constant * (1 - 1e-6):
+        basis = f"the game is quadratic; its best constant is at most {slope.constant:.6g}"
+        return dataclasses.replace(found, basis=basis, risk=2 * RISK * slope.randomised)  # it may take two spectra
     return found
 
 

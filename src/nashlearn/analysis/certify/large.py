@@ -79,6 +79,7 @@ def examine_large(
         symmetric=symmetric,
         convex=monotonicity == NOT_MONOTONE and (curvatures.high <= zero or (bool(along) and probe @ image > 0)),
         assured=None,
+        randomised=True,
     )
     if slope.fails or not typical:
         return dataclasses.replace(slope, assured=None if slope.fails else math.inf)

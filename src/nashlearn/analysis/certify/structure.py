@@ -22,7 +22,9 @@ def examine_sparse(A: Any, work: float) -> Slope:
         slope = examine_large(A, work, least=float((spare * own).min().clip(0)))
         dominant = 1 / float(rows.max() if slope.symmetric else 2 * own.max())
         monotonicity = STRONG if spare.min() > ROUNDING else slope.monotonicity
-        return dataclasses.replace(slope, assured=max(dominant, slope.assured or 0.0), monotonicity=monotonicity)
+        if slope.assured and slope.assured > dominant:
+            return dataclasses.replace(slope, monotonicity=monotonicity)
+        return dataclasses.replace(slope, assured=dominant, monotonicity=monotonicity, randomised=False)
     slope = examine_large(A, work, _diagonal_units(own) if own.min() < own.max() else None)
     if not slope.fails and (lacking := np.flatnonzero((own <= 0) & (columns > 0))).size:
         worst = lacking[own[lacking].argmin()]

@@ -23,13 +23,14 @@ class Prescription:
     rounds: int | None = None  # after which that bound meets the target; None if there are more than 10^15
     basis: str | None = None  # of the bound: "proved" or "sampled"
     reason: str | None = None  # why there is no bound
+    proviso: str = ""  # what a proved bound rests on, from the certificate
 
     def summary(self) -> dict[str, str]:
         if self.learner is None:
             return {"paper's steps": f"none: {self.reason}"}
         steps = repr(self.learner) + ("" if self.value is None else f", which give {self.value:.3g} in as many rounds")
         needed = f"{self.rounds:,}" if self.rounds else f"more than {MAX_ROUNDS:.0e}"
-        basis = "proved" if self.basis == "proved" else "from sampled constants, not proved"
+        basis = f"proved{self.proviso}" if self.basis == "proved" else "from sampled constants, not proved"
         bound = (
             self.reason or f"{self.bound:.3g} after as many rounds; meeting the target takes {needed} rounds ({basis})"
         )
@@ -51,4 +52,4 @@ def prescribe(
     judge = judges.proved(coverage, None, "paper")
     found = shortest(judge, [Recipe(lambda _: learner)], target)
     needed = found.rounds if found.value <= target else None
-    return Prescription(learner, value, judge.value(learner, rounds), needed, coverage.basis)
+    return Prescription(learner, value, judge.value(learner, rounds), needed, coverage.basis, proviso=coverage.proviso)

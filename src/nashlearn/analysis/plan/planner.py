@@ -104,6 +104,7 @@ class Planner:
             raise Inapplicable(f"No bound is proved: {reason}.")
         trial = self._search(judges.proved(self.coverage, self.longest), self._recipes(True), "By the proved bounds")
         evidence = f"the mean squared residual is then at most {trial.value:.3g}"
+        evidence += f" ({self.coverage.standing})" * bool(self.coverage.proviso)
         return Found("proved", trial.learner, trial.rounds, trial.value, evidence, None)
 
     def _simulated(self) -> Found:

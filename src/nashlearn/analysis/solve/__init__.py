@@ -92,6 +92,8 @@ class Solution:
             lines["equilibria"] = "many: a start beside this one ends at another" if self.many else one
         if self.game.sampled:
             lines["basis"] = "sampled: the game is random and has no mean=, so this solves an average over samples"
+        elif self.game.mean:
+            lines["basis"] = "the game is random, so this solves its declared mean=, which is taken on trust"
         return lines
 
     def __repr__(self) -> str:
