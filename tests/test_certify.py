@@ -284,3 +284,14 @@ def test_convergence_is_not_promised_without_an_equilibrium():
     limits = nl.SharedLimits([[1, 1]], [1])
     assert nl.certify(nl.QuadraticGame(-np.eye(2), 3, actions=nl.Box(1, 2), shared=limits)).equilibrium_exists is False
     assert nl.certify(nl.QuadraticGame(-np.eye(2), 3, actions=nl.Box(0, 2), shared=limits)).equilibrium_exists
+
+
+def test_a_rotation_at_the_centre_does_not_hide_that_the_game_is_not_monotone():
+    game = nl.Game.from_gradient(lambda x: jnp.array([x[1] + x[0] ** 3, -x[0]]), 2)
+    certificate = nl.certify(game)
+    x, y = certificate.witness
+    assert certificate.monotonicity == "not monotone" and (game.gradient(x) - game.gradient(y)) @ (x - y) > 0
+
+
+def test_no_local_constant_is_given_at_a_jump():
+    assert nl.certify(nl.Game.from_gradient(lambda x: -jnp.sign(x) - x, 1)).local_constant is None

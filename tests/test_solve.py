@@ -233,3 +233,12 @@ def test_gradients_with_unusual_derivatives():
     outside = nl.Game.from_gradient(lambda x: jax.pure_callback(np.negative, jax.ShapeDtypeStruct((1,), float), x), 1)
     with pytest.raises(nl.InputError, match="derivative"):
         nl.solve(outside)
+
+
+def test_a_huge_action_does_not_hide_another_players_gradient():
+    def beside(size, gradient):
+        return nl.solve(nl.Game.from_gradient(lambda x: jnp.array([size - x[0], gradient(x[1])]), 2))
+
+    assert not beside(1e10, lambda y: 2 + jnp.sin(y)).converged
+    assert not nl.solve(nl.Game.from_gradient(lambda x: 2 + jnp.sin(x), 1), 1e10).converged
+    assert beside(1e12, lambda y: 1 - jnp.exp(y - 3)).actions == pytest.approx([1e12, 3], abs=0.1)

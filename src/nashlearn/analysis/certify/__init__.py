@@ -171,7 +171,7 @@ def _searched(game: Game, bounds: Region, declared: float | None) -> Certificate
             found, (pair.x, pair.y), search.samples[0].slope, None if search.witness else declared, search.constant
         )
         steep = f"the gradient jumps, or its slope has no bound: the witness allows no constant above {pair.ratio:.2g}"
-        return dataclasses.replace(found, basis=steep) if search.steep else found
+        return dataclasses.replace(found, basis=steep, local_constant=None) if search.steep else found
     if game.sampled:
         return dataclasses.replace(found, basis=f"{found.basis}. The game is random, and was averaged over samples")
     if declared:

@@ -82,7 +82,7 @@ def examine_large(
         randomised=True,
     )
     if slope.fails or not typical:
-        return dataclasses.replace(slope, assured=None if slope.fails else math.inf)
+        return dataclasses.replace(slope, assured=None if slope.fails else math.inf, randomised=False)
     if symmetric and not along:
         top = spectrum(lambda u: -(jacobian @ u), size, steps, tight) if units else curvatures
         assured = 1 / top.ceiling if floor >= -zero else None

@@ -93,8 +93,9 @@ class Search:
             self.undefined.append(found.x if found else x)
         if found:
             self.samples.append(found)
-            if found.slope.fails and not self.witness and self.doubts < 40:
-                self.witness = self.confirm(found.x, found.slope.weakest())
+            worse = found.slope.monotonicity == NOT_MONOTONE != self.monotonicity
+            if found.slope.fails and (worse or not self.witness) and self.doubts < 40:
+                self.witness = self.confirm(found.x, found.slope.weakest()) or self.witness
                 self.doubts += 1
         return found
 

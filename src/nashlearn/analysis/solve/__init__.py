@@ -25,6 +25,7 @@ from nashlearn.games.game import Game, as_game
 from nashlearn.games.priced import PricedGame
 
 ATTEMPTS = 8
+FARTHEST = 200  # times the first outcome; following gains without end makes any gradient look small beside the actions
 NEIGHBOUR_LIMIT = 100_000  # coordinates up to which two more solves are worth their time
 
 
@@ -124,8 +125,9 @@ def _solve(game: Game, x0: Floats, tolerance: float, attempts: int) -> Solution:
         if onward is None and (reason := _why_none_exists(search.geometry)):
             return dataclasses.replace(best, reason=reason)
         search.stay_where_utilities_are_defined()
+        farthest = FARTHEST * max(abs(best.actions).max(), search.newton.scale)
         for guess in itertools.islice(search.other_starts(), attempts - 1):
-            point, onward = search.point(guess if onward is None else onward), None
+            point, onward = search.point(guess if onward is None or abs(onward).max() > farthest else onward), None
             if point:
                 other, onward = search.attempt(point)
                 if other.converged:
@@ -206,9 +208,10 @@ class _Search:
         error = 10 * max(self.tolerance, 1e-9) * reading.size
         reach = abs(x).max() if abs(x).max() >= 1e-4 * self.newton.scale else self.newton.scale
         own = jacobian[:size, :size] if isinstance(jacobian, np.ndarray) else None
-        return deviations(
-            self.geometry, x, reading.point.v[:size] + charges, own, charges, reach, error, 1 / reading.steps[:size]
-        )
+        slopes, owners = 1 / reading.steps[:size], self.game.players.owners
+        if own is not None and not self.priced:  # only the others' errors can make a far move look better
+            slopes = np.minimum(slopes, 1e-6 * slopes + np.where(owners[:, None] == owners, 0.0, abs(own)).sum(axis=1))
+        return deviations(self.geometry, x, reading.point.v[:size] + charges, own, charges, reach, error, slopes)
 
     def _stalled(self, reading: Reading) -> str:
         if self.newton.ran_away:

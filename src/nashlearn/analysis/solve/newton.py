@@ -85,7 +85,7 @@ class Newton:
                 least, size = damping, abs(point.x).max()
                 self.scale = max(self.scale, size) if abs(point.x - now.point.x).max() < 1e-3 * size else self.scale
             new = self.read(point) if point else None
-            if best.residual <= self.tolerance and not (new and new.residual < 0.9 * best.residual):
+            if best.residual <= self.tolerance and not (new and self._improves(new, best)):
                 break
             if new:
                 now, damping = new, max(damping * min(0.2, max(new.residual / now.residual, 1e-3)), LEAST_DAMPING)
@@ -93,6 +93,12 @@ class Newton:
             else:
                 damping *= 8
         return best
+
+    def _improves(self, new: Reading, best: Reading) -> bool:
+        """On an exponential the gradient falls with its slope, so progress shows only in the earlier steps."""
+        move = self.geometry.project(new.point.x + best.steps * new.point.v) - new.point.x
+        falls = new.residual < best.residual and abs(move).max() < 0.5 * best.residual * best.size
+        return falls or new.residual < 0.9 * best.residual
 
     def read(self, point: Point) -> Reading:
         size = min(self.scale, max(abs(point.x).max(), 1e-4 * self.scale))
