@@ -5,6 +5,7 @@ Run it with: python examples/live_market.py
 """
 
 import multiprocessing
+from multiprocessing.connection import Connection
 
 import numpy as np
 
@@ -12,7 +13,7 @@ FIRMS, ROUNDS = 5, 4000
 EQUILIBRIUM = np.array([36.932511, 41.818142, 43.706579, 42.659240, 39.178953])  # Murphy, Sherali and Soyster (1982)
 
 
-def market(firms):
+def market(firms: list[Connection]) -> None:
     """Plain NumPy: it knows nothing of nashlearn."""
     cost, shape = np.array([10.0, 8, 6, 4, 2]), np.array([1.2, 1.1, 1, 0.9, 0.8])
     generator = np.random.default_rng(0)
@@ -24,7 +25,7 @@ def market(firms):
             firm.send(float(profit))
 
 
-def firm(index, market, owner):
+def firm(index: int, market: Connection, owner: Connection) -> None:
     import nashlearn as nl
 
     learner = nl.PayoffLearner(steps=nl.PowerSteps(200, 1, 400), radius=2.0, probes="orthogonal")
@@ -35,7 +36,7 @@ def firm(index, market, owner):
     owner.send(player.iterate.item())
 
 
-def main():
+def main() -> None:
     context = multiprocessing.get_context("spawn")  # JAX cannot be forked
     trades, reports = ([context.Pipe() for _ in range(FIRMS)] for _ in range(2))
     processes = [context.Process(target=market, args=([pipe[0] for pipe in trades],))]

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -125,6 +126,7 @@ def test_a_bad_file_exits_with_two_and_names_its_cause(cli, small, tmp_path, old
     [
         ("print('hello')\n1 / 0", "mine.py, line 2: ZeroDivisionError"),
         ("game = (", "SyntaxError"),
+        ("import sys\nsys.exit(0)", "mine.py, line 2: SystemExit"),
         ("other = 1", "must define 'game'"),
         ("import numpy, nashlearn\ngame = nashlearn.Game.from_gradient(lambda x: numpy.log(x), 2)", "jax.numpy"),
     ],
@@ -134,6 +136,28 @@ def test_a_fault_in_the_users_module_is_named(cli, tmp_path, code, message):
     (tmp_path / "mine.toml").write_text('[game]\nkind = "python"\nmodule = "mine.py"')
     reply = cli("run", "mine.toml", "--json")
     assert reply.exit_code == 2 and message in reply.data["error"]
+
+
+def test_a_folder_stands_for_its_experiment_file(cli):
+    cli("examples", "electricity")
+    assert cli("certify", "electricity", "--json").data["verdict"] == "proved"
+
+
+def test_a_name_that_the_terminal_cannot_encode_is_escaped():
+    script = "import nashlearn.cli as cli; cli.app.command('hello')(lambda: print('Zo\\xeb')); cli.main()"
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert subprocess.check_output([sys.executable, "-c", script, "hello"], env=environment).strip() == rb"Zo\xeb"
+
+
+def test_stopping_a_comparison_promises_no_result(cli, small, monkeypatch):
+    def stopping(self, threads, stages=simulation.Simulation.stages):
+        yield next(stages(self, threads))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(simulation, "FIRST_STAGE_WORK", 1e4)
+    monkeypatch.setattr(simulation.Simulation, "stages", stopping)
+    reply = cli("compare", small)
+    assert reply.exit_code == 130 and "not kept" in reply.stderr
 
 
 def test_missing_input(cli):

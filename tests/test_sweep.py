@@ -4,6 +4,7 @@ import pytest
 import xarray as xr
 
 import nashlearn as nl
+from nashlearn.reports.sweep import headline, plot_curves, plot_final, summary_rows
 
 GAME = nl.QuadraticGame([[-1, 0.5], [-0.5, -1]], 1)
 SETTINGS = {"learner": nl.SGD(nl.PowerSteps(0.5, 0.6, 4)), "noise": nl.AbsoluteNoise(1), "rounds": 200, "replicas": 8}
@@ -87,3 +88,40 @@ def test_the_command_writes_a_report_and_takes_up_its_cells_again(cli, tmp_path)
     assert xr.load_dataset(folder / "sweep.nc")["final_mean"].shape == (3, 2)
     assert "least mean squared residual" in (folder / "report.html").read_text()
     assert "[sweep]" in cli("sweep", "--example", "cournot").stderr
+
+
+def test_arguments_that_differ_only_in_case_are_varied_apart(cli, tmp_path):
+    settings = {"learner": nl.SGD(0.2), "rounds": 200}
+    data = nl.sweep(lambda A=1, a=1: nl.QuadraticGame([[-A]], a), {"game.A": [2], "game.a": [6]}, **settings)
+    assert data["actions"].item() == pytest.approx(3)
+
+    (tmp_path / "mine.py").write_text("import nashlearn as nl\ngame = lambda A, a: nl.QuadraticGame([[-A]], a)")
+    file = """
+        game = { kind = "python", module = "mine.py", Parameters = { A = 2, a = 1 } }
+        learner = { Steps = 9 }
+        run = { rounds = 200, replicas = 1 }
+        [sweep]
+        "game.parameters.a" = [6]
+    """
+    (tmp_path / "mine.toml").write_text(file + '"Learner.steps" = [0.2]')
+    cli("sweep", "mine.toml", "--out", "out")
+    assert xr.load_dataset("out/sweep.nc")["actions"].item() == pytest.approx(3)
+
+    (tmp_path / "mine.toml").write_text(file)
+    cli("sweep", "mine.toml", "--out", "out")
+    assert [plot.name for plot in tmp_path.glob("out/final-*")] == ["final-1.png"]
+
+
+@pytest.mark.parametrize("again", ['"run.Seed"', "run.seed"])
+def test_a_setting_given_twice_is_refused(cli, tmp_path, again):
+    file = f'[game]\nkind = "quadratic"\nA = [[-1]]\n[sweep]\n"run.seed" = [0]\n{again} = [1]'
+    (tmp_path / "mine.toml").write_text(file)
+    assert "given twice" in cli("sweep", "mine.toml").stderr
+
+
+def test_a_failed_cell_is_neither_best_nor_drawn():
+    data = nl.sweep(GAME, {"noise.sigma": [0.1, 1, 3]}, **SETTINGS)
+    data["outcome"][0] = "failed"
+    assert [row["sigma"] for row in summary_rows(data)] == [1, 3, 0.1]
+    assert "Of 2 simulated cells" in headline(data) and "at sigma = 1." in headline(data)
+    assert len(plot_curves(data).lines) == 2 and np.isnan(plot_final(data, "sigma").lines[0].get_ydata()[0])

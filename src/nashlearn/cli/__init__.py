@@ -3,7 +3,9 @@
 import atexit
 import gc
 import importlib
+import io
 import pkgutil
+import sys
 
 import typer
 
@@ -25,4 +27,6 @@ def main() -> None:
     # Imports and tracing make millions of objects that live on. Scanning them, then and at exit, takes half a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may have letters that the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="nashlearn")

@@ -37,7 +37,7 @@ def count(text: str) -> int:
     raise typer.BadParameter(f"{text!r} is not a whole number.")
 
 
-File = Annotated[Path | None, typer.Argument(help="An experiment file (TOML).", show_default=False)]
+File = Annotated[Path | None, typer.Argument(help="A TOML file, or a folder with experiment.toml.", show_default=False)]
 Example = Annotated[str | None, typer.Option(metavar="NAME", help="A bundled example, in place of a file.")]
 Rounds = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Replaces the file's rounds.")]
 Replicas = Annotated[int | None, typer.Option(parser=count, metavar="N", help="Replaces the file's replicas.")]
@@ -108,6 +108,8 @@ def start_jax() -> None:
 def experiment_path(file: Path | None, example: str | None) -> Path:
     if (file is None) == (example is None):
         raise InputError("Give an experiment file or --example NAME, but not both. `nashlearn examples` lists names.")
+    if file and file.is_dir():
+        return file / "experiment.toml"
     return file or example_file(str(example))
 
 

@@ -37,7 +37,10 @@ def command(
 
     learners = _learners(experiment, method or [])
     output = cli.Output(out, f"{experiment.name}-compare", overwrite)
-    comparison = compare(experiment.model, learners, experiment.noise, **dict(experiment.run))
+    try:
+        comparison = compare(experiment.model, learners, experiment.noise, **dict(experiment.run))
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("Stopped. An unfinished comparison is not kept.") from None
     repeat = cli.how_to_repeat("compare", experiment.path, example, overrides)
     repeat["command"] += "".join(f" --method {shlex.quote(name)}" for name in method or [])
     write_comparison(output.folder, comparison, name=experiment.name, repeat=repeat)

@@ -60,6 +60,7 @@ def command(
 
     actions = result.mean("actions", survivors=True).mean
     findings = model.findings(actions) if result.survivors.any() else None
+    assert result.learner is not None  # only a loaded result lacks it
     theory = assess(model.game, result.learner, experiment.noise, None if model.grows else experiment.run.x0, result)
     repeat = cli.how_to_repeat("run", experiment.path, example, overrides)
     write_run(

@@ -18,7 +18,7 @@ def command(
     from nashlearn.core import netcdf
     from nashlearn.experiments.file import experiment_name, read_document
     from nashlearn.experiments.sweep import sweep_file
-    from nashlearn.reports.sweep import headline, summary_rows, write_sweep
+    from nashlearn.reports.sweep import FAILURES, headline, summary_rows, write_sweep
     from nashlearn.reports.terminal import show_lines, show_table
 
     document, name, overrides = (
@@ -29,8 +29,11 @@ def command(
     # The folder of an earlier sweep is taken up again: its cells all stay, and only their summary is rewritten.
     folder = out or cli.RESULTS / f"{name}-sweep"
     cli.Output(folder, name, overwrite or (folder / "cells").is_dir())
-    with cli.cluster(scheduler) as client:
-        data = sweep_file(path, document, folder / "cells", client, **overrides)
+    try:
+        with cli.cluster(scheduler) as client:
+            data = sweep_file(path, document, folder / "cells", client, **overrides)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("Stopped. Finished cells are kept: repeat the command to run the rest.") from None
     netcdf.write(folder / "sweep.nc", data)
     write_sweep(folder, data, name, cli.how_to_repeat("sweep", path, example, overrides))
 
@@ -40,5 +43,5 @@ def command(
         show_lines(
             {"best": headline(data), "cells": f"{len(rows) - reused:,} run, {reused:,} reused", "output": folder}
         )
-    failed = any(row["outcome"] in ("failed", "error") for row in rows)
+    failed = any(row["outcome"] in FAILURES for row in rows)
     return cli.Reply({"cells": rows, "reused": reused, "folder": folder}, cli.FAILED * failed)

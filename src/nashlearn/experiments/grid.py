@@ -12,7 +12,7 @@ import numpy as np
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
-from nashlearn.experiments.schema import canonical, one_of
+from nashlearn.experiments.schema import one_of
 
 MAX_CELLS = 100_000
 TAKEN = ("replica", "round", "coordinate", "player", "owner", "actions", "status", "outcome", "error", "slope", "path")
@@ -67,8 +67,7 @@ def changed(target: Any, path: tuple[str, ...], value: Any) -> Any:
     if not path:
         return value
     if isinstance(target, Mapping):
-        key = next((key for key in target if canonical(key) == canonical(path[0])), path[0])
-        return {**target, key: changed(target.get(key, {}), path[1:], value)}
+        return {**target, path[0]: changed(target.get(path[0], {}), path[1:], value)}
     if not isinstance(target, Pytree):
         raise InputError(f"{path[0]!r} cannot be varied, because what it belongs to is {target!r}. Give that setting.")
     parameters = [name for name in inspect.signature(type(target)).parameters if hasattr(target, name)]

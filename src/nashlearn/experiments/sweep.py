@@ -5,7 +5,7 @@ import functools
 import inspect
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,7 @@ def sweep(
     base: dict[str, Any] = dict.fromkeys(("learner", "noise")) | settings | {"game": {} if callable(game) else game}
 
     def job(changes: Changes) -> Job:
-        cell = _applied(base, changes)
+        cell = functools.reduce(lambda earlier, change: changed(earlier, *change), changes, base)
         return prepare(**cell | {"game": game(**cell["game"])} if isinstance(cell["game"], dict) else cell)
 
     return _run(job, axes, store, executor, progress)
@@ -66,15 +66,19 @@ def sweep_file(path: Path, document: Document, store: PathLike, executor: Any, *
     with within(f"{path}, [sweep]"):
         if not document.sweep:
             raise InputError('the table is missing. Add one with lines such as "noise.sigma" = [0.1, 1].')
-        axes = axes_of(_flat(document.sweep))
+        entries = list(_flat(document.sweep))
+        paths = [_plain_path(key.split(".")) for key, _ in entries]
+        if twice := [key for (key, _), each in zip(entries, paths, strict=True) if paths.count(each) > 1]:
+            raise InputError(f"the setting {twice[0]!r} is given twice. Put all its values in one list.")
+        axes = axes_of(dict(entries))
         for axis in axes:
             one_of(axis.path[0], ("game", "noise", "learner", "run"), "table")
-            if overrides.get(key := canonical(axis.path[-1])) is not None:
+            if canonical(axis.path[0]) == "run" and overrides.get(key := canonical(axis.path[-1])) is not None:
                 raise InputError(f"it varies {key}, so --{key} cannot replace it.")
     base, models = document.model_dump(exclude_none=True), dict[str, Model]()
 
     def job(changes: Changes) -> Job:
-        cell = Document.parse(_applied(base, changes))
+        cell = Document.parse(functools.reduce(_edited, changes, base))
         if (key := repr(cell.game)) not in models:
             models.clear()  # one at a time, since a game may be large
             with within(f"{path}, [game]"):
@@ -84,16 +88,27 @@ def sweep_file(path: Path, document: Document, store: PathLike, executor: Any, *
     return _run(job, axes, store, executor, True)
 
 
-def _flat(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """TOML reads an unquoted noise.sigma as a table within a table."""
-    flat: dict[str, Any] = {}
     for key, value in table.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
-    return flat
+        yield from _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
 
 
-def _applied(base: Mapping[str, Any], changes: Changes) -> Any:
-    return functools.reduce(lambda settings, change: changed(settings, *change), changes, base)
+def _plain_path(path: Sequence[str]) -> list[str]:
+    """Spelling does not matter in a file's keys, but it does in the arguments of the user's function."""
+    plain = [canonical(part) for part in path]
+    return [*plain[:2], *path[2:]] if plain[:2] == ["game", "parameters"] else plain
+
+
+def _edited(document: Any, change: tuple[tuple[str, ...], Any]) -> Any:
+    """The file's tables with one setting changed, however the file spells its keys."""
+    (path, value), table, spelt = change, document, list[str]()
+    for part in path:
+        table = table if isinstance(table, Mapping) else {}
+        key = next((key for key in table if _plain_path([*spelt, key]) == _plain_path([*spelt, part])), part)
+        table = table.get(key)
+        spelt.append(key)
+    return changed(document, tuple(spelt), value)
 
 
 def _run(job: Callable[[Changes], Job], axes: list[Axis], store: Any, executor: Any, progress: bool) -> xr.Dataset:

@@ -15,7 +15,7 @@ MAX_LISTED = 8
 VERDICTS: dict[str, tuple[str, Tone]] = {
     "converged": ("Learning converged within {rounds}.", "good"),
     "converging": (
-        "Learning has not yet converged after {rounds}: it may need more rounds, or smaller steps.",
+        "Learning has not yet converged after {rounds}: it may need more rounds, or other steps.",
         "doubtful",
     ),
     "not converging": ("Learning did not converge in {rounds}, and is making no progress.", "bad"),

@@ -27,7 +27,7 @@ class Kind(GameSection):
         try:
             found = runpy.run_path(str(path), run_name="nashlearn_experiment").get(self.name)
             built = found(**self.parameters) if callable(found) else found
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
             cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             raise InputError(f"{path}{f', line {lines[-1]}' if lines else ''}: {cause}") from error
