@@ -232,6 +232,21 @@ def test_gradient_play_on_a_rotation_is_moving_away():
     assert result.status.tolist() == ["moving away"]
 
 
+@pytest.mark.parametrize(
+    ("matrix", "step", "noise", "outcome"),
+    [
+        ([[-1, 0], [0, -1]], nl.PowerSteps(1, 1, 2), nl.AbsoluteNoise(1), "converged"),
+        ([[-1, 0], [0, -1]], nl.PowerSteps(0.5, 0.5, 1), nl.AbsoluteNoise(1), "converging"),
+        ([[-1, 0], [0, -1]], 0.1, nl.AbsoluteNoise(1), "levelled off"),
+        ([[-1, 0], [0, 0]], nl.PowerSteps(1, 1, 2), nl.AbsoluteNoise(20), "levelled off"),  # it has no equilibrium
+        ([[-1, 0], [0, -1]], 1e-9, nl.RelativeNoise(200), "not converging"),
+        ([[1, 0], [0, 1]], 7e-5, nl.AbsoluteNoise(50), "not converging"),
+    ],
+)
+def test_large_noise_does_not_pass_for_convergence(matrix, step, noise, outcome):
+    assert nl.learn(nl.QuadraticGame(matrix, 1), nl.SGD(step), noise, rounds=30_000, replicas=1024).outcome == outcome
+
+
 def test_a_start_at_equilibrium_is_not_moving_away():
     for noise in (None, nl.AbsoluteNoise(1)):
         assert set(learn(noise=noise, x0=[5 / 3, 1 / 3, 0]).status) == {"ok"}

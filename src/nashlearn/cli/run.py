@@ -41,20 +41,23 @@ def command(
     output, settings = cli.Output(out, experiment.name, overwrite), experiment.settings
     if experiment.game.dimension <= PATH_COORDINATES and experiment.run.replicas <= 4096:
         settings["record"] = [*settings["record"], "path"]
-    unfinished = None if checkpoint or experiment.model.grows else _unfinished(experiment, out)
+    unfinished = (
+        None if checkpoint or experiment.model.grows else (out or cli.RESULTS) / f".unfinished-{_label(experiment)}"
+    )
+    partial = out / cli.PARTIAL if out else cli.RESULTS / f"{experiment.name}-{_label(experiment)}-{cli.PARTIAL}"
     if (saved := checkpoint or unfinished) and saved.exists():
         typer.echo(f"Resuming from {saved}.", err=True)
     try:
         with cli.cluster(scheduler) as client:
             model, result = experiment.model.learn(**settings, checkpoint=saved, executor=client)
     except Interrupted as stop:
-        stop.result.save(partial := output.folder / cli.PARTIAL)
+        stop.result.save(partial)
         resume = " Repeat the command to resume." if saved else ""
         raise KeyboardInterrupt(
             f"Stopped after {stop.result.rounds[-1]:,} rounds, kept in {partial}.{resume}"
         ) from None
     result.save(output.folder / "result.nc")
-    (output.folder / cli.PARTIAL).unlink(missing_ok=True)
+    partial.unlink(missing_ok=True)
     if unfinished and unfinished.exists():
         unfinished.replace(output.folder / "checkpoint.nc")
 
@@ -96,7 +99,8 @@ def command(
     return cli.Reply(data, cli.FAILED * (result.outcome in ("failed", "not converging")))
 
 
-def _unfinished(experiment: "Experiment", out: Path | None) -> Path:
-    """Where the same command finds its checkpoint again."""
-    command = repr((experiment.path.resolve(), experiment.document, experiment.run))
-    return (out or cli.RESULTS) / f".unfinished-{hashlib.sha256(command.encode()).hexdigest()[:12]}"
+def _label(experiment: "Experiment") -> str:
+    """By which the same command finds its unfinished work again."""
+    return hashlib.sha256(repr((experiment.path.resolve(), experiment.document, experiment.run)).encode()).hexdigest()[
+        :12
+    ]

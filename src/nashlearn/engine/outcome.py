@@ -39,6 +39,7 @@ def to_result(job: Job, snapshot: Snapshot) -> Result:
 
     v = game.gradient(job.x0)
     variance = start_variance(game, job.setup.feedback, job.x0, v)
+    lasting = start_variance(game, job.setup.feedback, job.x0, 0 * v)  # relative noise dies out
     rounding = np.nansum((game.gradient(job.x0 * (1 + 1e-12)) - v) ** 2)  # a start at equilibrium stays this close
     undefined = (rounds < 0) & ~np.isfinite(residual[:, -1])  # a last action at which the gradient does not exist
     leaving = (rounds < 0) & _moving_away(at, residual, 100 * variance + rounding)
@@ -62,7 +63,7 @@ def to_result(job: Job, snapshot: Snapshot) -> Result:
         notes.append(f"Interrupted after {snapshot.round:,} of {job.rounds:,} rounds.")
     players = game.original.players
     failures = list_failures(status, rounds, game.players.owners[coordinates], players)
-    outcome = "failed" if failures else _trend(at, residual.mean(axis=0), variance, rounding)
+    outcome = "failed" if failures else _trend(at, residual.mean(axis=0), lasting, rounding)
     return Result(
         at,
         records,
@@ -84,7 +85,11 @@ def _moving_away(at: Integers, residual: Floats, allowance: float) -> Any:
 
 
 def _trend(at: Integers, mean: Floats, variance: float, rounding: float) -> str:
-    if mean[-1] <= max(CONVERGED * mean[0], 0.01 * variance, rounding):
+    first, last, before = mean[0], mean[-1], mean[at <= at[-1] / 10][-1]
+    attainable = 10 * variance / at[-1]  # no method does much better than the mean of all the noise
+    if last <= max(CONVERGED * first, rounding, min(0.01 * variance, max(CLOSE * first, attainable))):
         return "converged"
-    before = mean[at <= at[-1] / 10][-1]
-    return "converging" if mean[-1] < 0.99 * before or mean[-1] <= max(variance, CLOSE * mean[0]) else "not converging"
+    small, rising = last <= max(variance, CLOSE * first), last > max(first, 2 * mean[at <= at[-1] / 2].max())
+    if last < (0.9 if small else 0.99) * before:
+        return "converging"
+    return "levelled off" if small and not rising else "not converging"

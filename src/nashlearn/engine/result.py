@@ -49,7 +49,7 @@ class Result:
     status: NDArray[np.str_]  # for each replica "ok", "diverged", "undefined" or "moving away"
     failures: list[Failure]
     players: Players
-    outcome: str  # "converged", "converging", "not converging" or "failed"
+    outcome: str  # "converged", "converging", "levelled off", "not converging" or "failed"
     settings: dict[str, Any]  # with the seed and the versions
     notes: list[str] = field(default_factory=list)  # what was chosen and why, and what limits the result
     learner: Learner | None = None  # with every setting filled in; a loaded result has only its text in `settings`

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from nashlearn.core.checks import Floats
-from nashlearn.engine.outcome import CONVERGED
+from nashlearn.engine.outcome import CLOSE, CONVERGED
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
 from nashlearn.reports.page import Tone
@@ -16,6 +16,11 @@ VERDICTS: dict[str, tuple[str, Tone]] = {
     "converged": ("Learning converged within {rounds}.", "good"),
     "converging": (
         "Learning has not yet converged after {rounds}: it may need more rounds, or other steps.",
+        "doubtful",
+    ),
+    "levelled off": (
+        "Learning levelled off within {rounds}, at a residual that is small or that noise may explain. Steps that "
+        "decay could lower it.",
         "doubtful",
     ),
     "not converging": ("Learning did not converge in {rounds}, and is making no progress.", "bad"),
@@ -42,7 +47,7 @@ def answer(game: Game, result: Result) -> tuple[str, Tone]:
     if len(ends) < len(result.status):
         sentences.append(f"What follows describes only the {counted(len(ends), 'replica')} that stayed finite.")
     sentences += [_where(result, ends), _residual(result)]
-    if result.outcome in ("converged", "converging") and _mean_misleads(game, result):
+    if result.outcome in ("converged", "converging", "levelled off") and _mean_misleads(game, result):
         sentences.append(
             "The replicas ended at different points, and their mean is much further from being an equilibrium than any "
             "of them: use the actions of single replicas, and not the figures computed at the mean."
@@ -55,8 +60,9 @@ def answer(game: Game, result: Result) -> tuple[str, Tone]:
 
 def basis(result: Result) -> str:
     rule = (
-        f" Converged means that the squared residual ended below {CONVERGED:g} of its start, or far below the variance "
-        "of the noise, or at rounding error."
+        f" Converged means that the squared residual ended below {CONVERGED:g} of its start or at rounding error, or "
+        f"else far below the variance of the noise and either below {CLOSE:g} of its start or near the least that the "
+        "noise allows."
     )
     return (
         f"simulated, with {counted(len(result.status), 'replica')}.{rule * (result.outcome == 'converged')} A point "
