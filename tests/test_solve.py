@@ -242,3 +242,27 @@ def test_a_huge_action_does_not_hide_another_players_gradient():
     assert not beside(1e10, lambda y: 2 + jnp.sin(y)).converged
     assert not nl.solve(nl.Game.from_gradient(lambda x: 2 + jnp.sin(x), 1), 1e10).converged
     assert beside(1e12, lambda y: 1 - jnp.exp(y - 3)).actions == pytest.approx([1e12, 3], abs=0.1)
+
+
+def test_a_slope_whose_square_overflows_does_not_pass_for_stationary():
+    game = nl.QuadraticGame([[-1e200]], 1e200)
+    solution = nl.solve(game)
+    assert not solution.converged or solution.actions == pytest.approx(1)
+    with pytest.raises(nl.InputError, match="too large to square"):
+        nl.plan(game, nl.AbsoluteNoise(1), target=1)
+    with pytest.raises(nl.InputError, match="too large to square"):
+        nl.AbsoluteNoise(1e200)
+
+
+@pytest.mark.parametrize("start", [-60, -40, -25, 100, 400])
+def test_a_flat_or_steep_start_does_not_loosen_the_tolerance(start):
+    solution = nl.solve(nl.Game.from_gradient(lambda x: 1 - jnp.exp(x - 3), 1), start)
+    assert solution.converged and solution.actions == pytest.approx(3)
+
+
+def test_a_saturated_gradient_is_solved_from_every_start():
+    game = nl.Game.from_gradient(lambda x: -jnp.tanh(x - 3), 1)
+    for start in range(-20, 25):
+        assert nl.solve(game, start).actions == pytest.approx(3)
+    mixed = nl.Game.from_gradient(lambda x: jnp.array([3 - x[0], -jnp.tanh(x[1] + 1), 1 - jnp.exp(x[2] - 0.5)]), 3)
+    assert nl.solve(mixed, [48.509, 17.957, 37.104]).actions == pytest.approx([3, -1, 0.5])

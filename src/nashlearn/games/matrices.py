@@ -61,7 +61,7 @@ def is_sparse(value: Any) -> bool:
 
 
 def as_matrix(value: Any, name: str) -> Matrix:
-    array = value if is_sparse(value) else floats(value, name)
+    array: Any = value if is_sparse(value) else floats(value, name)
     if array.ndim != 2 or 0 in array.shape:
         raise InputError(f"{name} must be a matrix with rows and columns, not an array of shape {array.shape}.")
     if not is_sparse(array):

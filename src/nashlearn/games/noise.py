@@ -58,6 +58,8 @@ class GradientNoise(Feedback):
             size = floats(getattr(self, name), name)
             if size.ndim > 1 or (size < 0).any():
                 raise InputError(f"{name} must be one number or one for each coordinate, and none may be negative.")
+            if (size > 1e150).any():
+                raise InputError(f"{name} reaches {size.max():.3g}, which is too large to square. Rescale the game.")
             self.assign(**{name: size if size.ndim else float(size)})
 
     def _sizes(self) -> list[str]:

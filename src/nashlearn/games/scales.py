@@ -14,6 +14,7 @@ from nashlearn.games.noise import Feedback, totals
 
 DENSE_LIMIT = 200
 POWER_STEPS = 8
+LARGEST = 1e150  # sums of squares overflow soon after
 
 
 def start_gradient(game: Game, x: Floats) -> Floats:
@@ -24,6 +25,8 @@ def start_gradient(game: Game, x: Floats) -> Floats:
             f"The gradient of {player} is {v[coordinate]} at the start. Choose an x0, or action sets, "
             "where every utility is defined and smooth."
         )
+    if (largest := abs(v).max()) > LARGEST:
+        raise InputError(f"The gradient reaches {largest:.3g} at the start: too large to square. Rescale, or move x0.")
     return v
 
 

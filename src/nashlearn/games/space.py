@@ -40,7 +40,7 @@ class ActionSpace(Pytree):
         groups = _shared(players, actions) if isinstance(actions, ActionSet) else _separate(players, actions)
         for group in groups:
             owners = players.owners[group.coordinates[:, 0]]
-            group.sets.check(lambda row: players.label(owners[row]))  # noqa: B023
+            group.sets.check(lambda row: players.label(int(owners[row])))  # noqa: B023
         if all(type(group.sets) is Box for group in groups):
             lower, upper = cls(players, tuple(groups)).bounds()
             if not np.isfinite([lower, upper]).any():

@@ -17,7 +17,7 @@ from nashlearn.analysis.slopes import balance
 from nashlearn.analysis.solve.linear import LinearSystems
 from nashlearn.core.checks import Floats
 from nashlearn.games.game import Game
-from nashlearn.games.scales import length
+from nashlearn.games.scales import LARGEST, length
 
 STEPS = 150
 NEWTON_STEPS = 8
@@ -66,7 +66,7 @@ class Newton:
         moved = self.geometry.project(
             start.x + start.v / np.where(slopes > 0, self.geometry.shared_largest(slopes), np.inf)
         )
-        self.scale = max(abs(start.x).max(), abs(moved - start.x).max()) or 1.0
+        self.scale = max(abs(start.x).max(), self._reach(start, moved - start.x)) or 1.0
         best = now = self.read(start)
         # An affine game is solved by one leap, even if gradient play would leave its equilibrium.
         leap = self._step(now, 1e-10, tries=1) if now.residual else None
@@ -93,6 +93,16 @@ class Newton:
             else:
                 damping *= 8
         return best
+
+    def _reach(self, start: Point, move: Floats) -> float:
+        """The size of a first move. From a flat start it overshoots, and then would make every error look small."""
+        longest = abs(move).argmax()
+        while 0 < abs(move[longest]) < np.inf:
+            v = self.derivatives.gradient(start.x + move / 10)
+            if v @ move >= 0 and v[longest] * start.v[longest] >= 0:
+                break
+            move = move / 10
+        return float(abs(move[longest]))
 
     def _improves(self, new: Reading, best: Reading) -> bool:
         """On an exponential the gradient falls with its slope, so progress shows only in the earlier steps."""
@@ -162,10 +172,17 @@ class Newton:
 
 
 def _row_lengths(jacobian: Any) -> Floats:
+    lengths = np.sqrt(_row_squares(jacobian))
+    if np.isinf(lengths).any() and hasattr(jacobian, "sum"):  # an infinite slope makes any point look stationary
+        return np.where(np.isinf(lengths), LARGEST * np.sqrt(_row_squares(jacobian / LARGEST)), lengths)
+    return lengths
+
+
+def _row_squares(jacobian: Any) -> Floats:
     if isinstance(jacobian, np.ndarray):  # a column in small units would otherwise swamp the row
         squares, units = jacobian * jacobian, balance(abs(jacobian)) ** 2
-        return np.sqrt(np.fmin(squares.sum(axis=1), squares @ units / units))
+        return np.fmin(squares.sum(axis=1), squares @ units / units)
     if hasattr(jacobian, "sum"):
-        return np.sqrt((jacobian * jacobian).sum(axis=1))
+        return (jacobian * jacobian).sum(axis=1)
     probes = np.random.default_rng(0).standard_normal((6, jacobian.shape[1]))
-    return np.sqrt(np.mean([(jacobian @ probe) ** 2 for probe in probes], axis=0))
+    return np.mean([(jacobian @ probe) ** 2 for probe in probes], axis=0)
