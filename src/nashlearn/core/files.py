@@ -11,6 +11,8 @@ PathLike = str | os.PathLike[str]
 
 def write_atomically(path: PathLike, content: bytes | memoryview) -> None:
     """Put `content` at `path`, which keeps its old content until the new one is whole on disk."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"The path must be the name of a file, not {path!r}.")
     target = Path(path)
     if target.is_dir():
         raise InputError(f"{target} is a folder. Give the name of a file.")

@@ -90,6 +90,6 @@ def _trend(at: Integers, mean: Floats, variance: float, rounding: float) -> str:
     if last <= max(CONVERGED * first, rounding, min(0.01 * variance, max(CLOSE * first, attainable))):
         return "converged"
     small, rising = last <= max(variance, CLOSE * first), last > max(first, 2 * mean[at <= at[-1] / 2].max())
-    if last < (0.9 if small else 0.99) * before:
+    if last < (0.8 if small else 0.99) * before:
         return "converging"
     return "levelled off" if small and not rising else "not converging"
