@@ -40,5 +40,12 @@ def command(
         lines |= {"distance": facts["distance"], "bound": f"{value:.5g} after {job.rounds:,} rounds, on {what}"}
         show_lines([*lines.items(), ("basis", coverage.standing), *(("note", note) for note in job.notes)])
         show_table([{"method": name, "bound": each} for name, each in values.items()])
-    data = {"bound": value, "method": method, "basis": coverage.basis, "bounds": values, "rounds": job.rounds}
+    data = {
+        "bound": value,
+        "method": method,
+        "basis": coverage.basis,
+        "proviso": coverage.proviso.strip(),
+        "bounds": values,
+        "rounds": job.rounds,
+    }
     return cli.Reply(data | {"learner": learner, "notes": job.notes} | risk | facts)
