@@ -9,6 +9,7 @@ from nashlearn.core.checks import Floats, Integers
 from nashlearn.engine.job import Job, Snapshot
 from nashlearn.engine.result import Result, list_failures
 from nashlearn.games.game import MEAN_SAMPLES
+from nashlearn.games.noise import totals
 from nashlearn.games.scales import start_variance
 
 CONVERGED, CLOSE = 1e-8, 1e-4  # of the first squared residual
@@ -39,7 +40,8 @@ def to_result(job: Job, snapshot: Snapshot) -> Result:
 
     v = game.gradient(job.x0)
     variance = start_variance(game, job.setup.feedback, job.x0, v)
-    lasting = start_variance(game, job.setup.feedback, job.x0, 0 * v)  # relative noise dies out
+    # Relative noise dies out, so it excuses no residual at the end.
+    lasting = start_variance(game, job.setup.feedback, job.x0, 0 * v) if totals(job.setup.feedback)[2] else variance
     rounding = np.nansum((game.gradient(job.x0 * (1 + 1e-12)) - v) ** 2)  # a start at equilibrium stays this close
     undefined = (rounds < 0) & ~np.isfinite(residual[:, -1])  # a last action at which the gradient does not exist
     leaving = (rounds < 0) & _moving_away(at, residual, 100 * variance + rounding)
