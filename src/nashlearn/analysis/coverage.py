@@ -202,7 +202,7 @@ def assess(game: Game, learner: Learner, noise: Feedback | None, x0: Any, result
         try:
             line = part()
         except InputError as error:
-            line = str(error)
+            line = f"None applies. {error}" if label == "bound" else str(error)
         except Exception as error:
             line = f"not assessed, because of {type(error).__name__}: {error}"
         found.lines |= {label: line} if line else {}

@@ -74,7 +74,9 @@ def _by_markov(at: Horizon, method: str) -> float:
         raise InputError(f'It is not a bound on {type(at.case.learner).__name__}. Use method="{general}".')
     if at.case.projected and method != "projected":
         other = 'use method="projected"' if general == "projected" else "leave the constraints out"
-        raise InputError(f"This bound is not proved under projection. Wrap the learner in NormalMap, or {other}.")
+        raise InputError(
+            f"It is not proved under projection, but it is for a learner wrapped in NormalMap. Use that, or {other}."
+        )
     if at.case.normal_map and method in ("potential", "quadratic", "projected"):
         raise InputError('It is not proved for the normal-map form. Use method="envelope".')
     if method not in ("anchor", "projected"):
