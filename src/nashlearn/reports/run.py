@@ -48,9 +48,10 @@ def write_run(
         write_csv(path, table)
     plots = write_plot(legend_below(result.plot(ax=quick_axes(), bounds=bounds)), folder / "convergence")
 
+    checked = {label + ", by certify" * (label in findings.facts): line for label, line in (theory or {}).items()}
     page = Page(name)
     page.lead(*answer(model.game, result))
-    page.lines([*findings.facts.items(), ("basis", basis(result)), *(theory or {}).items()])
+    page.lines([*findings.facts.items(), ("basis", basis(result)), *checked.items()])
     _failures(page, result)
     _convergence(page, result, plots[0].read_bytes(), bool(bounds))
     if alive:
