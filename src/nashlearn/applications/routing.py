@@ -130,8 +130,7 @@ class Routing(Model):
         return NoiseOnRoutes(noise) if is_total else noise
 
     def _stage(self, job: Job, end: int) -> Job:
-        at = np.append(job.at[job.at < end], end)
-        return dataclasses.replace(job, setup=job.setup.replace(game=self.game), at=at)
+        return dataclasses.replace(job.until(end), setup=job.setup.replace(game=self.game))
 
     def _result(self, job: Job, snapshot: Snapshot, searches: int) -> Result:
         # Read the last round again, so that its residual counts the routes that were found there.

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from nashlearn.experiments.file import Experiment
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILING_OUTCOMES = ("failed", "not converging")
 RESULTS = Path("nashlearn-results")
 PARTIAL = "partial.nc"  # an interrupted run's result, which the finished run replaces
 

@@ -56,7 +56,7 @@ def command(
         "remarks": comparison.remarks(),
         "folder": output.folder,
     }
-    return cli.Reply(data, cli.FAILED * (comparison.standings[0].outcome in ("failed", "not converging")))
+    return cli.Reply(data, cli.FAILED * (comparison.standings[0].outcome in cli.FAILING_OUTCOMES))
 
 
 def _learners(experiment: "Experiment", methods: list[str]) -> "dict[str, Learner | None]":

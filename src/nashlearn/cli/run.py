@@ -96,7 +96,7 @@ def command(
         "notes": result.notes,
         "folder": output.folder,
     }
-    return cli.Reply(data, cli.FAILED * (result.outcome in ("failed", "not converging")))
+    return cli.Reply(data, cli.FAILED * (result.outcome in cli.FAILING_OUTCOMES))
 
 
 def _label(experiment: "Experiment") -> str:

@@ -44,11 +44,10 @@ def differences(saved: dict[str, Any], ours: dict[str, Any]) -> list[str]:
             digest = key in ("x0", "action sets", "steps")
             found[key] = f"the {key}" if digest else f"{key} (there {before}, here {value})"
     if "game" not in found and not np.allclose(saved["gradient"], ours["gradient"], rtol=1e-9, atol=0):
-        found.setdefault("game", "the game's gradient")
+        found["game"] = "the game's gradient"
     if not found and saved["versions"] == ours["versions"]:
-        return [f"the definition of the {key}" for key, value in ours["code"].items() if saved["code"][key] != value][
-            :1
-        ]
+        changed = [key for key, value in ours["code"].items() if saved["code"][key] != value]
+        return [f"the definition of the {changed[0]}"] if changed else []
     return list(found.values())
 
 

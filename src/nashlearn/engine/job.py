@@ -1,6 +1,6 @@
 """A run with every setting decided, and how far it has come."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -23,6 +23,10 @@ class Job:
     @property
     def rounds(self) -> int:
         return int(self.at[-1])
+
+    def until(self, end: int) -> "Job":
+        """The same run, ending with a record at round `end`."""
+        return replace(self, at=np.append(self.at[self.at < end], end))
 
     @property
     def first_rates(self) -> Any:

@@ -1,11 +1,8 @@
 """Run a job's replicas on an executor, in stages, so that a lost worker costs one stage of its own replicas."""
 
-import dataclasses
 import time
 from collections.abc import Generator
 from concurrent.futures import Executor
-
-import numpy as np
 
 from nashlearn.core.shipping import pack, unpack
 from nashlearn.engine.job import Job, Snapshot
@@ -49,5 +46,4 @@ class RemoteSimulation:
 
 
 def _stage(packed: bytes, replicas: range, resume: Snapshot | None, end: int) -> Snapshot:
-    job = unpack(packed)
-    return simulate(dataclasses.replace(job, at=np.append(job.at[job.at < end], end)), replicas, resume=resume)
+    return simulate(unpack(packed).until(end), replicas, resume=resume)

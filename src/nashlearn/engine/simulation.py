@@ -109,7 +109,7 @@ class Simulation:
             return np.concatenate(parts)[:count]
 
         values, actions = zip(*(self.runner.read(tile, k) for tile in tiles), strict=True)
-        at = np.append(self.job.at[self.job.at < k], k)
+        at = self.job.until(k).at
         records = {name: rows[:, : len(at)].copy() for name, rows in self.records.items()}
         for name, rows in records.items():
             rows[:, -1] = joined([each[name] for each in values])
