@@ -9,7 +9,7 @@ from nashlearn.core.checks import Floats, Integers
 from nashlearn.engine.job import Job, Snapshot
 from nashlearn.engine.result import Result, list_failures
 from nashlearn.games.game import MEAN_SAMPLES
-from nashlearn.games.noise import totals
+from nashlearn.games.noise import has_heavy_tails, totals
 from nashlearn.games.scales import start_variance
 
 CONVERGED, CLOSE = 1e-8, 1e-4  # of the first squared residual
@@ -22,6 +22,7 @@ def describe(job: Job) -> dict[str, Any]:
         "game": repr(setup.game.original),
         "learner": repr(setup.learner),
         "noise": repr(setup.feedback),
+        "heavy_tails": has_heavy_tails(setup.feedback),
         "rounds": job.rounds,
         "replicas": job.replicas,
         "seed": job.seed,

@@ -11,7 +11,7 @@ from nashlearn.core import netcdf
 from nashlearn.core.checks import Floats, Integers, floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
-from nashlearn.engine.statistics import Estimate, Rate, estimate, fit_rate, local_rates
+from nashlearn.engine.statistics import WITHHELD, Estimate, Rate, estimate, estimate_curve, fit_rate, local_rates
 from nashlearn.games.players import Players
 from nashlearn.learners.learner import Learner
 
@@ -25,6 +25,7 @@ EXPLANATIONS = {
     "moving away": "is moving away from equilibrium at round {round:,}, {player} most of all",
 }
 BY_COORDINATE = ("path", "average_action")
+SQUARES = ("squared_residual", "time_average", "average_residual")
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,15 @@ class Result:
 
     def mean(self, name: str = "squared_residual", *, level: float = 0.95, survivors: bool = False) -> Estimate:
         """The mean over replicas, with its band. It is NaN once any replica has broken, unless `survivors` is set."""
-        return estimate(self._values(name, survivors), level)
+        values = self._values(name, survivors)
+        if name == "actions" or values.ndim != 2:
+            return estimate(values, level)
+        found = estimate_curve(values, level)
+        return found.without_band(found.standard_error > 0) if self._lacks_variance(name) else found
+
+    def _lacks_variance(self, name: str) -> bool:
+        """No sample can be relied on to show this, so it is taken from the noise model."""
+        return name in SQUARES and self.settings.get("heavy_tails", False)
 
     def quantiles(self, q: Any = (0.1, 0.5, 0.9), name: str = "squared_residual", *, survivors: bool = False) -> Floats:
         """Quantiles over replicas, on the first axis. Broken replicas count as in `mean`."""
@@ -108,13 +117,15 @@ class Result:
         self, name: str = "squared_residual", *, window: Any = None, level: float = 0.95, survivors: bool = False
     ) -> Rate:
         """The fitted exponent of the mean's decay over `window`, by default the last decade of rounds."""
-        return fit_rate(self.rounds, self._curves(name, survivors), window, level)
+        rate = fit_rate(self.rounds, self._curves(name, survivors), window, level)
+        return rate.without_interval() if self._lacks_variance(name) else rate
 
     def local_rates(
         self, name: str = "squared_residual", *, level: float = 0.95, survivors: bool = False
     ) -> list[Rate]:
         """The exponent over each half decade."""
-        return local_rates(self.rounds, self._curves(name, survivors), level)
+        rates = local_rates(self.rounds, self._curves(name, survivors), level)
+        return [rate.without_interval() for rate in rates] if self._lacks_variance(name) else rates
 
     @property
     def last_rate(self) -> Rate | None:
@@ -185,6 +196,8 @@ class Result:
             over = "" if count == len(self.status) else f", over the {count:,} survivors only"
             band = f" (95%: {last.low[-1]:.3g} to {last.high[-1]:.3g})" if last.high[-1] > last.low[-1] else ""
             lines["squared residual"] = f"{last.mean[0]:.3g} at the start, {last.mean[-1]:.3g}{band} at the end{over}"
+            if last.withheld[-1]:
+                lines["band"] = WITHHELD
             if rate := self.last_rate:
                 lines["slope"] = str(rate)
             mean = self.actions[self.survivors].mean(axis=0)

@@ -9,7 +9,14 @@ import numpy as np
 
 from nashlearn.core.checks import Floats
 from nashlearn.engine.result import Result
-from nashlearn.engine.statistics import estimate
+from nashlearn.engine.statistics import (
+    ROUNDING,
+    WITHHELD,
+    contrast_allowance,
+    standard_error,
+    student_margin,
+    tail_allowance,
+)
 from nashlearn.reports.text import counted, printable
 
 if TYPE_CHECKING:
@@ -17,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 NEGLIGIBLE = 1.01  # pairing can detect differences far too small to matter
-ROUNDING = 1e-24  # of the first squared residual: differences below this are rounding error
+PROPORTIONAL = 1e-12  # two runs whose paired error is below this differ by one factor in every replica
 
 
 class Ratio(NamedTuple):
@@ -48,12 +55,20 @@ class Standing(NamedTuple):
 
 
 def paired_ratio(values: Floats, others: Floats, level: float = 0.95) -> Ratio:
-    """The ratio of two means. Its interval uses the pairing, so the noise that both met cancels."""
+    """The ratio of two means. Its interval uses the pairing, so the noise that both met cancels.
+
+    The interval reaches further on the side of the longer tail, and is NaN if either mean has no band.
+    """
     with np.errstate(all="ignore"):
-        ratio, pull = values.mean() / others.mean(), estimate(values / values.mean() - others / others.mean(), level)
-        # The pulls sum to 0, so either some are negative and the band is symmetric, or all are 0 and it has no width.
-        margin = np.exp(pull.high - pull.mean if pull.standard_error > 1e-12 else pull.standard_error)
-        return Ratio(float(ratio), float(ratio / margin), float(ratio * margin))
+        ratio = values.mean() / others.mean()
+        pulls = values / values.mean() - others / others.mean()
+        margin = student_margin(pulls, level)
+        if standard_error(pulls) <= PROPORTIONAL:
+            return Ratio(float(ratio), float(ratio), float(ratio))
+        own, other = tail_allowance(values), tail_allowance(others)
+        low = ratio * np.exp(-margin * contrast_allowance(other, own))
+        high = ratio * np.exp(margin * contrast_allowance(own, other))
+        return Ratio(float(ratio), float(low), float(high))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -109,8 +124,8 @@ class Comparison:
         # The best was picked from these same runs, so the intervals are widened to hold all at once (Bonferroni).
         rivals = sum(not each.failures for each in self.results.values()) - 1
         ratio = paired_ratio(own, best, 1 - 0.05 / rivals)
-        if len(own) == 1:
-            return "undecided", ratio
+        if len(own) == 1 or _lacks_band(result) or _lacks_band(self.results[self.best]):
+            return "undecided", Ratio(ratio.value, math.nan, math.nan)
         return "tied" if ratio.low <= NEGLIGIBLE else "worse", ratio
 
     def answer(self) -> str:
@@ -122,10 +137,13 @@ class Comparison:
         else:
             sentences = [f"After {size}, {top.learner} has the lowest mean squared residual, {top.mean:.3g}."]
             sentences += [f"Its outcome is: {top.outcome}."] * (top.outcome != "converged")
+        few = "this one replica, which is too few to rank them"
+        if len(run.status) > 1:
+            few = "these replicas, but rare paths carry the means, so they cannot be ranked"
         phrases = {
             "tied": "Not clearly worse",
             "worse": "Worse",
-            "undecided": "Higher in this one replica, which is too few to rank them",
+            "undecided": f"Higher in {few}",
             "failed": "With failed replicas",
             "refused": "Refused",
         }
@@ -164,8 +182,10 @@ class Comparison:
         )
 
     def remarks(self) -> dict[str, str]:
-        """Why learners were refused, and which had pilot runs."""
+        """Why learners were refused, and which have no band or had pilot runs."""
         remarks = {f"{label} was refused": reason for label, reason in self.refused.items()}
+        if bandless := [label for label, result in self.results.items() if _lacks_band(result)]:
+            remarks[f"no band for {', '.join(bandless)}"] = WITHHELD
         if piloted := [label for label, result in self.results.items() if "pilot" in " ".join(result.notes)]:
             remarks["pilot runs"] = (
                 f"Settings were chosen with feedback beyond the rounds compared for {', '.join(piloted)}. "
@@ -186,7 +206,13 @@ def _last(result: Result) -> Floats:
     return result.squared_residual[:, -1]
 
 
+def _lacks_band(result: Result) -> bool:
+    return bool(result.mean(survivors=True).withheld[-1])
+
+
 def _banded(value: float, low: float, high: float, form: str) -> str:
     if math.isnan(value):
         return "n/a"
+    if math.isnan(low):
+        return f"{value:{form}}"
     return f"{value:{form}}" + f" ({low:{form}} to {high:{form}})" * (f"{low:{form}}" != f"{high:{form}}")

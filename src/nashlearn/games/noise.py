@@ -9,6 +9,7 @@ from jax import Array
 
 from nashlearn.core.checks import floats, number
 from nashlearn.core.errors import InputError
+from nashlearn.core.inheritance import behaves_as
 from nashlearn.core.pytree import Pytree
 from nashlearn.games.game import Game
 
@@ -132,7 +133,23 @@ def as_feedback(noise: Any) -> Feedback:
     return Feedback() if noise is None else noise
 
 
+def is_described(noise: Feedback) -> bool:
+    """Whether the error is known to be centred, with independent coordinates and the variances of `noise.terms`.
+
+    It is not known of a subclass that observes in its own way, whatever that inherits or declares.
+    """
+    exact = behaves_as(noise, Feedback, "kind", "observe", "variance", "terms")
+    return exact or behaves_as(noise, GradientNoise, "kind", "draws", "observe", "variance", "variances")
+
+
+def has_heavy_tails(noise: Feedback) -> bool:
+    """Whether the square of the error has no variance, as for Student t with at most 4 degrees of freedom."""
+    if isinstance(inner := getattr(noise, "noise", None), Feedback):
+        return has_heavy_tails(inner)
+    return isinstance(noise, GradientNoise) and noise.df is not None and noise.df <= 4
+
+
 def totals(noise: Feedback | None) -> tuple[float, float, float]:
-    """(sigma0^2, sigma1^2, tau) in E|M|^2 = sigma0^2 + sigma1^2 |x|^2 + tau |v|^2."""
+    """(sigma0^2, sigma1^2, tau) in E|M|^2 = sigma0^2 + sigma1^2 |x|^2 + tau |v|^2. A guess unless `is_described`."""
     a, b, c = (0.0 if term is None else float(np.sum(term)) for term in as_feedback(noise).terms())
     return a, b, c

@@ -218,8 +218,10 @@ def _draw_spread(ax: Axes, result: Result, name: str) -> list[Floats]:
     if not count:
         return []
     who = "replicas" if count == len(result.status) else "survivors"
-    draw_mean(ax, result, name, f"mean of {count:,} {who}, 95% band" if count > 1 else "one run", COLOURS[0])
-    drawn = [result.mean(name, survivors=True).mean[later]]
+    mean = result.mean(name, survivors=True)
+    band = "95% band withheld where few carry it" if mean.withheld.any() else "95% band"
+    draw_mean(ax, result, name, f"mean of {count:,} {who}, {band}" if count > 1 else "one run", COLOURS[0])
+    drawn = [mean.mean[later]]
     if count >= 10:
         drawn.append(middle := result.quantiles((0.1, 0.9), name, survivors=True)[:, later])
         ax.fill_between(result.rounds[later], *middle, color=COLOURS[0], alpha=0.13, lw=0, label=f"middle 80% of {who}")
