@@ -12,6 +12,8 @@ import numpy as np
 
 from nashlearn.analysis.jacobian import derivatives_along, effort
 from nashlearn.core.checks import Floats
+from nashlearn.core.errors import InputError
+from nashlearn.core.inheritance import behaves_as
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.tracing import Operation, interpret
 from nashlearn.games.functions import UtilityGame
@@ -41,7 +43,7 @@ def as_quadratic(game: Game) -> QuadraticGame | None:
     None if the gradient is not established to be affine, if the game is random, or if its matrix is large and full.
     """
     if isinstance(game, QuadraticGame):
-        return game
+        return _unchanged(game)
     if game not in _quadratic:
         _quadratic[game] = None if game.random or game.dimension**2 * effort(game) > PROBING_WORK else _converted(game)
     return _quadratic[game]
@@ -58,13 +60,22 @@ def is_affine(game: Game) -> bool:
     """Whether the expected gradient is established to be affine."""
     game = game.mean or game
     if isinstance(game, QuadraticGame):
-        return True
+        return bool(_unchanged(game))
     if game.sampled or game.black_box:
         return False
     # The sum of the utilities meets every operation that any of them does, without a loop over the players.
     field = (lambda game, x: jax.grad(lambda x: game.payoffs(x).sum())(x)) if isinstance(game, UtilityGame) else _field
     values = [*jax.tree.leaves(game), _Term(1)]
     return _degree(interpret(field, (game, np.zeros(game.dimension)), values, _rule, final=False)) <= 1
+
+
+def _unchanged(game: QuadraticGame) -> QuadraticGame:
+    if not behaves_as(game, QuadraticGame, "field", "draw_field"):
+        raise InputError(
+            f"{type(game).__name__} changes the gradient of QuadraticGame, so its matrix no longer describes it. "
+            "Build it with Game.from_gradient."
+        )
+    return game
 
 
 def _field(game: Game, x: Any) -> jax.Array:

@@ -11,16 +11,17 @@ import numpy as np
 from nashlearn.analysis.bounds import Curve, bound, bound_curve, bounds
 from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.certify import certify
-from nashlearn.analysis.moments import Moments
+from nashlearn.analysis.moments import Moments, is_linear
 from nashlearn.analysis.noise_estimate import estimate_noise
 from nashlearn.analysis.predict import predictable
 from nashlearn.analysis.solve import Solution, solve
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
+from nashlearn.core.inheritance import is_built_in
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game, as_game
 from nashlearn.games.matrices import is_sparse
-from nashlearn.games.noise import Feedback, as_feedback
+from nashlearn.games.noise import Feedback, as_feedback, is_described
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.games.scales import length, residual_step, steepness
 from nashlearn.learners.learner import Learner
@@ -97,6 +98,11 @@ class Coverage:
             return "shared limits are learnt as prices, and the priced game is in general not co-coercive"
         if self.noise.kind != "gradient" or self.game.black_box:
             return "the theorems need gradient feedback"
+        if not is_described(self.noise):
+            return f"{type(self.noise).__name__} observes in a way of its own, whose bias and variance are not known"
+        for group in self.game.space.groups:
+            if not is_built_in(type(group.sets)):
+                return f"the theorems need convex action sets, and {type(group.sets).__name__} is not known to be one"
         if self.certificate is None or self.refuted:
             return f"the game is not {'' if self.refuted else 'known to be '}co-coercive"
         return (
@@ -227,7 +233,7 @@ def _bound(coverage: Coverage, learner: Learner, result: Result, curves: dict[st
 
 
 def _exact(coverage: Coverage, learner: Learner, result: Result, curves: dict[str, Curve]) -> str | None:
-    if not learner.linear or coverage.game.dimension > LARGEST_DENSE:
+    if not is_linear(learner) or coverage.game.dimension > LARGEST_DENSE:
         return None
     try:
         moments = Moments(predictable(coverage.game, coverage.noise), coverage.noise, coverage.x0)
@@ -235,10 +241,13 @@ def _exact(coverage: Coverage, learner: Learner, result: Result, curves: dict[st
         return None
     if moments.work(learner) * result.rounds[-1] > EXACT_WORK:
         return None
-    values = moments.residuals(learner, result.rounds)[0]
-    visible = (result.rounds > 0) & np.isfinite(values)
-    curves["exact mean"] = Curve(result.rounds[visible], values[visible])
-    return f"{values[-1]:.3g} at the end, over endlessly many replicas"
+    found = moments.residuals(learner, result.rounds)
+    visible = (result.rounds > 0) & found.exact & (found.values >= moments.floor) & np.isfinite(found.values)
+    if visible.any():
+        curves["exact mean"] = Curve(result.rounds[visible], found.values[visible])
+    if not found.exact[-1] or found.values[-1] < moments.floor:
+        return "lost in rounding error at the end"
+    return f"{found.values[-1]:.3g} at the end, over endlessly many replicas"
 
 
 def _distance(coverage: Coverage, result: Result) -> str | None:

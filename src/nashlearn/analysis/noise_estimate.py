@@ -12,7 +12,7 @@ from nashlearn.core.checks import Floats, number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
 from nashlearn.games.game import Game
-from nashlearn.games.noise import AffineNoise, Feedback, as_feedback
+from nashlearn.games.noise import AffineNoise, Feedback, as_feedback, is_described
 from nashlearn.games.scales import estimate_scales, length, start_gradient
 
 STANDARD_ERRORS = 3
@@ -57,6 +57,11 @@ def estimate_noise(
         )
     if (feedback := as_feedback(noise)).kind != "gradient":
         raise InputError("estimate_noise is about gradient feedback. Leave the payoff noise out.")
+    if not is_described(feedback):
+        raise InputError(
+            f"{type(feedback).__name__} observes in a way of its own, whose bias and variance are not known. Put its "
+            "randomness in the game, as a function of (x, key), or use a built-in noise model."
+        )
     feedback.check(game)
     samples, seed = whole(samples, "samples", at_least=30, at_most=10**7), whole(seed, "seed")
     centre = game.space.start(x0)

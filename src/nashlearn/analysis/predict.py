@@ -7,12 +7,12 @@ import numpy as np
 
 from nashlearn.analysis.affine import as_quadratic
 from nashlearn.analysis.certificate import as_text
-from nashlearn.analysis.moments import MAX_DIMENSION, Moments
+from nashlearn.analysis.moments import MAX_DIMENSION, Moments, Residuals, is_linear
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
 from nashlearn.engine.learn import prepare
 from nashlearn.games.game import Game, as_game
-from nashlearn.games.noise import Feedback, as_feedback
+from nashlearn.games.noise import Feedback, as_feedback, is_described
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.learners.learner import Learner
 
@@ -27,8 +27,9 @@ class Prediction:
     mean_squared_residual: Floats
     time_average: Floats  # the mean of the former over every earlier round
     learner: Learner  # with every setting chosen
+    rounding_error: Floats  # an estimate, for each mean squared residual
     notes: list[str] = field(default_factory=list)
-    basis: str = "exact"
+    basis: str = "exact"  # or "rounded", if some figure has lost its digits; a note then says which
 
     @property
     def diverges(self) -> bool:
@@ -71,13 +72,29 @@ def predict(
     learner = job.setup.learner
     if not learner.linear:
         raise _refusal(f"{learner} is not linear in its feedback, as SGD, Optimistic or MovingAnchor are")
+    if not is_linear(learner):
+        raise _refusal(f"{type(learner).__name__} has an update of its own, which is not known to be linear")
     moments = Moments(quadratic, job.setup.feedback, job.x0)
     if job.rounds > (most := int(MAX_WORK / moments.work(learner))):
         raise InputError(
             f"predict follows every round, and takes at most {most:,} for this game and learner. Ask for fewer, or "
             "use bound, which takes any number."
         )
-    return Prediction(job.at, *moments.residuals(learner, job.at), learner, job.notes)
+    found = moments.residuals(learner, job.at)
+    notes = [*job.notes, *_rounding_notes(found, job.at, moments.floor)]
+    basis = "exact" if found.exact.all() else "rounded"
+    return Prediction(job.at, np.maximum(found.values, 0.0), found.averages, learner, found.errors, notes, basis)
+
+
+def _rounding_notes(found: Residuals, at: Integers, floor: float) -> list[str]:
+    if (lost := at[~found.exact]).size:
+        return [
+            f"Rounding has taken the digits of {len(lost)} figures, from round {lost[0]:,} to round {lost[-1]:,}: "
+            f"the last of them may be off by {found.errors[~found.exact][-1]:.1g}. The others are exact."
+        ]
+    if found.values[-1] < floor:
+        return [f"A run rounds its actions, and so may stop falling near {floor:.0e}."]
+    return []
 
 
 def predictable(game: Game, noise: Feedback) -> QuadraticGame:
@@ -89,6 +106,8 @@ def predictable(game: Game, noise: Feedback) -> QuadraticGame:
         raise _refusal("the game is random, and the variance of its draws is not known exactly")
     if noise.kind != "gradient":
         raise _refusal("payoffs are not linear in the actions")
+    if not is_described(noise):
+        raise _refusal(f"{type(noise).__name__} observes in a way of its own, whose moments are not known")
     if game.dimension > MAX_DIMENSION:
         raise _refusal(f"the game has {game.dimension:,} coordinates, and the limit is {MAX_DIMENSION:,}")
     if (quadratic := as_quadratic(game)) is None:

@@ -18,5 +18,5 @@ def command(
         rows = zip(*(values.tolist() for values in curves.values()), strict=True)
         labels = "round", "mean squared residual", "time average"
         show_table([dict(zip(labels, row, strict=True)) for row in rows if row[0] in shown])
-    data = {"basis": found.basis, "learner": found.learner, "diverges": found.diverges, "notes": found.notes}
+    data = {name: getattr(found, name) for name in ("basis", "learner", "diverges", "rounding_error", "notes")}
     return cli.Reply(data | curves, cli.FAILED * found.diverges)

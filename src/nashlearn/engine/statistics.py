@@ -99,9 +99,9 @@ def tail_allowance(values: Floats) -> Floats:
     return np.where(index <= limit, 1 + index**2, np.nan)
 
 
-def contrast_allowance(raising: Floats, lowering: Floats) -> Floats:
+def contrast_allowance(raising: Floats | float, lowering: Floats | float) -> Floats:
     """`tail_allowance` for the upper end of a difference of two means, from theirs. Shared paths partly cancel."""
-    return 1 + np.maximum((raising - 1) - (lowering - 1) / 2, 0.0)
+    return np.asarray(1 + np.maximum((raising - 1) - (lowering - 1) / 2, 0.0))
 
 
 def estimate(values: Floats, level: float = 0.95) -> Estimate:

@@ -1,5 +1,6 @@
 """Stepsizes. They are computed in NumPy, a block of rounds at a time, so changing them never recompiles."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -8,19 +9,52 @@ import numpy as np
 
 from nashlearn.core.checks import Floats, Integers, number, whole
 from nashlearn.core.errors import InputError
+from nashlearn.core.inheritance import is_built_in
 from nashlearn.core.pytree import Pytree
 from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
+
+LARGEST_LOGARITHM = 700  # of a double, nearly
 
 
 class Steps(Pytree):
     """The step of each round k = 0, 1, ..."""
 
+    def __init_subclass__(cls) -> None:
+        """A user's own schedule has each of its steps checked."""
+        super().__init_subclass__()
+        if "__call__" in vars(cls) and not is_built_in(cls):
+            cls.__call__ = _checking(cls.__call__)  # type: ignore[assignment, method-assign]
+
     def __call__(self, k: Any) -> Any:
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} gives no steps. Define __call__(k), or use a function of k.")
 
     def placed(self, game: Game) -> "Steps":
         return self
+
+
+def _checking(call: Callable[[Steps, Any], Any]) -> Callable[[Steps, Any], Any]:
+    @functools.wraps(call)
+    def checked(self: Steps, k: Any) -> Any:
+        name = type(self).__name__
+        try:
+            steps = np.asarray(call(self, k), dtype=float)
+        except (TypeError, ValueError, ArithmeticError) as error:
+            raise InputError(f"{name} failed on an array of rounds: {type(error).__name__}: {error}") from error
+        if not steps.ndim:
+            steps = np.full(np.shape(k), steps)
+        if steps.shape[: np.ndim(k)] != np.shape(k):
+            raise InputError(f"{name} gives steps of shape {steps.shape} for rounds of shape {np.shape(k)}.")
+        return _usable(steps, k, name)[()]
+
+    return checked
+
+
+def _usable(steps: Floats, k: Any, source: str) -> Floats:
+    for place in map(tuple, np.argwhere(~((steps >= 0) & (steps < np.inf)))):
+        at = np.asarray(k)[place[: np.ndim(k)]]
+        raise InputError(f"{source} gives {steps[place]} at k = {at}. Steps must be finite and >= 0.")
+    return steps
 
 
 class ConstantSteps(Steps):
@@ -49,6 +83,8 @@ class PowerSteps(Steps):
             exponent=number(self.exponent, "PowerSteps exponent", at_least=0),
             offset=number(self.offset, "PowerSteps offset (the first round is k = 0)", above=0),
         )
+        if not math.log(self.scale) - self.exponent * math.log(self.offset) < LARGEST_LOGARITHM:
+            raise InputError(f"The first step of {self} overflows. Raise the offset, or lower the exponent.")
 
     def __call__(self, k: Any) -> Any:
         return self.scale * np.power(np.add(k, self.offset), -self.exponent)
@@ -91,12 +127,25 @@ class GeometricSteps(Steps):
 class WarmUp(Steps):
     """`steps`, held below first * exp(rate * k) while play leaves a steep start."""
 
-    steps: Steps
+    steps: Any
     first: float
     rate: float
 
+    def __post_init__(self) -> None:
+        if self.steps is None:
+            raise InputError("WarmUp needs the steps to warm up to: a number, a function of k or a schedule.")
+        self.assign(
+            steps=as_steps(self.steps),
+            first=number(self.first, "WarmUp first", above=0),
+            rate=number(self.rate, "WarmUp rate", at_least=0),
+        )
+
+    def placed(self, game: Game) -> Steps:
+        return self.replace(steps=self.steps.placed(game))
+
     def __call__(self, k: Any) -> Any:
-        return np.minimum(self.steps(k), self.first * np.exp(np.minimum(np.multiply(k, self.rate), 200)))
+        ceiling = self.first * np.exp(np.minimum(np.multiply(k, self.rate), 200))
+        return np.minimum(np.transpose(self.steps(k)), ceiling).T  # steps by player have a second axis
 
 
 def eased(steps: Steps, largest: float, scales: Scales) -> Steps:
@@ -116,18 +165,19 @@ class FunctionSteps(Steps):
         steps = self._at_once(rounds)
         if steps is None:
             steps = np.array([self._at(each) for each in rounds.tolist()])
-        for bad in np.flatnonzero(~((steps >= 0) & (steps < np.inf))):
-            raise InputError(
-                f"The step function gives {steps[bad]} at k = {rounds[bad]}. Steps must be finite and >= 0."
-            )
-        return steps.reshape(np.shape(k))[()]
+        return _usable(steps, rounds, "The step function").reshape(np.shape(k))[()]
 
     def _at_once(self, rounds: Integers) -> Floats | None:
         try:
             with np.errstate(all="ignore"):  # floats, because k**2 would overflow integers silently
-                return np.broadcast_to(np.array(self.function(rounds.astype(float)), dtype=float), rounds.shape)
+                steps = np.array(self.function(rounds.astype(float)), dtype=float)
         except Exception:  # written for one number, with `if` or `math`
             return None
+        if steps.shape == rounds.shape:
+            return steps
+        # One number for many rounds is a constant step, or else the function has reduced them, as np.max(k) does.
+        constant = steps.size == 1 and all(self._at(int(k)) == steps for k in (*rounds[:1], *rounds[-1:]))
+        return np.full(rounds.shape, steps.item()) if constant else None
 
     def _at(self, k: int) -> float:
         try:
@@ -144,6 +194,11 @@ class PlayerSteps(Steps):
 
     each: list[Any]
     owners: Integers | None = None
+
+    def __post_init__(self) -> None:
+        if any(each is None or _is_list(each) for each in self.each):
+            raise InputError("A list of steps needs a number, a function or a schedule for each player.")
+        self.assign(each=[as_steps(each) for each in self.each])
 
     def placed(self, game: Game) -> Steps:
         if len(self.each) != (count := len(game.original.players)):
@@ -164,11 +219,15 @@ def as_steps(steps: Any) -> Steps | None:
     """Steps from what a user may give: a `Steps`, a number, a function of k, a list by player, or None."""
     if steps is None or isinstance(steps, Steps):
         return steps
-    if isinstance(steps, list | tuple) or getattr(steps, "ndim", 0) > 0:
-        if any(each is None or np.ndim(each) for each in steps):
-            raise InputError("A list of steps needs a number, a function or a schedule for each player.")
-        return PlayerSteps([as_steps(each) for each in steps])
+    if _is_list(steps):
+        return PlayerSteps(list(steps))
     return FunctionSteps(steps) if callable(steps) else ConstantSteps(steps)
+
+
+def _is_list(steps: Any) -> bool:
+    if isinstance(steps, WarmUp):
+        return _is_list(steps.steps)
+    return isinstance(steps, list | tuple | PlayerSteps) or getattr(steps, "ndim", 0) > 0
 
 
 def smallest_offset(constant: float, scale: float = 1.0, exponent: float = 2 / 3, kappa: float = 1.0) -> float:

@@ -9,13 +9,12 @@ import numpy as np
 from nashlearn.analysis.certificate import Certificate
 from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
-from nashlearn.games.noise import AbsoluteNoise, Feedback, GradientNoise, as_feedback, totals
+from nashlearn.games.noise import Feedback, GradientNoise, as_feedback, is_described, totals
 from nashlearn.games.scales import Scales
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.moving_anchor import MovingAnchor
 from nashlearn.learners.normal_map import NormalMap
 from nashlearn.learners.sgd import SGD
-from nashlearn.learners.steps import PlayerSteps
 
 FROM_CERTIFICATE = ("potential", "quadratic", "symmetric", "constrained")
 
@@ -82,9 +81,12 @@ def build_case(
     constant, distance = number(constant, "constant", above=0), number(distance, "distance", at_least=0)
     if not isinstance(learner, Learner):
         raise InputError(f"learner must be a learner such as SGD(0.1), not {learner!r}.")
-    if type(noise) is not Feedback and not isinstance(noise, GradientNoise):
-        raise InputError(f"The bounds need unbiased gradient feedback, which {noise} is not. Simulate with learn().")
-    normal_map = isinstance(learner, NormalMap)
+    if not is_described(noise):
+        raise InputError(
+            f"The bounds need unbiased gradient feedback of known variance, and {noise} is not known to be that. "
+            "Simulate with learn()."
+        )
+    normal_map = type(learner) is NormalMap
     constrained = normal_map or facts.get("constrained", False)
     if constrained and "gradient_norm" not in facts:
         raise InputError("With constraints a bound needs gradient_norm, at least |v(x*)|: 0 if no constraint binds.")
@@ -94,6 +96,7 @@ def build_case(
         raise InputError("Noise that grows with |x| needs equilibrium_norm, at least |x*|. |x0| + distance will do.")
     norm = 0.0 if equilibrium_norm is None else number(equilibrium_norm, "equilibrium_norm", at_least=0)
 
+    _check_method(learner.learner if type(learner) is NormalMap else learner)
     if learner.missing:
         if not distance:
             raise InputError(f"At distance 0 the {' and '.join(learner.missing)} cannot be chosen. Give them.")
@@ -102,10 +105,10 @@ def build_case(
     # Relative noise is affine too, as |v(x)| <= |v(x*)| + |x - x*| / constant.
     offset = max(norm if growth else 0.0, constant * push if relative else 0.0)
     variance = Variance(floor, growth + relative / constant / constant, offset)
-    if isinstance(learner, NormalMap):
+    if type(learner) is NormalMap:
         constant, distance = _normal_constant(learner.constant, constant), distance + 2 * learner.constant * push
         learner = learner.learner
-    _check_learner(learner)
+    _check_steps(learner)
     pure = relative if not (floor or growth or constrained) else None
     return Case(learner, constant, distance, variance, pure, _gaussian(noise, facts), normal_map, facts)
 
@@ -157,22 +160,26 @@ def _normal_constant(own: float, constant: float) -> float:
     return own * (2 - own / constant)
 
 
-def _check_learner(learner: Learner) -> None:
+def _check_method(learner: Learner) -> None:
     if type(learner) not in (SGD, MovingAnchor):
         raise InputError(
             f"No bound is proved for {type(learner).__name__}, only for SGD and MovingAnchor, alone or in a NormalMap. "
             "Use predict() for a quadratic game, or simulate with learn()."
         )
-    if any(isinstance(getattr(learner, name), PlayerSteps) for name in learner.host):
+
+
+def _check_steps(learner: Learner) -> None:
+    if any(np.ndim(getattr(learner, name)(np.arange(1))) > 1 for name in learner.host):
         raise InputError("No bound is proved for steps that differ by player. Give all players the same steps.")
 
 
 def _gaussian(noise: Feedback, facts: dict[str, Any]) -> tuple[float, int] | None:
-    if type(noise) is Feedback:
+    if not isinstance(noise, GradientNoise):
         return 0.0, 1
-    if not isinstance(noise, AbsoluteNoise) or noise.df is not None:
+    variance, *growing = noise.terms()
+    if variance is None or noise.df is not None or any(term is not None for term in growing):
         return None
-    if np.ndim(noise.sigma):
-        return float(noise.sigma.max() ** 2), len(noise.sigma)
+    if np.ndim(variance):
+        return float(variance.max()), len(variance)
     dimension = facts.get("dimension", 1)  # all of the noise on one coordinate is the worst case
-    return noise.sigma**2 / dimension, dimension
+    return variance / dimension, dimension

@@ -1,6 +1,7 @@
 """Is the game co-coercive, and with what constant?"""
 
 import dataclasses
+import itertools
 import math
 from typing import Any
 
@@ -10,7 +11,7 @@ from nashlearn.analysis.affine import expected_quadratic, is_affine
 from nashlearn.analysis.certificate import SIGN_HINT, Certificate, Region
 from nashlearn.analysis.certify.lanczos import RISK
 from nashlearn.analysis.certify.large import examine_large
-from nashlearn.analysis.certify.region import Area, closed, read_region
+from nashlearn.analysis.certify.region import Area, Pair, closed, read_region
 from nashlearn.analysis.certify.search import Search
 from nashlearn.analysis.certify.structure import aggregative_units, dominant_zeros, examine_sparse
 from nashlearn.analysis.geometry import Geometry
@@ -19,11 +20,15 @@ from nashlearn.analysis.slopes import NOT_MONOTONE, STRONG, Slope, balance, exam
 from nashlearn.analysis.solve.equilibria import can_be_stationary, dense_matrix, equilibrium_set, limits_can_be_met
 from nashlearn.analysis.solve.newton import Newton
 from nashlearn.core.checks import Floats
+from nashlearn.core.errors import InputError
+from nashlearn.core.inheritance import is_built_in
 from nashlearn.core.pytree import in_float64
 from nashlearn.games.aggregative import AggregativeGame
 from nashlearn.games.functions import PotentialGame
 from nashlearn.games.game import Game, as_game
 from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.games.sets import Box
+from nashlearn.games.space import ActionSpace
 
 WORK = 6e8  # multiplications in one pass over a large matrix
 DECLARED = "the constant was declared with the game, and is taken on trust; a search found nothing against it"
@@ -38,6 +43,8 @@ def certify(game: Game, region: Any = None) -> Certificate:
     """
     game = as_game(game)
     require_derivatives(game)
+    if not all(is_built_in(type(group.sets)) for group in game.space.groups):
+        return _in_own_sets(game, region)
     declared = game.constant or (game.mean or game).constant
     free = game.replace(shared=None) if game.shared else game
     geometry, bounds = Geometry(free), read_region(game, region)
@@ -60,6 +67,26 @@ def certify(game: Game, region: Any = None) -> Certificate:
         constrained=game.space.constrained,
         shared=game.shared is not None,
         caveats=tuple(game.caveats()),
+    )
+
+
+def _in_own_sets(game: Game, region: Any) -> Certificate:
+    """Of a user's own set only its projection and a box around it are known. What holds in the box holds in the set."""
+    boxed = ActionSpace.of(game.players, Box(*game.space.bounds()))
+    found = certify(game.replace(space=boxed), region)
+    found = dataclasses.replace(found, equilibrium_exists=None, equilibrium_dimension=None, constrained=True)
+    if found.witness is None:
+        return found
+    first, second = found.witness
+    declared = game.constant or (game.mean or game).constant or 0.0
+    for centre, share in itertools.product([(first + second) / 2, game.space.start()], 0.25 ** np.arange(14)):
+        x, y = (game.space.nearest(centre + side * share * (second - first) / 2) for side in (-1, 1))
+        pair = Pair(x, y, game.gradient(x), game.gradient(y))
+        if pair.push > 0 or (found.monotonicity != NOT_MONOTONE and pair.breaks(declared)):
+            return dataclasses.replace(found, witness=(x, y))
+    raise InputError(
+        "The game is not co-coercive in the box around its action sets, but no two points of the sets themselves "
+        "showed it. With sets of your own, that cannot be decided. Use the built-in sets, or give a region."
     )
 
 

@@ -30,11 +30,20 @@ REPLICAS = 16, 128
 SEARCH_SEED = 2**63  # far from the seeds that people type, so that their runs are fresh
 
 
-def exact(moments: Moments, longest: int | None, floor: float) -> Judge:
-    """`floor` is the part of the squared residual that no action removes. It needs no headroom."""
+def exact(moments: Moments, longest: int | None, floor: float, *, checked: bool) -> Judge:
+    """Steps that are unstable for a while count as divergent, even if the residual comes down again.
+
+    Args:
+        floor: The part of the squared residual that no action removes. It needs no headroom.
+        checked: Whether each value is checked for rounding error, which can take several times as long.
+    """
 
     def value(learner: Learner, rounds: int) -> float:
-        return (1 + HEADROOM) * moments.last(learner, rounds) - HEADROOM * floor
+        at = np.array([rounds])
+        found = moments.residuals(learner, at) if checked else moments.unchecked(learner, at)
+        if found.peak > moments.stable_peak or (checked and not found.exact[0]):
+            return math.inf
+        return (1 + HEADROOM) * max(float(found.values[0]), 0.0) - HEADROOM * floor
 
     return _within(value, moments.work(MovingAnchor(1.0, 1.0)), longest)
 

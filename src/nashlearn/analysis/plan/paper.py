@@ -1,5 +1,6 @@
 """What Chandak, Tamizholi and Bambos prescribe for a game, to set beside a plan."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -46,7 +47,8 @@ def prescribe(
         learner = SGD(PowerSteps(1.0, 2 / 3, smallest_offset(coverage.arguments["constant"])))
     except InputError as error:
         return Prescription(reason=str(error))
-    value = measure(learner, rounds) if measure else None
+    measured = measure(learner, rounds) if measure else math.nan
+    value = None if math.isnan(measured) else measured
     if coverage.game.space.constrained:
         return Prescription(learner, value, reason="the paper's theorems are for games without action sets")
     judge = judges.proved(coverage, None, "paper")

@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 from nashlearn.analysis.affine import as_quadratic
 from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.moments import Moments
+from nashlearn.analysis.moments.frames import EPSILON
 from nashlearn.analysis.plan import judges
 from nashlearn.analysis.plan.recipes import recipes
 from nashlearn.analysis.plan.search import Judge, Recipe, Trial, shortest
@@ -20,6 +22,7 @@ from nashlearn.analysis.slopes import NOT_MONOTONE
 from nashlearn.analysis.solve.equilibria import dense_matrix
 from nashlearn.core.errors import InputError
 from nashlearn.engine.learn import prepare
+from nashlearn.engine.statistics import WITHHELD
 from nashlearn.games.game import MEAN_SAMPLES, Game
 from nashlearn.games.noise import Feedback, as_feedback
 from nashlearn.games.scales import Scales, estimate_scales, length, start_variance
@@ -30,6 +33,8 @@ BASES = ("exact", "proved", "simulated")
 PRACTICAL = 10**7  # bounds can be loose, so beyond these rounds simulation gets its turn
 USUAL_TARGET = 1e-4  # of the squared residual at the start
 VERIFICATIONS = 6
+ROUNDING_SHARE = 1e-4  # of a value: rounding errors that add up over the rounds stay far below it
+NO_SHARE = 1e-6  # of the target: a run may differ by this from a value that is next to 0
 SETTLED = 10_000  # rounds after which a trial is trusted to show that a target is far out of reach
 
 
@@ -92,12 +97,37 @@ class Planner:
             moments = Moments(predictable(self.game, self.job.setup.feedback), self.job.setup.feedback, self.x0)
         except InputError as error:
             raise Inapplicable(str(error)) from None
-        judge = judges.exact(moments, self.longest, self._floor)
-        self.searched = judge.most
-        trial = self._search(judge, self._recipes(), "By exact moments")
-        value = (trial.value + judges.HEADROOM * self._floor) / (1 + judges.HEADROOM)
+        for checked in (False, True):
+            judge = judges.exact(moments, self.longest, self._floor, checked=checked)
+            self.searched = judge.most
+            trial = self._search(judge, self._recipes(), "By exact moments")
+            value = moments.last(trial.learner, trial.rounds)
+            if value * (1 + judges.HEADROOM / 2) - judges.HEADROOM * self._floor <= self.target:
+                break
         evidence = f"the mean squared residual is then {value:.3g}"
-        return Found("exact", trial.learner, trial.rounds, value, evidence, moments.last)
+        return self._despite_rounding(Found("exact", trial.learner, trial.rounds, value, evidence, moments.last))
+
+    def _despite_rounding(self, found: Found) -> Found:
+        """Moments and bounds are those of exact arithmetic. Where a run's own rounding may matter, a run decides."""
+        solution = self.coverage.solution
+        ending = solution.actions if solution and solution.converged else self.x0
+        size = length(np.maximum(abs(self.x0), abs(ending)))
+        step = float(np.min(jax.tree.leaves(found.learner.schedule(np.array([found.rounds // 2])))[0]))
+        stalled = (EPSILON * size / step) ** 2  # an action stops moving once its move is below its last digit
+        if stalled <= ROUNDING_SHARE * max(found.value, NO_SHARE * self.target):
+            return found
+        simulator = judges.Simulator(self.game, self.noise, self.x0, self.job.setup)
+        if found.rounds > simulator.judge(None).most:
+            self.notes.append(f"A run rounds its actions, and so may stop falling at up to {stalled:.0e}.")
+            return found
+        run = simulator.measure(found.learner, found.rounds)
+        least = judges.ceiling(run, -judges.STANDARD_ERRORS)
+        if least <= (1 + judges.HEADROOM / 2) * found.value + NO_SHARE * self.target:
+            return found
+        evidence = f"a run rounds its actions, and ended at {run.mean:.3g} instead of {found.value:.3g}"
+        if judges.ceiling(run) > self.target:
+            raise InputError(f"The {found.basis} plan does not hold: {evidence}.")
+        return Found("simulated", found.learner, found.rounds, float(run.mean), evidence, simulator.last)
 
     def _proved(self) -> Found:
         if reason := self.coverage.obstacle or self.coverage.doubt:
@@ -105,7 +135,7 @@ class Planner:
         trial = self._search(judges.proved(self.coverage, self.longest), self._recipes(True), "By the proved bounds")
         evidence = f"the mean squared residual is then at most {trial.value:.3g}"
         evidence += f" ({self.coverage.standing})" * bool(self.coverage.proviso)
-        return Found("proved", trial.learner, trial.rounds, trial.value, evidence, None)
+        return self._despite_rounding(Found("proved", trial.learner, trial.rounds, trial.value, evidence, None))
 
     def _simulated(self) -> Found:
         simulator = judges.Simulator(self.game, self.noise, self.x0, self.job.setup)
@@ -125,6 +155,8 @@ class Planner:
                         f"{simulator.replicas} replicas on fresh noise ended at a mean of {fresh.mean:.3g}, "
                         f"with standard error {fresh.standard_error:.2g}"
                     )
+                if fresh.withheld:
+                    self.notes.append(WITHHELD)
                 return Found("simulated", learner, trial.rounds, float(fresh.mean), evidence, simulator.last)
             if np.isfinite(fresh.mean):
                 trial = trial._replace(rounds=min(math.ceil(1.3 * trial.rounds), judge.most))
