@@ -143,6 +143,6 @@ def test_a_randomised_constant_is_not_called_exact():
 
 
 def test_a_declared_mean_is_named():
-    wrong = nl.QuadraticGame([[-1]], 5)
-    game = nl.Game.from_gradient(lambda x, key: jax.random.normal(key, (1,)) - x, 1, mean=wrong)
+    mean = nl.QuadraticGame([[-1]], 0)
+    game = nl.Game.from_gradient(lambda x, key: jax.random.normal(key, (1,)) - x, 1, mean=mean)
     assert all("declared mean=" in repr(found) for found in (nl.certify(game), nl.solve(game)))

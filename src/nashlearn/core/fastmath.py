@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+_NEGLIGIBLE = 2.0**-60  # below this log1p(x) rounds to x, and half of x may underflow
 
 
 def _split(x: Array) -> tuple[Array, Array]:
@@ -33,11 +34,18 @@ def log(x: Array) -> Array:
 
 def log1p(x: Array) -> Array:
     mantissa, exponent = _split(1 + x)
-    return _log(1 + x, jnp.where(exponent == 0, x, mantissa - 1), exponent)
+    return jnp.where(abs(x) < _NEGLIGIBLE, x, _log(1 + x, jnp.where(exponent == 0, x, mantissa - 1), exponent))
 
 
 def power(x: Array, y: Array) -> Array:
-    """x**y, with a relative error of about (2 + |y log x|) units in the last place."""
+    """x**y, with a relative error of about (2 + |y log x|) units in the last place.
+
+    Whole powers of whole numbers are exact up to 1e13, so that 2**3 >= 8 holds.
+    """
     size = jnp.where(abs(x) == 1, 1.0, jnp.exp(y * log(abs(x))))
-    negative_base = jnp.where(jnp.floor(y / 2) * 2 == y, 1.0, jnp.where(jnp.floor(y) == y, -1.0, jnp.nan))
-    return jnp.where(y == 0, 1.0, size * jnp.where(x < 0, negative_base, 1.0))
+    whole = jnp.floor(y) == y
+    odd = whole & (jnp.floor(y / 2) * 2 != y)
+    size = jnp.where(whole & (y > 0) & (jnp.floor(x) == x), jnp.floor(size + 0.5), size)
+    signed = jnp.where(odd & jnp.signbit(x), -size, size)
+    undefined = ((x < 0) & (x > -jnp.inf) & ~whole) | (jnp.isnan(y) & (x != 1))
+    return jnp.where(y == 0, 1.0, jnp.where(undefined, jnp.nan, signed))

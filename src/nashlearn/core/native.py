@@ -76,6 +76,8 @@ def _register(kernel: Callable[[int], int]) -> Any:
 
 def call(kernel: Callable[[int], int], shape: tuple[int, ...], *arguments: Array) -> Array:
     """A float64 result, with no derivative. The kernel returns 0."""
+    if any(argument.dtype not in (np.float64, np.uint32) for argument in arguments):
+        raise TypeError(f"{_target(kernel)} would misread arrays of types {[each.dtype for each in arguments]}.")
     with _registering:
         _register(kernel)
     result = jax.ShapeDtypeStruct((math.prod(shape[:1]), math.prod(shape[1:])), np.float64)

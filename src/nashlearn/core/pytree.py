@@ -10,6 +10,8 @@ from typing import Any, ClassVar, ParamSpec, Self, TypeVar, dataclass_transform
 import jax
 import numpy as np
 
+from nashlearn.core.contents import contents, is_library
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -26,18 +28,29 @@ class Pytree:
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
-        dynamic = [name for name in cls.field_names() if name not in cls.static + cls.host]
+        users_own = not is_library(cls.__module__)
+
+        @functools.cache
+        def dynamic() -> list[str]:  # not at once: a class that is sent to a worker gets its fields after it is made
+            return [name for name in cls.field_names() if name not in cls.static + cls.host]
 
         def flatten(self: Pytree) -> tuple[list[Any], tuple[Any, ...]]:
-            return [getattr(self, name) for name in dynamic], tuple(getattr(self, name) for name in cls.static)
+            fixed = tuple(getattr(self, name) for name in cls.static)
+            return [getattr(self, name) for name in dynamic()], (*fixed, self._edition) if users_own else fixed
 
         def unflatten(fixed: tuple[Any, ...], children: Any) -> Pytree:
             self = object.__new__(cls)
             self.assign(**dict.fromkeys(cls.host))
-            vars(self).update(zip([*cls.static, *dynamic], [*fixed, *children], strict=True))
+            vars(self).update(zip([*cls.static, "_edition"], fixed, strict=False))
+            vars(self).update(zip(dynamic(), children, strict=True))
             return self
 
         jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+
+    @functools.cached_property
+    def _edition(self) -> str:
+        """A user's class may be edited, or read variables that change. Code compiled before then must not be used."""
+        return contents(type(self)).digest
 
     @classmethod
     def field_names(cls) -> list[str]:

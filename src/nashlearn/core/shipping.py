@@ -1,15 +1,15 @@
 """Send work to an executor whose workers have nashlearn, but none of the user's modules or files."""
 
 import pickle
-import site
 import sys
-import sysconfig
 from concurrent.futures import Executor
 from typing import Any
 
 import cloudpickle
 
+from nashlearn.core.contents import is_library_file
 from nashlearn.core.errors import InputError
+from nashlearn.core.pytree import in_float64
 
 
 def as_executor(given: Any) -> Executor:
@@ -26,13 +26,13 @@ def as_executor(given: Any) -> Executor:
 
 def pack(value: Any) -> bytes:
     """Functions from the user's own modules travel as code; installed libraries travel by name."""
-    libraries = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
     skipped = {"nashlearn", *cloudpickle.list_registry_pickle_by_value()}
     own = {
         module
         for name, module in list(sys.modules.items())
         if name.partition(".")[0] not in skipped
-        and not str(getattr(module, "__dict__", {}).get("__file__") or libraries[0]).startswith(libraries)
+        and (file := getattr(module, "__dict__", {}).get("__file__"))
+        and not is_library_file(str(file))
         and module.__name__ == name
     }
     for module in own:
@@ -46,5 +46,7 @@ def pack(value: Any) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
+@in_float64
 def unpack(packed: bytes) -> Any:
+    """In 64-bit mode, or JAX would round the float64 arrays in it."""
     return pickle.loads(packed)

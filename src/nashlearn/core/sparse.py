@@ -38,6 +38,15 @@ def native_sparse_product(rows: Rows, x: Array) -> Array:
     return jax.ops.segment_sum(terms, rows.owners, len(rows.order), mode="promise_in_bounds")
 
 
+def suits_kernel(operands: list[jax.ShapeDtypeStruct], results: list[tuple[int, ...]]) -> bool:
+    """The kernel reads raw memory. Products in other types, batches and derivatives, which keep the name, do not."""
+    expected = [(1, np.uint32), (1, np.uint32), (1, np.uint32), (1, np.float64), (1, np.uint32), (1, np.float64)]
+    if [(operand.ndim, operand.dtype) for operand in operands] != expected:
+        return False
+    order, starts, *_ = operands
+    return starts.size == order.size + 1 and results == [order.shape]
+
+
 def kernel_product(order: Array, starts: Array, columns: Array, weights: Array, owners: Array, x: Array) -> Array:
     """`x` may have a column for each replica."""
     return native.call(_kernel, (len(order), *x.shape[1:]), order, starts, columns, weights, x)

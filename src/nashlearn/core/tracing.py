@@ -1,11 +1,11 @@
-"""Users' functions as data. This is the only module that reads JAX's program representation."""
+"""Users' functions as data. Only this module, `programs` and `indices` read JAX's program representation."""
 
 import functools
-import hashlib
 import inspect
+import itertools
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -13,8 +13,11 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError, PrecisionWarning, Untraceable
-from nashlearn.core.pytree import Pytree, fingerprint, in_float64, is_key
+from nashlearn.core.indices import check_indices
+from nashlearn.core.programs import Program, equations, frozen, lifted, needed
+from nashlearn.core.pytree import Pytree, in_float64
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Operation:
         return [result.aval.shape for result in self.equation.outvars]
 
     @property
+    def operand_types(self) -> list[jax.ShapeDtypeStruct]:
+        return [jax.ShapeDtypeStruct(operand.aval.shape, operand.aval.dtype) for operand in self.equation.invars]
+
+    @property
     def summed(self) -> int:
         """How many terms a matrix product adds up for each result; 0 for any other operation."""
         if self.name != "dot_general":
@@ -48,7 +55,10 @@ class Operation:
 
     @property
     def in_float64(self) -> bool:
-        return all(operand.aval.dtype == np.float64 for operand in self.equation.invars)
+        """Whether all its operands are, and every result that is no truth value."""
+        operands = [getattr(operand.aval, "dtype", None) for operand in self.equation.invars]
+        results = [getattr(result.aval, "dtype", None) for result in self.equation.outvars]
+        return all(dtype == "float64" for dtype in operands) and all(dtype in ("float64", "bool") for dtype in results)
 
     def __call__(self, *operands: Any) -> list[Any]:
         primitive = self.equation.primitive
@@ -78,7 +88,7 @@ def _replay(jaxpr: Any, constants: Sequence[Any], values: Sequence[Any], rule: R
     def read(atom: Any) -> Any:
         return atom.val if isinstance(atom, core.Literal) else known[atom]
 
-    for equation in _needed(jaxpr):
+    for equation in needed(jaxpr):
         operands, name = [read(atom) for atom in equation.invars], Operation(equation).name
         if name == "jit" or (final and name in ("custom_jvp_call", "custom_vjp_call")):
             inner = equation.params["jaxpr" if name == "jit" else "call_jaxpr"]
@@ -89,124 +99,117 @@ def _replay(jaxpr: Any, constants: Sequence[Any], values: Sequence[Any], rule: R
     return [read(atom) for atom in jaxpr.outvars]
 
 
-def _needed(jaxpr: Any) -> list[Any]:
-    """The equations that the results depend on. A gradient's trace is full of others."""
-    live = {atom for atom in jaxpr.outvars if isinstance(atom, core.Var)}
-    needed = []
-    for equation in reversed(jaxpr.eqns):
-        if equation.effects or not live.isdisjoint(equation.outvars):
-            needed.append(equation)
-            live.update(atom for atom in equation.invars if isinstance(atom, core.Var))
-    return needed[::-1]
-
-
-def _walk(jaxpr: Any) -> Iterator[Any]:
-    for equation in _needed(jaxpr):
-        yield equation
-        for inner in core.jaxprs_in_params(equation.params):
-            yield from _walk(inner)
-
-
-def survey(function: Callable[..., Any], *examples: Any) -> tuple[list[Operation], str]:
-    """The operations of `function`, and a digest of its program and constants."""
-    traced = jax.make_jaxpr(function)(*examples)
-    return [Operation(equation) for equation in _walk(traced.jaxpr)], fingerprint(traced.consts, str(traced.jaxpr))
+def survey(function: Callable[..., Any], *examples: Any) -> tuple[list[Operation], Program, Any]:
+    """The operations of `function`, its program with its constants, and the shapes of its results."""
+    traced, results = jax.make_jaxpr(function, return_shape=True)(*examples)
+    operations = [Operation(equation) for equation in equations(traced.jaxpr)]
+    return operations, Program.of(frozen(traced, derivatives=0)), results
 
 
 @dataclass(frozen=True)
-class _Program:
-    """Compared by its text, so that building the same game again does not compile again."""
+class _Function:
+    """All of a traced function but its data, so that the same game with other numbers does not compile again."""
 
-    digest: str
-    jaxpr: Any = field(compare=False, repr=False)
+    program: Program
+    packed: tuple[bool, ...]  # for each piece of data, whether it is one of `Traced.numbers`
     results: Any = field(compare=False, repr=False)
     source: tuple[Any, ...] = field(compare=False, repr=False)  # the arguments of `trace`
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _retrace, (self.digest, *self.source)  # a jaxpr cannot be pickled, so a worker traces again
+        return _retrace, (self.program.digest, *self.source)  # a jaxpr cannot be pickled, so a worker traces again
 
 
-def _retrace(digest: str, function: Callable[..., Any], name: str, *examples: Any) -> _Program:
-    program = trace(function, name, *examples).program
-    if program.digest != digest:
+def _retrace(digest: str, function: Callable[..., Any], name: str, *examples: Any) -> _Function:
+    again = trace(function, name, *examples).function
+    if again.program.digest != digest:
         raise InputError(
             f"{name} is not the same function on the worker. Either a variable that it reads has changed since the "
             "game was built (build the game again), or the worker has another version of JAX."
         )
-    return program
+    return again
 
 
 class Traced(Pytree):
-    """A function traced once in float64. Its constants are copied, so later changes to them have no effect."""
+    """A function traced once in float64. Its data is copied, so later changes to it have no effect."""
 
-    program: _Program
+    function: _Function
+    numbers: Floats | None  # its single numbers, in one array because each leaf costs time in every call
     constants: list[Any]
-    static: ClassVar = ("program",)
+    static: ClassVar = ("function",)
 
     def __call__(self, *args: Any) -> Any:
-        results = _replay(self.program.jaxpr, self.constants, jax.tree.leaves(args), _plain, final=False)
-        return jax.tree.unflatten(jax.tree.structure(self.program.results), map(jax.numpy.asarray, results))
+        numbers = iter(() if self.numbers is None else jax.numpy.unstack(self.numbers))
+        constants = iter(self.constants)
+        data = [next(numbers if packed else constants) for packed in self.function.packed]
+        results = _replay(self.function.program.jaxpr, [], [*data, *jax.tree.leaves(args)], _plain, final=False)
+        return jax.tree.unflatten(jax.tree.structure(self.function.results), map(jax.numpy.asarray, results))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.program.results.shape
+        return self.function.results.shape
+
+    @property
+    def operations(self) -> set[str]:
+        return {equation.primitive.name for equation in equations(self.function.program.jaxpr)}
 
     def __repr__(self) -> str:
-        return f"<function {self.program.digest[:8]}>"
+        return f"<function {self.function.program.digest[:8]}>"
 
 
 def _plain(operation: Operation, operands: list[Any]) -> list[Any]:
     return operation(*operands)
 
 
-_INDEX_ARITHMETIC: dict[str, Callable[..., Any]] = {"lt": np.less, "add": np.add, "select_n": lambda i, *x: x[int(i)]}
-
-
-def _in_range(operation: Operation, operands: list[Any]) -> list[Any]:
-    """Refuse a fixed index past the end. JAX would take the last entry, and x[2] of two players would pass for x[1]."""
-    fixed = [
-        not isinstance(each, jax.Array) and not np.ndim(each) and np.result_type(each).kind in "bi" for each in operands
-    ]
-    if operation.name in _INDEX_ARITHMETIC and all(fixed):
-        return [np.asarray(_INDEX_ARITHMETIC[operation.name](*operands), operation.equation.outvars[0].aval.dtype)]
-    if operation.name == "dynamic_slice":
-        for known, index, size in zip(fixed[1:], operands[1:], np.shape(operands[0]), strict=True):
-            if known and not 0 <= index < size:
-                raise IndexError(f"index {index if index > 0 else index - size} is out of range for {size} entries")
+def _without_division(operation: Operation, operands: list[Any]) -> list[Any]:
+    """Multiply by the reciprocal of a fixed divisor. XLA does the same, but only to a number that it can see."""
+    if operation.name == "div" and operation.in_float64:
+        dividend, divisor = operands
+        if isinstance(dividend, jax.Array) and not isinstance(divisor, jax.Array) and not np.ndim(divisor):
+            with np.errstate(all="ignore"):
+                return [jax.lax.mul(dividend, 1 / np.float64(divisor))]
     return operation(*operands)
 
 
 @in_float64
 def trace(function: Callable[..., Any], name: str, *examples: Any) -> Traced:
     """Trace a user's function, called `name` in messages, on arguments shaped like `examples`."""
-
-    def flat(*args: Any) -> Any:  # opens inner jit calls, whose constants would otherwise hide from the digest
-        return interpret(lambda *inner: function(*inner), args, jax.tree.leaves(args), _in_range, final=False)
-
-    try:
-        traced, results = jax.make_jaxpr(flat, return_shape=True)(*examples)
-        again = jax.make_jaxpr(lambda *args: flat(*args))(*examples)
+    try:  # a new lambda each time, or JAX would answer from its cache
+        traced, results = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*examples)
+        again = jax.make_jaxpr(lambda *args: function(*args))(*examples)
     except InputError:
         raise
     except Exception as error:
         raise _why_it_failed(name, error) from error
-    text = str(traced.jaxpr)
-    if fingerprint(traced.consts, text) != fingerprint(again.consts, str(again.jaxpr)):
+    if Program.of(traced).digest != Program.of(again).digest:
         raise Untraceable(  # a trace would keep one draw of the function's own random numbers for ever
             f"{name} can change from call to call, which JAX cannot follow. Draw random numbers from one more "
             "argument, a JAX key, or learn from payoffs alone with PayoffLearner()."
         )
-    atoms = [atom for equation in _walk(traced.jaxpr) for atom in (*equation.invars, *equation.outvars)]
+    check_indices(traced, name)
+    _warn_of_float32(traced.jaxpr, name)
+
+    def flat(*values: Any) -> list[Any]:
+        return _replay(traced.jaxpr, traced.consts, values, _without_division, final=False)
+
+    jaxpr, data = lifted(frozen(jax.make_jaxpr(flat)(*traced.in_avals)))
+    packed = tuple(value.shape == () and value.dtype == np.float64 for value in data)
+    numbers = list(itertools.compress(data, packed))
+    return Traced(
+        _Function(Program.of(jaxpr), packed, results, (function, name, *examples)),
+        np.array(numbers) if numbers else None,
+        [value for value, is_number in zip(data, packed, strict=True) if not is_number],
+    )
+
+
+def _warn_of_float32(jaxpr: core.Jaxpr, name: str) -> None:
+    atoms = [atom for equation in equations(jaxpr) for atom in (*equation.invars, *equation.outvars)]
     if any(getattr(atom.aval, "dtype", None) == np.float32 for atom in atoms):
         warnings.warn(
             f"{name} uses float32 values, which keep about seven digits. Make its constants with numpy.array(..., "
             "dtype=float) instead of jax.numpy, and do not share them with 32-bit JAX code.",
             PrecisionWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
-    digest = hashlib.sha256(text.encode()).hexdigest()
-    constants = [value if is_key(value) else np.array(value) for value in traced.consts]
-    return Traced(_Program(digest, traced.jaxpr, results, (function, name, *examples)), constants)
 
 
 def _why_it_failed(name: str, error: Exception) -> InputError:

@@ -12,9 +12,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from nashlearn.core import blas, fastmath, rows, sparse
+from nashlearn.core.programs import SPECIAL_EXPONENTS
 from nashlearn.core.tracing import Operation, interpret
 
 ELEMENTWISE = frozenset(
@@ -76,23 +78,33 @@ class _Rule:
         many = any(isinstance(operand, _Many) for operand in operands)
         if (faster := self._faster(operation, operands, many)) is not None:
             return [_Many(faster) if many else faster]
-        if operation.summed and (rewritten := _better_product(operation, operands)):
+        if operation.summed and operation.in_float64 and (rewritten := _better_product(operation, operands)):
             examples = [jax.ShapeDtypeStruct(_shape(each), jnp.result_type(_array(each))) for each in operands]
             return [interpret(rewritten, examples, operands, self)]
         return list(map(_Many, _replicas_last(operation, operands, self.width))) if many else operation(*operands)
 
     def _faster(self, operation: Operation, operands: list[Any], many: bool) -> Array | None:
         name, shape, arrays = operation.name, next(iter(operation.shapes), ()), list(map(_array, operands))
+        if name == "pow" and _is_special_exponent(operands[1]):
+            return None
         if name in FASTER and operation.in_float64 and math.prod(shape) * (self.width if many else 1) >= SHORT_VECTOR:
             return FASTER[name](*([_spread(each, shape, self.width) for each in operands] if many else arrays))
         return _by_kernel(operation, operands, shape, self.uniform) if self.kernels else None
+
+
+def _is_special_exponent(value: Any) -> bool:
+    return not isinstance(value, _Many | Array) and not np.ndim(value) and np.asarray(value).item() in SPECIAL_EXPONENTS
 
 
 def _by_kernel(
     operation: Operation, operands: list[Any], shape: tuple[int, ...], uniform: Container[int]
 ) -> Array | None:
     name, arrays, many = operation.name, list(map(_array, operands)), [isinstance(each, _Many) for each in operands]
-    if name == "native_sparse_product" and not any(many[:-1]):
+    if (
+        name == "native_sparse_product"
+        and not any(many[:-1])
+        and sparse.suits_kernel(operation.operand_types, operation.shapes)
+    ):
         return sparse.kernel_product(*arrays)
     if not operation.in_float64 or not arrays or 0 in shape:
         return None
@@ -107,7 +119,11 @@ def _by_kernel(
             return blas.product(*arrays)
         if many[0] == many[1] and not shape and arrays[0].size >= KERNEL_SIZE:
             return rows.inner(*arrays)
-    if name == "reduce_sum" and operation.params["axes"] == tuple(range(len(operation.params["axes"]))):
+    if (
+        name == "reduce_sum"
+        and arrays[0].size
+        and operation.params["axes"] == tuple(range(len(operation.params["axes"])))
+    ):
         terms = arrays[0].reshape(-1, *arrays[0].shape[len(operation.params["axes"]) :])
         return rows.total(terms) if len(terms) > SHORT_ROW and terms.size >= KERNEL_SIZE else None
     if not any(many) and len(shape) == 2 and 1 < shape[1] <= SHORT_ROW and math.prod(shape) >= KERNEL_SIZE:
@@ -140,7 +156,17 @@ def _replicas_last(operation: Operation, operands: list[Any], width: int) -> lis
         return [_gather_rows(arrays[0], arrays[1], params, len(shape))]
     if name in ELEMENTWISE:  # vmap leaves the axis in place when every operand has it there
         arrays, axes = [_spread(operand, shape, width) for operand in operands], (-1,) * len(operands)
-    return jax.vmap(operation, in_axes=axes, out_axes=-1)(*arrays)
+    try:
+        return jax.vmap(operation, in_axes=axes, out_axes=-1)(*arrays)
+    except (NotImplementedError, ValueError):  # JAX cannot batch it, as with most callbacks
+        return _one_at_a_time(operation, operands, width)
+
+
+def _one_at_a_time(operation: Operation, operands: list[Any], width: int) -> list[Array]:
+    def one(replica: Array) -> list[Array]:
+        return operation(*(each.array[..., replica] if isinstance(each, _Many) else each for each in operands))
+
+    return [jnp.moveaxis(result, 0, -1) for result in lax.map(one, jnp.arange(width))]
 
 
 def _is_plain_product(operation: Operation, operands: list[Any]) -> bool:

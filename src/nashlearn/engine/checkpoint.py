@@ -11,7 +11,7 @@ import numpy as np
 from nashlearn.core import netcdf
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
-from nashlearn.engine.identity import differences, identity
+from nashlearn.engine.identity import Identity
 from nashlearn.engine.job import Job, Snapshot
 
 INTERVAL_SECONDS = 2.0
@@ -20,11 +20,13 @@ COST_SHARE = 0.05  # a large state is saved less often, so that saving takes at 
 
 class Checkpoint:
     def __init__(self, path: PathLike, job: Job) -> None:
-        self.path, self.job = Path(path), job
+        self.path = Path(path)
+        self.job = job
         self.next_save = time.monotonic() + INTERVAL_SECONDS
         folder = next(parent for parent in self.path.absolute().parents if parent.exists())
         if self.path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
             raise InputError(f"Cannot write the checkpoint {path}. Give the name of a file in a writable folder.")
+        self.identity = Identity(job)  # now, before the run can change anything that the game reads
 
     @property
     def due(self) -> bool:
@@ -38,7 +40,13 @@ class Checkpoint:
             return None
         data, header = netcdf.read(self.path, "checkpoint")
         at, job = data["round"].values, self.job
-        if found := differences(header["identity"], identity(job, int(at[-1]))):
+        if self.identity.unreadable:
+            raise InputError(
+                f"The checkpoint {self.path} cannot be resumed: this run's Python code uses a "
+                f"{self.identity.unreadable}, which cannot be compared with the one that was used then. Make that "
+                "object inside the function that uses it. Then remove the checkpoint, or use another file."
+            )
+        if found := self.identity.differences(header["identity"], int(at[-1])):
             horizon = header["rounds"] != job.rounds and "the steps" in found
             hint = " Steps that depend on the number of rounds, as chosen ones do, cannot be extended." * horizon
             raise self._refusal(f"comes from another run. It differs in: {'; '.join(found)}.{hint}")
@@ -46,13 +54,16 @@ class Checkpoint:
             raise self._refusal(f"is at round {at[-1]:,}, past the {job.rounds:,} rounds asked for.")
         if (missing := np.setdiff1d(job.at[job.at <= at[-1]], at)).size:
             raise self._refusal(f"did not record round {missing[0]:,}, which at= asks for.")
-        return Snapshot(
+        snapshot = Snapshot(
             at,
             {name: data[f"record_{name}"].values for name in job.setup.records},
             data["actions"].values,
             data["failures"].values,
             [data[f"state_{index}"].values for index in range(header["states"])],
         )
+        if not self.identity.accounts_for(snapshot, header["identity"]):
+            raise self._refusal("comes from another run. It holds results that this game and learner do not give.")
+        return snapshot
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(f"The checkpoint {self.path} {reason} Repeat its settings, remove it, or use another file.")
@@ -70,7 +81,7 @@ class Checkpoint:
             for name, values in arrays.items()
         }
         header = {
-            "identity": identity(self.job, snapshot.round),
+            "identity": self.identity.written(snapshot.round),
             "rounds": self.job.rounds,
             "states": len(snapshot.carry),
         }

@@ -1,63 +1,135 @@
 """What makes two runs the same, so that saved work is never reused for another."""
 
+import dataclasses
 import hashlib
 import json
+import sys
+import uuid
 from typing import Any
 
 import jax
 import numpy as np
 
 from nashlearn.core import netcdf
+from nashlearn.core.checks import Floats
+from nashlearn.core.contents import contents, files_read
 from nashlearn.core.pytree import fingerprint, in_float64
-from nashlearn.core.shipping import pack
-from nashlearn.engine.job import Job
+from nashlearn.engine.job import Job, Snapshot
 from nashlearn.engine.outcome import describe
-from nashlearn.engine.simulation import job_profile
+from nashlearn.engine.simulation import Simulation, job_profile, simulate
+from nashlearn.engine.tiles import Tiling
 from nashlearn.learners.learner import Learner
-from nashlearn.learners.steps import Steps
 
 PROBED_STEPS = 2**16
+REPLAYED_ROUNDS = 256  # few enough that rounding, which differs between versions, has not yet grown
+AGREEMENT = 1e-4  # of replayed residuals; the noise is drawn in float32, and rounds by processor
 
 
-@in_float64
-def identity(job: Job, rounds: int) -> dict[str, Any]:
-    """All that decides the first `rounds` rounds, as JSON.
+class Identity:
+    """All that decides a run, as it stands before the run starts.
 
-    "code" digests traced functions, whose form may change with a library. "gradient" samples the game, and stays
-    comparable across versions.
+    It has four parts. The settings are compared as they are shown. The traced code and its data have digests, which
+    hold for one version of nashlearn and JAX. So has the Python that is called as the run goes, for one version of
+    Python. Samples of the game's gradient stay comparable for ever.
     """
-    setup, described = job.setup, describe(job)
-    settings = {key: described[key] for key in ("game", "learner", "noise", "replicas", "seed", "noise_on_device")}
-    settings |= {"records": sorted(setup.records), "x0": fingerprint([job.x0])}
-    settings |= {"action sets": fingerprint(list(setup.game.space.bounds())), "steps": _steps(job, rounds)}
-    parts = {"game": setup.game, "noise": setup.feedback, "learner": setup.learner, "records": setup.records}
-    code = {name: fingerprint(part) for name, part in parts.items()}
-    code["steps"] = fingerprint(_schedules(setup.learner))
-    code["learner or game"] = job_profile(job).digest
-    return {"settings": settings, "code": code, "versions": netcdf.versions(), "gradient": _gradient(job)}
 
+    @in_float64
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        setup = job.setup
+        programs = job_profile(job).programs
+        self.callbacks = [callback for program in programs for callback in program.callbacks]
+        parts = {"game": setup.game, "noise": setup.feedback, "learner": setup.learner, "records": setup.records}
+        self.traced = {name: fingerprint(jax.tree.leaves(part)) for name, part in parts.items()}
+        self.traced["game, noise, learner or records"] = " ".join(program.digest for program in programs)
 
-def differences(saved: dict[str, Any], ours: dict[str, Any]) -> list[str]:
-    found = {}
-    for key, value in ours["settings"].items():
-        if (before := saved["settings"][key]) != value:
-            digest = key in ("x0", "action sets", "steps")
-            found[key] = f"the {key}" if digest else f"{key} (there {before}, here {value})"
-    if "game" not in found and not np.allclose(saved["gradient"], ours["gradient"], rtol=1e-9, atol=0):
-        found["game"] = "the game's gradient"
-    if not found and saved["versions"] == ours["versions"]:
-        changed = [key for key, value in ours["code"].items() if saved["code"][key] != value]
-        return [f"the definition of the {changed[0]}"] if changed else []
-    return list(found.values())
+        job.setup.learner.schedule(np.arange(1))  # what a function sets up on its first call is then in place
+        steps = contents(_schedules(setup.learner))
+        with files_read(bool(self.callbacks)) as first_files:
+            self.gradient = _gradient(job)
+        first = contents(self.callbacks)
+        with files_read(bool(self.callbacks)) as second_files:
+            self.repeats = not self.callbacks or _gradient(job) == self.gradient
+        # What the game changes by being called is no part of it, unless that shows in its answers.
+        called = first.lasting(contents(self.callbacks), scratch=self.repeats)
+        self.python = {"steps": steps.digest, "game": fingerprint([], f"{called}{sorted(first_files & second_files)}")}
+        self.state = first.digest
+        self.unreadable = first.unreadable or steps.unreadable
+
+    @in_float64
+    def written(self, rounds: int) -> dict[str, Any]:
+        """All that decides the first `rounds` rounds, as JSON."""
+        job = self.job
+        described = describe(job)
+        settings = {key: described[key] for key in ("game", "learner", "noise", "replicas", "seed", "noise_on_device")}
+        settings |= {"records": sorted(job.setup.records), "x0": fingerprint([job.x0])}
+        settings |= {"action sets": fingerprint(list(job.setup.game.space.bounds())), "steps": _steps(job, rounds)}
+        return {
+            "settings": settings,
+            "traced": self.traced,
+            "python": self.python,
+            "versions": netcdf.versions() | {"python": sys.implementation.cache_tag},
+            "gradient": self.gradient if self.repeats else [0.0, 0.0],
+        }
+
+    def differences(self, saved: dict[str, Any], rounds: int) -> list[str]:
+        ours = self.written(rounds)
+        found = {}
+        for key, value in ours["settings"].items():
+            if (before := saved["settings"][key]) != value:
+                digest = key in ("x0", "action sets", "steps")
+                found[key] = f"the {key}" if digest else f"{key} (there {before}, here {value})"
+        if "game" not in found and not np.allclose(saved["gradient"], ours["gradient"], rtol=1e-9, atol=0):
+            found["game"] = "the game's gradient"
+        if found:
+            return list(found.values())
+        for part, makers in (("traced", ("nashlearn", "jax")), ("python", ("python",))):
+            if part in saved and all(saved["versions"][name] == ours["versions"][name] for name in makers):
+                for key in ours[part]:
+                    if saved[part][key] != ours[part][key]:
+                        return [f"the definition of the {key}"]
+        return []
+
+    def accounts_for(self, snapshot: Snapshot, saved: dict[str, Any]) -> bool:
+        """Where digests cannot settle it: whether this run gives the saved residuals, at the end and at the start."""
+        same_code = saved.get("traced") == self.traced
+        if not self.repeats or (same_code and not self.callbacks):
+            return True
+        replicas = range(min(self.job.replicas, Tiling.of(self.job, job_profile(self.job)).width))
+        job = dataclasses.replace(self.job, at=snapshot.at)
+        snapshot = snapshot.of(replicas)
+        sound = snapshot.failures[:, 0] < 0
+        residuals = _residuals(snapshot)[sound]
+        last = _residuals(Simulation(job, replicas, snapshot).snapshot())[sound]
+        if not _agree(last, residuals):
+            return False
+        if same_code:
+            return True
+        early = job.at[job.at <= REPLAYED_ROUNDS]
+        replayed = _residuals(simulate(dataclasses.replace(job, at=early), replicas))[sound]
+        return _agree(replayed, residuals[:, : len(early)])
 
 
 def label(job: Job) -> str:
-    """A name for the whole run's result."""
-    whole = identity(job, job.rounds)
-    game = job.setup.game.original
-    text = json.dumps([whole["settings"], whole["code"], game.names, fingerprint([job.at])])
-    untraced = pack(game) if game.black_box else b""  # its code, and the variables that it reads
-    return hashlib.sha256(text.encode() + untraced).hexdigest()[:24]
+    """A name for the whole run's result. A run that cannot be known in full gets a new name each time."""
+    identity = Identity(job)
+    if identity.unreadable:
+        return uuid.uuid4().hex[:24]
+    written = identity.written(job.rounds)
+    known = [written[part] for part in ("settings", "traced", "python")]
+    if identity.callbacks:  # what it reads may lie beyond Python's sight
+        known += [written["gradient"], None if identity.repeats else identity.state]
+    text = json.dumps([known, job.setup.game.original.names, fingerprint([job.at])])
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def _residuals(snapshot: Snapshot) -> Floats:
+    return np.sqrt(snapshot.records["squared_residual"])
+
+
+def _agree(ours: Floats, saved: Floats) -> bool:
+    rounding = AGREEMENT**2 * np.nan_to_num(saved[:, :1], posinf=0)
+    return bool(np.isclose(ours, saved, rtol=AGREEMENT, atol=rounding, equal_nan=True).all())
 
 
 def _steps(job: Job, rounds: int) -> str:
@@ -67,18 +139,16 @@ def _steps(job: Job, rounds: int) -> str:
     return fingerprint([np.asarray(rate, np.float32) for rate in rates])  # the last bits differ between processors
 
 
-def _schedules(learner: Any) -> list[Any]:
-    """The numbers behind the steps, which are no leaves of their learner."""
-    inner = [getattr(learner, name) for name in learner.field_names()]
-    nested = [_schedules(each) for each in inner if isinstance(each, Learner)]
-    return [*jax.tree.leaves([each for each in inner if isinstance(each, Steps)]), *nested]
+def _schedules(learner: Learner) -> list[Any]:
+    """All that is behind the steps, which never reaches traced code."""
+    fields = [getattr(learner, name) for name in learner.field_names()]
+    nested = [_schedules(each) for each in fields if isinstance(each, Learner)]
+    return [type(learner).schedule, *(getattr(learner, name) for name in learner.host), *nested]
 
 
 def _gradient(job: Job) -> list[float]:
     game = job.setup.game
     sample = game.utilities if game.black_box else game.gradient
-    if game.black_box and (sample(job.x0) != sample(job.x0)).any():
-        return [0.0, 0.0]  # it has randomness of its own
     generator = np.random.default_rng(0)
     points = job.x0 + (1 + abs(job.x0)) * generator.uniform(-0.5, 0.5, (2, game.dimension))
     values = [np.nan_to_num(sample(game.space.nearest(x)), posinf=0, neginf=0) for x in points]

@@ -13,6 +13,7 @@ from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jaxlib.xla_client import make_cpu_client
 
+from nashlearn.core.programs import Program
 from nashlearn.core.pytree import Pytree, is_key
 from nashlearn.core.tracing import survey
 from nashlearn.core.vectorise import ELEMENTWISE, across_replicas, is_long_product
@@ -54,7 +55,7 @@ class Profile:
     operations: set[str]
     uses_blas: bool
     shapes: dict[str, tuple[int, ...]]  # of each record
-    digest: str  # of the round's program
+    programs: tuple[Program, ...]  # that start a replica, play a round and read the records
 
     def suits_fusing(self, width: int) -> bool:
         if width > 1 and (self.uses_blas or (self.operations & TRANSCENDENTAL and self.operations & JOINS)):
@@ -124,7 +125,9 @@ def profile(setup: Setup, rates: Any) -> Profile:
 def _profile(structure: Any, types: tuple[Any, ...]) -> Profile:
     setup, rates = structure.unflatten(jax.ShapeDtypeStruct(*each) for each in types)
     carry, k, *rest = example_round(setup, rates)
-    found, digest = survey(Setup.play, setup, carry, k, *rest)
+    _, starting, _ = survey(start, setup, jax.ShapeDtypeStruct((setup.game.dimension,), float))
+    found, playing, _ = survey(Setup.play, setup, carry, k, *rest)
+    _, reading, records = survey(Setup.read, setup, carry, k)
     sizes = [math.prod(shape) for operation in found for shape in operation.shapes]
     names = {operation.name for operation in found}
     work = (
@@ -132,8 +135,8 @@ def _profile(structure: Any, types: tuple[Any, ...]) -> Profile:
         if names & OPAQUE
         else sum(sizes) + sum(math.prod(each.shapes[0]) * each.summed / 8 for each in found if each.summed)
     )
-    shapes = {name: value.shape for name, value in jax.eval_shape(Setup.read, setup, carry, k).items()}
-    return Profile(max(sizes), work, names, any(map(is_long_product, found)), shapes, digest)
+    shapes = {name: value.shape for name, value in records.items()}
+    return Profile(max(sizes), work, names, any(map(is_long_product, found)), shapes, (starting, playing, reading))
 
 
 class Block(NamedTuple):
@@ -166,7 +169,9 @@ def _rounds(setup: Setup, carry: Carry, block: Block, begin: Array, end: Array, 
         )
 
     # XLA aborts if a fused call has an argument that it never uses, so one result depends on all of them.
-    firsts = [leaf.ravel()[0].astype(float) for leaf in jax.tree.leaves((setup, carry, block)) if _is_numbers(leaf)]
+    firsts = [
+        leaf.ravel()[0].real.astype(float) for leaf in jax.tree.leaves((setup, carry, block)) if _is_numbers(leaf)
+    ]
     return lax.fori_loop(begin, end, one_round, carry), functools.reduce(jnp.add, firsts)
 
 

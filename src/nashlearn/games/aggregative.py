@@ -9,9 +9,12 @@ from jax import Array
 
 from nashlearn.core.checks import floats, whole
 from nashlearn.core.errors import InputError
+from nashlearn.core.indices import INDEXING, check_indices
+from nashlearn.core.pytree import in_float64
 from nashlearn.core.tracing import Traced, example_key, takes_key, trace
 from nashlearn.games.functions import shaped
 from nashlearn.games.game import Game, Options
+from nashlearn.games.mean import check_mean
 
 
 class AggregativeGame(Game):
@@ -39,6 +42,17 @@ class AggregativeGame(Game):
         action, row = np.zeros(size), jax.tree.map(lambda column: column[0], columns)
         self.assign(utility=trace(one, "utility", action, action, row, example_key() if random else None))
         self.assign(params=columns)
+        if self.utility.operations & INDEXING:  # a player's parameters may serve as indices
+            self._check_indices(one)
+        check_mean(self)
+
+    @in_float64
+    def _check_indices(self, utility: Callable[..., Array]) -> None:
+        def everyone(params: Any, x: Array, key: Array | None) -> Array:
+            return self.replace(params=params)._each(utility, x, key)
+
+        traced = jax.make_jaxpr(everyone)(self.params, np.zeros(self.dimension), example_key() if self.random else None)
+        check_indices(traced, "utility", jax.tree.leaves(self.params))
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
         direct, through_total = self._each(jax.grad(self.utility, argnums=(0, 1)), x, key)

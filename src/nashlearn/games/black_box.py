@@ -32,6 +32,9 @@ class Caller:
     def __repr__(self) -> str:
         return ", ".join(getattr(each, "__qualname__", type(each).__qualname__) for each in self.functions)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Caller, (self.functions, self.count)
+
     def __call__(self, halves: Any, seeds: Any) -> Any:
         """Numbers travel as pairs of 32-bit words, which JAX leaves alone in a thread that is in 32-bit mode."""
         shape, words = halves.shape[:-2], np.asarray(seeds).reshape(-1, 2)

@@ -12,6 +12,7 @@ from nashlearn.core.errors import InputError, Untraceable
 from nashlearn.core.tracing import Traced, example_key, takes_key, trace
 from nashlearn.games.black_box import BlackBoxGame
 from nashlearn.games.game import Game, Options
+from nashlearn.games.mean import check_mean
 
 JACOBIAN_ENTRIES = 2**20  # the most derivatives held at once while picking out the players' own
 
@@ -42,6 +43,7 @@ class GradientGame(Game):
         super().__init__(sizes, random=takes_key(gradient, "gradient", 1), **options)
         wanted = f"{self.dimension} numbers, one for each coordinate"
         self.assign(function=_traced(gradient, "gradient", self, (self.dimension,), wanted))
+        check_mean(self)
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
         return self.function(x, key)
@@ -53,6 +55,7 @@ class PotentialGame(Game):
     def __init__(self, potential: Callable[..., Any], sizes: Any, **options: Unpack[Options]) -> None:
         super().__init__(sizes, random=takes_key(potential, "potential", 1), **options)
         self.assign(potential=_traced(potential, "potential", self, (), "one number"))
+        check_mean(self)
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
         return jax.grad(self.potential)(x, key)
@@ -78,6 +81,7 @@ class UtilityGame(Game):
         else:
             names = [f"The utility of {self.players.label(player)}" for player in range(count)]
             self.assign(functions=[_traced(u, n, self, (), "one number") for u, n in zip(listed, names, strict=True)])
+        check_mean(self)
 
     def draw_payoffs(self, x: Array, key: Array | None) -> Array:
         if isinstance(self.functions, list):

@@ -1,0 +1,62 @@
+"""A declared mean= is tested against the game's own draws."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import random
+
+import nashlearn as nl
+
+CENTRED = {
+    "normal": lambda key: random.normal(key, (2,)),
+    "Student, infinite variance": lambda key: random.t(key, 1.3, (2,)),
+    "Pareto, infinite variance": lambda key: random.pareto(key, 1.1, (2,)) - 11,
+    "lognormal": lambda key: jnp.exp(4 * random.normal(key, (2,))) - np.exp(8),
+    "rare loss": lambda key: 1 - 1e5 * (random.uniform(key, (2,)) < 1e-5),
+    "one exact coordinate": lambda key: np.array([0.0, 1.0]) * random.normal(key),
+}
+
+
+@pytest.mark.parametrize("noise", CENTRED)
+def test_a_right_mean_is_accepted(noise):
+    game = nl.Game.from_gradient(
+        lambda x, key: 1 / 3 - x + CENTRED[noise](key), 2, mean=nl.QuadraticGame(-np.eye(2), 1 / 3)
+    )
+    assert not game.sampled
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1.0, 1e9])
+def test_a_bias_of_a_tenth_of_the_noise_is_refused_in_any_units(unit):
+    def build(bias):
+        units = np.array([1.0, unit])
+        mean = nl.Game.from_gradient(lambda x: units * (np.array([1, 1 + bias]) - x / units), 2)
+        return nl.Game.from_gradient(lambda x, key: units * (1 + random.normal(key, (2,)) - x / units), 2, mean=mean)
+
+    build(0.0)
+    with pytest.raises(nl.InputError, match=r"mean= is not this game's expectation.*player 1"):
+        build(0.1)
+
+
+@pytest.mark.parametrize("actions", [None, nl.Box(0, 100)])
+def test_a_mean_that_is_right_only_near_the_start_is_refused(actions):
+    def utilities(x, key):
+        return x * (9 + random.normal(key)) - x**2 - jnp.maximum(x - 70, 0) ** 2
+
+    with pytest.raises(nl.InputError, match="mean="):
+        nl.Game.from_utilities(utilities, 2, actions=actions, mean=nl.QuadraticGame(-2 * np.eye(2), 9))
+
+
+def test_a_mean_needs_to_hold_only_on_the_action_sets():
+    def potential(x, key):
+        return (random.exponential(key) * jnp.log(abs(x)) - jax.nn.relu(x - 5) ** 2).sum()
+
+    mean = nl.Game.from_gradient(lambda x: 1 / x, 2)
+    assert nl.Game.from_potential(potential, 2, actions=nl.Box(0, 5), mean=mean).mean is mean
+
+
+def test_one_wrong_player_of_many_is_found():
+    worth = np.linspace(1, 2, 30)
+    mean = nl.AggregativeGame(lambda own, total, w: own * (w - total), worth + (np.arange(30) == 17))
+    with pytest.raises(nl.InputError, match="player 17"):
+        nl.AggregativeGame(lambda own, total, w, key: own * (w + random.normal(key) - total), worth, mean=mean)
