@@ -49,7 +49,7 @@ FORMS = {
     "while_loop": counted,
     "cond": lambda s: lambda x: lax.cond(x[0] > 0, lambda: x, lambda: x[PLAYERS + s]),
     "table": lambda s: lambda x: x * jnp.asarray(X)[PLAYERS + s],
-    "wrong mask": lambda s: lambda x: jnp.where(PLAYERS < 2 + s, x[PLAYERS + 1], 0),
+    "wrong mask": lambda s: lambda x: jnp.where(2 + s > PLAYERS, x[PLAYERS + 1], 0),
 }
 
 

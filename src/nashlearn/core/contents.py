@@ -193,7 +193,7 @@ def _library_name(value: Any) -> str | None:
 
 
 def _function(function: types.FunctionType) -> list[Any]:
-    parts = [function.__code__, function.__defaults__, function.__kwdefaults__, _namespace(vars(function))]
+    parts: list[Any] = [function.__code__, function.__defaults__, function.__kwdefaults__, _namespace(vars(function))]
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # a variable that has no value yet
             parts.append(cell.cell_contents)

@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from nashlearn.core.contents import is_library_file
 from nashlearn.core.errors import InputError
-from nashlearn.core.programs import equations, needed
+from nashlearn.core.programs import equations, needed, opened, type_of
+from nashlearn.core.pytree import is_key
 
 SCATTERS = frozenset({"scatter", "scatter-add", "scatter-sub", "scatter-mul", "scatter-min", "scatter-max"})
 INDEXING = SCATTERS | {"gather", "dynamic_slice", "dynamic_update_slice"}
@@ -62,9 +63,7 @@ class _Value:
 
     @classmethod
     def of(cls, array: Any) -> "_Value":
-        return cls(
-            lambda: array if isinstance(array, jax.Array) and array.dtype.kind not in "biuf" else np.asarray(array)
-        )
+        return cls(lambda: array if is_key(array) else np.asarray(array))
 
     def require_sound(self) -> None:
         if self.stray is not None:
@@ -93,9 +92,9 @@ class _Follower:
 
     def run(self, body: Any, arguments: Sequence[_Value], call: core.JaxprEqn | None = None) -> list[_Value]:
         """The results of a body. If it is one of JAX's own functions, `call` is where the user's code calls it."""
-        jaxpr = getattr(body, "jaxpr", body)
+        jaxpr, constants = opened(body)
         known = dict(zip(jaxpr.invars, arguments, strict=True))
-        known.update(zip(jaxpr.constvars, map(_Value.of, getattr(body, "consts", ())), strict=True))
+        known |= {variable: _Value.of(value) for variable, value in constants.items()}
 
         def read(atom: Any) -> _Value:
             return _Value.of(atom.val) if isinstance(atom, core.Literal) else known[atom]
@@ -186,7 +185,7 @@ def _counter(body: core.Jaxpr, offset: int, place: int, start: _Value, steps: in
 def _evaluate(equation: core.JaxprEqn, arrays: list[Any]) -> list[Any]:
     """The usual arithmetic of indices is done in NumPy, since JAX would compile each operation."""
     name = equation.primitive.name
-    aval = equation.outvars[0].aval
+    aval = type_of(equation.outvars[0])
     if name in _ENTRYWISE:
         with np.errstate(all="ignore"):
             return [np.asarray(_ENTRYWISE[name](*arrays)).astype(aval.dtype)]
@@ -208,7 +207,7 @@ def _rearranged(equation: core.JaxprEqn, arrays: list[Any]) -> NDArray[Any] | No
     if name == "broadcast_in_dim":
         return _broadcast(arrays[0], params["shape"], params["broadcast_dimensions"])
     if name == "squeeze" or (name == "reshape" and params["dimensions"] is None):
-        return arrays[0].reshape(equation.outvars[0].aval.shape)
+        return arrays[0].reshape(type_of(equation.outvars[0]).shape)
     if name == "transpose":
         return arrays[0].transpose(params["permutation"])
     if name == "concatenate":
@@ -228,7 +227,7 @@ def _passed_on(equation: core.JaxprEqn, operands: list[_Value]) -> _Value:
     name = equation.primitive.name
     fault = next(operand.fault for operand in operands if operand.stray is not None)
     marks = [
-        np.zeros(atom.aval.shape, bool) if operand.stray is None else operand.stray
+        np.zeros(type_of(atom).shape, np.bool_) if operand.stray is None else operand.stray
         for operand, atom in zip(operands, equation.invars, strict=True)
     ]
     factors = [operand.compute for operand in operands if operand.compute]
@@ -263,11 +262,11 @@ class _Window(NamedTuple):
 
 def _known_windows(equation: core.JaxprEqn, operands: list[_Value]) -> list[_Window]:
     name = equation.primitive.name
-    shape = equation.invars[0].aval.shape
+    shape = type_of(equation.invars[0]).shape
     if name.startswith("dynamic"):
         part = equation.outvars[0] if name == "dynamic_slice" else equation.invars[1]
         starts = operands[len(operands) - len(shape) :]
-        along = zip(starts, part.aval.shape, shape, strict=True)
+        along = zip(starts, type_of(part).shape, shape, strict=True)
         return [_Window(start.compute(), length, size) for start, length, size in along if start.compute]
     if not (indices := operands[1].compute):
         return []
@@ -287,7 +286,7 @@ def _out_of_range(equation: core.JaxprEqn, operands: list[_Value], call: core.Ja
     name = equation.primitive.name
     if name not in ("gather", "dynamic_slice"):
         raise IndexError(wrong[0].fault)
-    shape = equation.outvars[0].aval.shape
+    shape = type_of(equation.outvars[0]).shape
     within = equation.params["dimension_numbers"].offset_dims if name == "gather" else range(len(shape))
     outside = np.any([window.outside for window in wrong], axis=0)
     stray = _broadcast(outside, shape, [axis for axis in range(len(shape)) if axis not in within])

@@ -4,12 +4,13 @@ import contextlib
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
 from jax._src.interpreters.ad import CustomVJPException
 from jax._src.sharding_impls import UNSPECIFIED
+from jax.core import ShapedArray
 from jax.custom_derivatives import SymbolicZero
 from jax.extend import core, linear_util
 
@@ -37,7 +38,18 @@ class Program:
     def of(cls, jaxpr: core.Jaxpr | core.ClosedJaxpr) -> "Program":
         callbacks: list[Callable[..., Any]] = []
         text = "\n".join(_describe(jaxpr, callbacks))
-        return cls(hashlib.sha256(text.encode()).hexdigest(), tuple(callbacks), getattr(jaxpr, "jaxpr", jaxpr))
+        return cls(hashlib.sha256(text.encode()).hexdigest(), tuple(callbacks), opened(jaxpr)[0])
+
+
+def opened(body: core.Jaxpr | core.ClosedJaxpr) -> tuple[core.Jaxpr, dict[core.Var, Any]]:
+    """Its equations, and the value of each of its constants."""
+    if isinstance(body, core.Jaxpr):
+        return body, {}
+    return body.jaxpr, dict(zip(body.jaxpr.constvars, body.consts, strict=True))
+
+
+def type_of(atom: core.Var | core.Literal) -> ShapedArray:
+    return cast(ShapedArray, atom.aval)
 
 
 def needed(jaxpr: core.Jaxpr) -> list[core.JaxprEqn]:
@@ -59,7 +71,7 @@ def equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
             yield from equations(inner)
 
 
-def _describe(value: Any, callbacks: list[Callable[..., Any]]) -> Iterator[str]:
+def _describe(value: Any, callbacks: list[Any]) -> Iterator[str]:
     """Every detail of a program or of a parameter. JAX's own printing leaves out data and functions."""
     if isinstance(value, core.ClosedJaxpr):
         yield fingerprint(list(value.consts))
@@ -75,7 +87,7 @@ def _describe(value: Any, callbacks: list[Callable[..., Any]]) -> Iterator[str]:
         for item in value:
             yield from _describe(item, callbacks)
     elif isinstance(value, linear_util.WrappedFun) or (callable(value) and not isinstance(value, type)):
-        callbacks.append(getattr(value, "callback_func", value))
+        callbacks.append(value.callback_func if hasattr(value, "callback_func") else value)
         yield f"callback {getattr(value, 'in_tree', '')}"
     else:
         yield str(value) if hasattr(value, "random_bits") else repr(value)
@@ -208,8 +220,7 @@ _RULES = {
 
 def lifted(traced: core.ClosedJaxpr | core.Jaxpr) -> tuple[core.Jaxpr, list[Any]]:
     """The same program with its data as its first arguments, and that data. Other numbers then need no compiling."""
-    jaxpr: core.Jaxpr = getattr(traced, "jaxpr", traced)
-    data = dict(zip(jaxpr.constvars, getattr(traced, "consts", ()), strict=True))
+    jaxpr, data = opened(traced)
     amounts = _integer_amounts(jaxpr)
 
     def argument(value: Any, aval: Any) -> core.Var:
@@ -220,7 +231,7 @@ def lifted(traced: core.ClosedJaxpr | core.Jaxpr) -> tuple[core.Jaxpr, list[Any]
     def operand(atom: Any, equation: core.JaxprEqn, place: int) -> Any:
         if not isinstance(atom, core.Literal):
             return atom
-        value = np.array(atom.val, atom.aval.dtype)
+        value = np.array(atom.val, type_of(atom).dtype)
         if equation.primitive.name == "pow" and place == 1 and value.item() in SPECIAL_EXPONENTS:
             return atom
         return argument(value, atom.aval) if value.dtype.kind in "fc" or id(equation) in amounts else atom
@@ -238,7 +249,7 @@ def _integer_amounts(jaxpr: core.Jaxpr) -> set[int]:
     amounts = set()
     for equation in reversed(jaxpr.eqns):
         arithmetic = equation.primitive.name in ARITHMETIC
-        if arithmetic and (equation.outvars[0] not in others or equation.outvars[0].aval.dtype == np.float64):
+        if arithmetic and (equation.outvars[0] not in others or type_of(equation.outvars[0]).dtype == np.float64):
             amounts.add(id(equation))
         else:
             others.update(atom for atom in equation.invars if isinstance(atom, core.Var))

@@ -11,8 +11,7 @@ from jax import Array
 
 from nashlearn.core.checks import Integers
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
-from nashlearn.core.tracing import is_key
+from nashlearn.core.pytree import in_float64, is_key
 from nashlearn.games.players import Players
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn
