@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import json
 import math
 import os
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from nashlearn.cli._output import RESULTS
 from nashlearn.core.errors import InputError
 from nashlearn.experiments.bundled import example_file
 from nashlearn.reports.text import printable
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 FAILING_OUTCOMES = ("failed", "not converging")
-RESULTS = Path("nashlearn-results")
-PARTIAL = "partial.nc"  # an interrupted run's result, which the finished run replaces
 
 
 def count(text: str) -> int:
@@ -144,27 +142,3 @@ def cluster(scheduler: str | None) -> contextlib.AbstractContextManager[Any]:
     if not client.nthreads():
         print(f"Waiting for a worker. Start one: dask worker {printable(scheduler)}", file=sys.stderr)
     return client
-
-
-class Output:
-    """The folder for a command's files. It is checked before the work, and made only once there is output."""
-
-    def __init__(self, out: Path | None, name: str, overwrite: bool = False) -> None:
-        self.out, self.name = out, name
-        nearest = next(folder for folder in [out or RESULTS, *(out or RESULTS).absolute().parents] if folder.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise InputError(f"Cannot write output, because {nearest} is not a writable folder. Give another --out.")
-        earlier = [file.name for kind in ("nc", "html", "png", "csv") for file in out.glob(f"*.{kind}")] if out else []
-        if (earlier := [name for name in earlier if name != PARTIAL]) and not overwrite:
-            raise InputError(f"{out} already holds {earlier[0]}. Give another --out, or --overwrite to replace output.")
-
-    @functools.cached_property
-    def folder(self) -> Path:
-        if self.out:
-            self.out.mkdir(parents=True, exist_ok=True)
-            return self.out
-        for number in itertools.count(1):
-            with contextlib.suppress(FileExistsError):
-                (folder := RESULTS / (self.name if number == 1 else f"{self.name}-{number}")).mkdir(parents=True)
-                break
-        return folder

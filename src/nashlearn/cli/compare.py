@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nashlearn.cli import _support as cli
+from nashlearn.cli._output import Output
 
 if TYPE_CHECKING:
     from nashlearn.experiments.file import Experiment
@@ -36,14 +37,15 @@ def command(
     from nashlearn.reports.terminal import show_lines, show_table
 
     learners = _learners(experiment, method or [])
-    output = cli.Output(out, f"{experiment.name}-compare", overwrite)
-    try:
-        comparison = compare(experiment.model, learners, experiment.noise, **dict(experiment.run))
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt("Stopped. An unfinished comparison is not kept.") from None
     repeat = cli.how_to_repeat("compare", experiment.path, example, overrides)
     repeat["command"] += "".join(f" --method {shlex.quote(name)}" for name in method or [])
-    write_comparison(output.folder, comparison, name=experiment.name, repeat=repeat)
+    with Output(out, f"{experiment.name}-compare", overwrite) as output:
+        try:
+            comparison = compare(experiment.model, learners, experiment.noise, **dict(experiment.run))
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt("Stopped. An unfinished comparison is not kept.") from None
+        with output.writing() as folder:
+            write_comparison(folder, comparison, name=experiment.name, repeat=repeat)
     if not as_json:
         show_table(comparison.rows(), limit=len(learners))
         lines = [("answer", comparison.answer()), ("basis", comparison.key()), *comparison.remarks().items()]

@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
+from nashlearn.cli._output import in_use, require_writable
 from nashlearn.core.errors import InputError
+from nashlearn.core.files import replaced_together
 from nashlearn.experiments.bundled import descriptions, example_file
 
 
@@ -19,11 +21,11 @@ def command(
         print("\nRun one: nashlearn run --example NAME. Copy one: nashlearn examples NAME.")
         return
     source = example_file(name).parent
-    target, files = out or Path(source.name), [file for file in source.iterdir() if file.is_file()]
-    for file in files:
-        if (target / file.name).exists():
-            raise InputError(f"{target / file.name} already exists. Give another folder with --out.")
-    target.mkdir(parents=True, exist_ok=True)
-    for file in files:
-        shutil.copyfile(file, target / file.name)
+    target = out or Path(source.name)
+    require_writable(target)
+    with in_use(target), replaced_together(target) as draft:
+        for file in filter(Path.is_file, source.iterdir()):
+            if (target / file.name).exists():
+                raise InputError(f"{target / file.name} already exists. Give another folder with --out.")
+            shutil.copyfile(file, draft / file.name)
     print(f"Copied to {target}. Run it with: nashlearn run {target / 'experiment.toml'}")

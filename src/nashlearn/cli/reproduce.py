@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from nashlearn.cli import _support as cli
+from nashlearn.cli._output import Output
 
 
 def command(
@@ -14,13 +15,14 @@ def command(
     as_json: cli.Json = False,
 ) -> cli.Reply:
     """Check each claim of the paper, and write figures. It fails if a claim does."""
-    output = cli.Output(out, "reproduce", overwrite)
-    cli.start_jax()
-    from nashlearn.experiments.reproduce import reproduce
-    from nashlearn.reports.terminal import show_lines, show_table
+    with Output(out, "reproduce", overwrite) as output:
+        cli.start_jax()
+        from nashlearn.experiments.reproduce import reproduce
+        from nashlearn.reports.terminal import show_lines, show_table
 
-    found = reproduce(rounds, replicas, seed)
-    files = found.write(output.folder)
+        found = reproduce(rounds, replicas, seed)
+        with output.writing() as folder:
+            files = [output.folder / file.name for file in found.write(folder)]
     if not as_json:
         show_table([claim.row() for claim in found.claims], limit=len(found.claims))
         show_lines({"result": found.verdict, "report": files[0]})

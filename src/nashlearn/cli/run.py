@@ -1,11 +1,15 @@
+import contextlib
 import hashlib
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nashlearn.cli import _support as cli
+from nashlearn.cli._output import PARTIAL, RESULTS, Output
 from nashlearn.core.errors import InputError
+from nashlearn.core.files import Busy, locked
 
 if TYPE_CHECKING:
     from nashlearn.experiments.file import Experiment
@@ -38,44 +42,52 @@ def command(
 
     if out and out.resolve() == experiment.path.resolve().parent:
         raise InputError(f"{out} holds the experiment, whose tables the output could replace. Give another --out.")
-    output, settings = cli.Output(out, experiment.name, overwrite), experiment.settings
+    settings = experiment.settings
     if experiment.game.dimension <= PATH_COORDINATES and experiment.run.replicas <= 4096:
         settings["record"] = [*settings["record"], "path"]
-    unfinished = (
-        None if checkpoint or experiment.model.grows else (out or cli.RESULTS) / f".unfinished-{_label(experiment)}"
-    )
-    partial = out / cli.PARTIAL if out else cli.RESULTS / f"{experiment.name}-{_label(experiment)}-{cli.PARTIAL}"
-    if (saved := checkpoint or unfinished) and saved.exists():
-        typer.echo(f"Resuming from {saved}.", err=True)
-    try:
-        with cli.cluster(scheduler) as client:
-            model, result = experiment.model.learn(**settings, checkpoint=saved, executor=client)
-    except Interrupted as stop:
-        stop.result.save(partial)
-        resume = " Repeat the command to resume." if saved else ""
-        raise KeyboardInterrupt(
-            f"Stopped after {stop.result.rounds[-1]:,} rounds, kept in {partial}.{resume}"
-        ) from None
-    result.save(output.folder / "result.nc")
-    partial.unlink(missing_ok=True)
-    if unfinished and unfinished.exists():
-        unfinished.replace(output.folder / "checkpoint.nc")
-
-    actions = result.mean("actions", survivors=True).mean
-    findings = model.findings(actions) if result.survivors.any() else None
-    assert result.learner is not None  # only a loaded result lacks it
-    theory = assess(model.game, result.learner, experiment.noise, None if model.grows else experiment.run.x0, result)
+    partial = out / PARTIAL if out else RESULTS / f"{experiment.name}-{_label(experiment)}-{PARTIAL}"
     repeat = cli.how_to_repeat("run", experiment.path, example, overrides)
-    write_run(
-        output.folder,
-        model,
-        result,
-        name=experiment.name,
-        theory=theory.lines,
-        bounds=theory.curves,
-        repeat=repeat,
-        findings=findings,
-    )
+    with Output(out, experiment.name, overwrite) as output:
+        unfinished = None
+        if checkpoint:
+            output.enter_context(_using(checkpoint))
+        elif not experiment.model.grows:
+            with contextlib.suppress(Busy):  # the same command is running elsewhere, and keeps the checkpoint
+                own = (out or RESULTS) / f".unfinished-{_label(experiment)}"
+                output.enter_context(_using(own))
+                unfinished = own
+        if (saved := checkpoint or unfinished) and saved.exists():
+            typer.echo(f"Resuming from {saved}.", err=True)
+        try:
+            with cli.cluster(scheduler) as client:
+                model, result = experiment.model.learn(**settings, checkpoint=saved, executor=client)
+        except Interrupted as stop:
+            stop.result.save(partial)
+            resume = " Repeat the command to resume." if saved else ""
+            raise KeyboardInterrupt(
+                f"Stopped after {stop.result.rounds[-1]:,} rounds, kept in {partial}.{resume}"
+            ) from None
+
+        with output.writing() as folder:
+            result.save(folder / "result.nc")
+            actions = result.mean("actions", survivors=True).mean
+            findings = model.findings(actions) if result.survivors.any() else None
+            assert result.learner is not None  # only a loaded result lacks it
+            x0 = None if model.grows else experiment.run.x0
+            theory = assess(model.game, result.learner, experiment.noise, x0, result)
+            write_run(
+                folder,
+                model,
+                result,
+                name=experiment.name,
+                theory=theory.lines,
+                bounds=theory.curves,
+                repeat=repeat,
+                findings=findings,
+            )
+        partial.unlink(missing_ok=True)
+        if unfinished and unfinished.exists():
+            unfinished.replace(output.folder / "checkpoint.nc")
     if not as_json:
         show_lines([*result.summary().items(), *theory.lines.items(), *(("note", note) for note in result.notes)])
         if findings:
@@ -97,6 +109,14 @@ def command(
         "folder": output.folder,
     }
     return cli.Reply(data, cli.FAILED * (result.outcome in cli.FAILING_OUTCOMES))
+
+
+def _using(checkpoint: Path) -> contextlib.AbstractContextManager[None]:
+    folder = next(parent for parent in checkpoint.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        return contextlib.nullcontext()  # `learn` refuses it, with the reason
+    refusal = f"Another nashlearn command is using the checkpoint {checkpoint}. Wait, or give another."
+    return locked(checkpoint.parent / f".{checkpoint.name}.lock", refusal)
 
 
 def _label(experiment: "Experiment") -> str:

@@ -1,4 +1,8 @@
+import os
+from pathlib import Path
+
 from nashlearn.cli import _support as cli
+from nashlearn.cli._output import RESULTS, in_use, numbered, require_writable
 
 
 def command(
@@ -15,27 +19,35 @@ def command(
     """Run the grid in an experiment's [sweep] table. Repeating the command runs only the missing cells."""
     path = cli.experiment_path(file, example)
     cli.start_jax()
+    from nashlearn.cli._sweep_folder import SweepFolder
     from nashlearn.core import netcdf
     from nashlearn.experiments.file import experiment_name, read_document
     from nashlearn.experiments.sweep import sweep_file
     from nashlearn.reports.sweep import FAILURES, headline, summary_rows, write_sweep
     from nashlearn.reports.terminal import show_lines, show_table
 
-    document, name, overrides = (
-        read_document(path),
-        experiment_name(path),
-        {"rounds": rounds, "replicas": replicas, "seed": seed},
-    )
-    # The folder of an earlier sweep is taken up again: its cells all stay, and only their summary is rewritten.
-    folder = out or cli.RESULTS / f"{name}-sweep"
-    cli.Output(folder, name, overwrite or (folder / "cells").is_dir())
-    try:
-        with cli.cluster(scheduler) as client:
-            data = sweep_file(path, document, folder / "cells", client, **overrides)
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt("Stopped. Finished cells are kept: repeat the command to run the rest.") from None
-    netcdf.write(folder / "sweep.nc", data)
-    write_sweep(folder, data, name, cli.how_to_repeat("sweep", path, example, overrides))
+    document = read_document(path)
+    name = experiment_name(path)
+    overrides = {"rounds": rounds, "replicas": replicas, "seed": seed}
+    repeat = cli.how_to_repeat("sweep", path, example, overrides)
+
+    def at(folder: Path) -> SweepFolder:
+        source = f"example {name}" if example else os.path.relpath(path.resolve(), folder.resolve())
+        return SweepFolder(folder, source, repr(document.model_dump(exclude={"sweep", "compare"})))
+
+    require_writable(out or RESULTS)
+    folder = out or next(each for each in numbered(RESULTS / f"{name}-sweep") if at(each).is_free)
+    with in_use(folder):
+        if not overwrite:
+            at(folder).require_free()
+        try:
+            with cli.cluster(scheduler) as client:
+                data = sweep_file(path, document, folder / "cells", client, **overrides)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt("Stopped. Finished cells are kept: repeat the command to run the rest.") from None
+        with at(folder).writing(overwrite) as draft:
+            netcdf.write(draft / "sweep.nc", data)
+            write_sweep(draft, data, name, repeat)
 
     rows, reused = summary_rows(data), int(data["reused"].sum())
     if not as_json:

@@ -1,12 +1,16 @@
-"""Write files so that a crash or a full disk never leaves half of one."""
+"""Write files so that a crash, a full disk or a second writer never leaves half of one."""
 
+import contextlib
 import os
+import shutil
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 from nashlearn.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
+DRAFT = ".nashlearn-draft"
 
 
 def write_atomically(path: PathLike, content: bytes | memoryview) -> None:
@@ -26,3 +30,61 @@ def write_atomically(path: PathLike, content: bytes | memoryview) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+class Busy(InputError):
+    """Another process holds the lock."""
+
+
+@contextlib.contextmanager
+def locked(file: Path, refusal: str) -> Iterator[None]:
+    """Hold the lock `file`, or raise `Busy` at once. The system releases the lock of a process that is killed.
+
+    The file, and any folders that were made only for it, are removed afterwards.
+    """
+    from filelock import FileLock, Timeout
+
+    made = [folder for folder in file.parents if not folder.exists()]
+    file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(file, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise Busy(refusal) from None
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):  # Windows removes no file that is open
+            file.unlink()
+        lock.release()
+        with contextlib.suppress(OSError):  # a folder that holds anything stays
+            for folder in made:
+                folder.rmdir()
+
+
+@contextlib.contextmanager
+def replaced_together(folder: Path) -> Iterator[Path]:
+    """An empty folder whose files move into `folder` once all are written. The caller is the folder's only writer."""
+    draft = folder / DRAFT
+    shutil.rmtree(draft, ignore_errors=True)  # left by a killed command
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        _move_all(sorted(draft.iterdir()), folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _move_all(files: list[Path], folder: Path) -> None:
+    """Only a new name takes space, so those go first, and are taken back if one does not fit."""
+    for target in (folder / file.name for file in files):
+        if target.is_dir():
+            raise InputError(f"{target} is a folder, where a file of the output belongs. Move it.")
+    new = [file for file in files if not (folder / file.name).exists()]
+    with contextlib.ExitStack() as undo:
+        for file in new:
+            undo.callback(file.replace(folder / file.name).unlink)
+        undo.pop_all()
+    for file in files:
+        if file not in new:
+            file.replace(folder / file.name)

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,12 +16,16 @@ from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.experiments.kinds import KINDS
-from nashlearn.experiments.schema import STEPS, Section, build, canonical, construct, split_kind
+from nashlearn.experiments.schema import MAX_DEPTH, STEPS, Section, build, canonical, construct, split_kind
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 
 MAX_BYTES = 10_000_000
+# The parser's time and memory grow with the square of a dotted key's length, so such keys are found before it runs.
+DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.){{0,999}}+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
+TOO_DEEP = f"its keys, arrays or tables are nested too deeply. The limit is {MAX_DEPTH} levels."
+TOO_LONG = "it holds a whole number of more than 64 bits. Write it with an exponent, as in 1e30."
 NOISES = {"absolute": "AbsoluteNoise", "relative": "RelativeNoise", "affine": "AffineNoise", "payoff": "PayoffNoise"}
 LEARNERS = {
     "sgd": "SGD",
@@ -101,13 +106,31 @@ def read_document(path: Path) -> Document:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"it is larger than {MAX_BYTES // 10**6} MB. Put large matrices in files of their own.")
         try:
-            return Document.parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+            text = path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:
             raise InputError("it is not UTF-8 text. Save it as UTF-8.") from None
+        if DEEP_KEY.search(text):
+            raise InputError(TOO_DEEP)
+        try:
+            tables = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"it is not valid TOML: {error}.") from None
         except RecursionError:
-            raise InputError("its arrays or tables are nested too deeply.") from None
+            raise InputError(TOO_DEEP) from None
+        except ValueError:  # Python reads no integer of thousands of digits
+            raise InputError(TOO_LONG) from None
+        _check_limits(tables)
+        return Document.parse(tables)
+
+
+def _check_limits(nested: dict[str, Any] | list[Any], depth: int = 1) -> None:
+    if depth > MAX_DEPTH:
+        raise InputError(TOO_DEEP)
+    for value in nested.values() if isinstance(nested, dict) else nested:
+        if isinstance(value, dict | list):
+            _check_limits(value, depth + 1)
+        elif isinstance(value, int) and value.bit_length() > 64:
+            raise InputError(TOO_LONG)
 
 
 def read_experiment(path: PathLike, **overrides: Any) -> Experiment:

@@ -12,9 +12,10 @@ import numpy as np
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
-from nashlearn.experiments.schema import one_of
+from nashlearn.experiments.schema import MAX_DEPTH, one_of
 
 MAX_CELLS = 100_000
+MAX_SETTINGS = 24  # each is a dimension of the dataset, and netCDF allows 32
 TAKEN = ("replica", "round", "coordinate", "player", "owner", "actions", "status", "outcome", "error", "slope", "path")
 
 
@@ -30,12 +31,16 @@ def axes_of(grid: Any) -> list[Axis]:
     """`grid` maps each path to a list of values, or to a dict of labelled values."""
     if not isinstance(grid, Mapping) or not grid:
         raise InputError('The grid must map settings to lists of values, such as {"noise.sigma": [0.1, 1]}.')
+    if len(grid) > MAX_SETTINGS:
+        raise InputError(f"The grid varies {len(grid):,} settings, and the limit is {MAX_SETTINGS}.")
     paths = [tuple(str(key).split(".")) for key in grid]
+    if len(deepest := max(paths, key=len)) > MAX_DEPTH:
+        raise InputError(f"The grid's {'.'.join(deepest[:3])}... has {len(deepest):,} parts. The limit is {MAX_DEPTH}.")
+    if (cells := math.prod(map(_count, paths, grid.values()))) > MAX_CELLS:
+        raise InputError(f"The grid has {cells:,} cells, and the limit is {MAX_CELLS:,}. Sweep it in parts.")
     ends = [*(path[-1] for path in paths), *TAKEN]
     axes = []
     for path, given in zip(paths, grid.values(), strict=True):
-        if not isinstance(given, Mapping | list | tuple | range | np.ndarray) or not len(given):
-            raise InputError(f"The grid's {'.'.join(path)!r} must be a list of values, not {given!r}.")
         values = list(given.values() if isinstance(given, Mapping) else given)
         labels = list(given)
         if not all(isinstance(label, numbers.Real) for label in labels):
@@ -43,9 +48,19 @@ def axes_of(grid: Any) -> list[Axis]:
         if len(set(labels)) < len(labels):
             raise InputError(f"Two values of the grid's {'.'.join(path)!r} look alike. Remove one, or label them.")
         axes.append(Axis(path, path[-1] if ends.count(path[-1]) == 1 else "_".join(path), labels, values))
-    if (cells := math.prod(len(axis.values) for axis in axes)) > MAX_CELLS:
-        raise InputError(f"The grid has {cells:,} cells, and the limit is {MAX_CELLS:,}. Sweep it in parts.")
     return axes
+
+
+def _count(path: tuple[str, ...], given: Any) -> int:
+    """How many values there are, found without listing them."""
+    count = 0
+    if isinstance(given, range):  # it may be too long for len
+        count = max(0, -((given.start - given.stop) // given.step))
+    elif isinstance(given, Mapping | list | tuple) or (isinstance(given, np.ndarray) and given.ndim):
+        count = len(given)
+    if not count:
+        raise InputError(f"The grid's {'.'.join(path)!r} must be a list of values, not {given!r}.")
+    return count
 
 
 def _text(value: Any) -> str:

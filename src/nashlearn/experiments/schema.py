@@ -14,6 +14,7 @@ from nashlearn.core.errors import InputError
 if TYPE_CHECKING:
     from nashlearn.applications.model import Model
 
+MAX_DEPTH = 32  # of tables within tables, and of the parts of a key
 STEPS = {"power": "PowerSteps", "linear": "LinearDecay", "geometric": "GeometricSteps", "warm-up": "WarmUp"}
 SETS = {"box": "Box", "simplex": "Simplex", "budget": "Budget", "ball": "Ball"}
 
@@ -29,7 +30,7 @@ def one_of(word: Any, known: Iterable[str], what: str) -> str:
     if canonical(word) not in spellings:
         close = difflib.get_close_matches(canonical(word), spellings, n=1)
         hint = f"Did you mean {spellings[close[0]]!r}?" if close else f"Choose from: {', '.join(spellings.values())}."
-        raise InputError(f"unknown {what} {word!r}. {hint}")
+        raise InputError(f"unknown {what} {str(word)[:80]!r}. {hint}")
     return spellings[canonical(word)]
 
 

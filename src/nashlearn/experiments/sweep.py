@@ -1,5 +1,6 @@
 """Run a grid of settings, and gather the results in one dataset."""
 
+import collections
 import contextlib
 import functools
 import inspect
@@ -67,8 +68,9 @@ def sweep_file(path: Path, document: Document, store: PathLike, executor: Any, *
         if not document.sweep:
             raise InputError('the table is missing. Add one with lines such as "noise.sigma" = [0.1, 1].')
         entries = list(_flat(document.sweep))
-        paths = [_plain_path(key.split(".")) for key, _ in entries]
-        if twice := [key for (key, _), each in zip(entries, paths, strict=True) if paths.count(each) > 1]:
+        paths = [tuple(_plain_path(key.split("."))) for key, _ in entries]
+        counts = collections.Counter(paths)
+        if twice := [key for (key, _), each in zip(entries, paths, strict=True) if counts[each] > 1]:
             raise InputError(f"the setting {twice[0]!r} is given twice. Put all its values in one list.")
         axes = axes_of(dict(entries))
         for axis in axes:
@@ -112,6 +114,8 @@ def _edited(document: Any, change: tuple[tuple[str, ...], Any]) -> Any:
 
 
 def _run(job: Callable[[Changes], Job], axes: list[Axis], store: Any, executor: Any, progress: bool) -> xr.Dataset:
+    if store and Path(store).exists() and not Path(store).is_dir():
+        raise InputError(f"{store} is a file, and the cells need a folder. Move it, or store them elsewhere.")
     count, cells = math.prod(len(axis.values) for axis in axes), dict[int, Cell]()
     makers = (functools.partial(job, changes) for changes in cells_of(axes))
     finishing = run_cells(makers, count, store and Path(store), executor and as_executor(executor))

@@ -107,8 +107,6 @@ def write_sweep(folder: Path, data: xr.Dataset, name: str, repeat: dict[str, str
     figures = {"convergence": (plot_curves(data), "The mean over replicas in each cell. The best are named.")}
     for number, dim in enumerate(data["final_mean"].dims, start=1):
         figures[f"final-{number}"] = plot_final(data, dim), f"The last round against {dim}, with 95% bands."
-    for earlier in folder.glob("final-[0-9]*.png"):  # the last grid may have had more settings
-        earlier.unlink()
     for file, (ax, caption) in figures.items():
         write_atomically(folder / f"{file}.png", png := render(ax.figure))
         page.figure(png, caption + " Failed cells are left out." * bool(_failed(data).any()))
