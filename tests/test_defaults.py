@@ -9,7 +9,7 @@ import scipy.linalg
 import scipy.sparse
 
 import nashlearn as nl
-from nashlearn.engine.defaults import pilot
+from nashlearn.engine.defaults import oracle, units
 from nashlearn.engine.defaults.survey import survey
 from nashlearn.engine.defaults.tuning import best_of, families
 from nashlearn.engine.learn import prepare
@@ -89,7 +89,8 @@ def test_it_beats_tuned_sgd_on_the_rotation_ladder():
     assert 5 * last(None) < min(last(nl.SGD(nl.LinearDecay(first, 100_000))) for first in (0.002, 0.005, 0.012))
 
 
-def test_forecasts_agree_with_exact_moments():
+def test_forecasts_agree_with_exact_moments(monkeypatch):
+    monkeypatch.setattr(units, "ALIKE", np.inf)  # so that forecasts are in the units of the residual
     game = nl.QuadraticGame(scipy.linalg.block_diag([[-0.02, 0.3], [-0.3, -0.02]], -1, -0.05), [1, 0, 1, 0.1])
     noise, x0 = nl.AbsoluteNoise(0.3), np.zeros(4)
     with jax.enable_x64(True), np.errstate(all="ignore"):
@@ -104,8 +105,8 @@ def test_forecasts_agree_with_exact_moments():
 
 @pytest.mark.parametrize("rounds", [100, 1000])
 def test_the_pilot_takes_at_most_a_fifth_and_is_reported(rounds, monkeypatch):
-    calls, gradient = [], pilot.Oracle.gradient
-    monkeypatch.setattr(pilot.Oracle, "gradient", lambda *given: calls.append(1) or gradient(*given))
+    calls, gradient = [], oracle.Oracle.gradient
+    monkeypatch.setattr(oracle.Oracle, "gradient", lambda *given: calls.append(1) or gradient(*given))
     chain = scipy.sparse.diags_array([0.49, -1, 0.49], offsets=[-1, 0, 1], shape=(500, 500))
     for game in published.cournot(), nl.QuadraticGame(chain, 1, actions=nl.Box(0)):
         calls.clear()
@@ -127,5 +128,5 @@ def test_tiny_runs_of_flat_games_get_a_learner(rounds, b):
 
 
 def test_a_game_that_is_not_monotone_is_called_so():
-    assert "not monotone" in prepare(nl.QuadraticGame([[-1, -10], [0, -1]], 1)).notes[-1]
+    assert "not monotone" in prepare(nl.QuadraticGame([[-1, -10], [0.5, 0.2]], 1)).notes[-1]
     assert "not monotone" not in prepare(ladder(), x0=1).notes[-1]

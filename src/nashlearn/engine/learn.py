@@ -144,7 +144,7 @@ def prepare(
             "prices. The priced game is in general not co-coercive, so no bound is claimed."
         )
     records, at = build_records(record, game, start), recorded_rounds(at, rounds)
-    learner, reasons = choose(game, learner, feedback, start, rounds, replicas, seed)
+    learner, reasons = choose(game, learner, feedback, start, rounds, seed)
     if learner.feedback != feedback.kind:
         raise InputError(f"{learner} learns from {learner.feedback}s, but noise {feedback} gives {feedback.kind}s.")
     setup = Setup(game, feedback, learner.placed(game), records)

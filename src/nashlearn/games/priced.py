@@ -93,13 +93,24 @@ def _units(game: Game, A: Any, x0: Floats) -> Floats:
     """Row weights that make the limits about as stiff as the game is in the direction that they push."""
     rows = np.sqrt((A * A).sum(axis=1))
     rows[rows == 0] = 1.0
-    weights = np.random.default_rng(0).uniform(0.5, 1, len(rows))
-    for _ in range(20):  # the power method on the matrix with unit rows
-        push = A.T @ (weights / rows / (length(weights) or 1.0))
-        weights = A @ push / rows
+    push = _strongest_push(A, rows, 1.0)
     norm, nudge, steepest = length(push) or 1.0, 1e-6 * (length(x0) or 1.0), steepness(game, x0)
     along = length(game.gradient(x0 + nudge * push / norm) - game.gradient(x0)) / nudge
     return (along if along > 1e-6 * steepest else steepest) / (2 * norm * rows)
+
+
+def spectral_norm(A: Any, rows: Floats, columns: Floats) -> float:
+    """About the norm of A with its rows and columns multiplied by these weights. It is 1 if A is zero."""
+    return length(_strongest_push(A, 1 / rows, columns)) or 1.0
+
+
+def _strongest_push(A: Any, rows: Floats, columns: Floats | float) -> Floats:
+    """The power method on A with its rows divided and its columns multiplied by these weights."""
+    weights = np.random.default_rng(0).uniform(0.5, 1, len(rows))
+    for _ in range(20):
+        push = columns * (A.T @ (weights / rows / (length(weights) or 1.0)))
+        weights = A @ (columns * push) / rows
+    return push
 
 
 def _with_prices(space: ActionSpace, count: int) -> ActionSpace:

@@ -84,6 +84,11 @@ class Scales:
         return self.constant / (1 / self.leeway + self.relative)
 
     @property
+    def lookahead(self) -> float:
+        """The longest exploring step of extragradient. Its noise is not added to the action, so it matters less."""
+        return 0.5 * self.constant * self.leeway / math.sqrt(1 + self.relative)
+
+    @property
     def balanced(self) -> float:
         """The step at which a whole run's noise carries the iterate about as far as it has to travel."""
         return self.distance / math.sqrt(self.spread * self.rounds) if self.spread else math.inf

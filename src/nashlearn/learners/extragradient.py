@@ -5,10 +5,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import jax.numpy as jnp
 from jax import Array
 
-from nashlearn.core.checks import Integers
+from nashlearn.core.checks import Floats, Integers
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn
+from nashlearn.learners.scaled_steps import ScaledSteps
 from nashlearn.learners.sgd import plain_steps
 
 
@@ -45,6 +46,12 @@ class Extragradient(Learner):
         (step, exploration), exploring = turn.rates, turn.k & 1 == 0
         moved = turn.space.project(state.x + jnp.where(exploring, exploration, step) * feedback)
         return Exploring(jnp.where(exploring, state.x, moved), moved)
+
+    def scaled(self, factors: Floats, given: Learner | None) -> Self:
+        learner = super().scaled(factors, given)
+        if given is None and self.exploration is not None:
+            return learner.replace(exploration=ScaledSteps(self.exploration, factors))
+        return learner
 
     def complete(self, scales: Scales) -> Self:
         return self.replace(steps=plain_steps(scales, 0.6 * scales.brisk, (scales.rounds + 1) // 2))

@@ -4,11 +4,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from jax import Array
 
-from nashlearn.core.checks import Integers
+from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.pytree import Pytree
 from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
+from nashlearn.learners.scaled_steps import ScaledSteps
 from nashlearn.learners.steps import as_steps
 
 
@@ -44,6 +45,12 @@ class Learner(Pytree):
     def complete(self, scales: Scales) -> Self:
         """This learner with its missing settings chosen."""
         raise NotImplementedError
+
+    def scaled(self, factors: Floats, given: "Learner | None") -> Self:
+        """With the steps of each coordinate multiplied by its factor. What the user set in `given` stays as it is."""
+        if given is not None and given.steps is not None:
+            return self
+        return self.replace(steps=ScaledSteps(self.steps, factors))
 
     def placed(self, game: Game) -> Self:
         """This complete learner, checked against the game and ready for it."""

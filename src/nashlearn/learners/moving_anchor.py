@@ -6,11 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Integers
+from nashlearn.core.checks import Floats, Integers
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.halpern import Anchored
 from nashlearn.learners.learner import Learner, Turn
+from nashlearn.learners.scaled_steps import ScaledSteps
 from nashlearn.learners.steps import GeometricSteps, Steps, eased
 
 
@@ -43,6 +44,11 @@ class MovingAnchor(Learner):
         (x, anchor), (step, pull, follow) = state, turn.rates
         x = turn.space.project(x + step * (feedback + pull * (anchor - x)))
         return Anchored(x, anchor + follow * (x - anchor))
+
+    def scaled(self, factors: Floats, given: Learner | None) -> Self:
+        if given is not None and len(given.missing) < len(self.host):  # one setting was matched to the other
+            return self
+        return self.replace(steps=ScaledSteps(self.steps, factors), pull=ScaledSteps(self.pull, 1 / factors))
 
     def complete(self, scales: Scales) -> Self:
         if self.steps is not None:

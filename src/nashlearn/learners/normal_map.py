@@ -3,13 +3,16 @@
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import number
+from nashlearn.core.checks import Floats, number
 from nashlearn.core.errors import InputError
+from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
-from nashlearn.learners.learner import Turn
+from nashlearn.learners.learner import Learner, Turn
+from nashlearn.learners.scaled_steps import own_part, positive_factors
 from nashlearn.learners.wrapper import Wrapper
 
 
@@ -26,7 +29,9 @@ class NormalMap(Wrapper):
         super().__post_init__()
         if self.learner.feedback != "gradient":
             raise InputError("NormalMap corrects gradients, so it cannot wrap a learner that sees only payoffs.")
-        if self.constant is not None:
+        if np.ndim(self.constant):
+            self.assign(constant=positive_factors(self.constant, "NormalMap constant"))
+        elif self.constant is not None:
             self.assign(constant=number(self.constant, "NormalMap constant", above=0))
 
     @property
@@ -34,8 +39,18 @@ class NormalMap(Wrapper):
         return self.learner.missing + (["constant"] if self.constant is None else [])
 
     def complete(self, scales: Scales) -> Self:
-        constant = self.constant or scales.constant
-        return super().complete(replace(scales, constant=min(constant, scales.constant))).replace(constant=constant)
+        constant = scales.constant if self.constant is None else self.constant
+        least = min(float(np.min(constant)), scales.constant)
+        return super().complete(replace(scales, constant=least)).replace(constant=constant)
+
+    def scaled(self, factors: Floats, given: Learner | None) -> Self:
+        if not isinstance(given, NormalMap) or given.constant is not None or not given.learner.missing:
+            return self  # one setting was matched to the other
+        return super().scaled(factors, given).replace(constant=self.constant * factors)
+
+    def placed(self, game: Game) -> Self:
+        learner = super().placed(game)
+        return learner.replace(constant=own_part(self.constant, game)) if np.ndim(self.constant) else learner
 
     def draws(self, space: ActionSpace) -> int:
         return self.learner.draws(_free(space))

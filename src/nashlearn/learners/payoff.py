@@ -15,6 +15,7 @@ from nashlearn.games.scales import Scales
 from nashlearn.games.seat import Seat
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn
+from nashlearn.learners.scaled_steps import own_part, positive_factors
 
 PROBES = ("orthogonal", "residual", "one-point")
 
@@ -32,14 +33,15 @@ class PayoffLearner(Learner):
         probes: "one-point" draws the signs at random. "residual" also subtracts the last payoff. "orthogonal" follows
             the rows of a Hadamard matrix and their negatives, and steps once a cycle, with the mean estimate and the
             step of the cycle's last round; the other players' probes then cancel.
-        longest_move: The farthest that a player's x moves in one step. There is no limit if `steps` is given alone.
+        longest_move: The farthest that a player's x moves in one step: one number, or its player's for each
+            coordinate. There is no limit if `steps` is given alone.
         dimension: The number of coordinates of all players, which a live player needs for orthogonal probes.
     """
 
     radius: Any = None
     probes: str | None = None
     _: KW_ONLY
-    longest_move: float | None = None
+    longest_move: Any = None
     dimension: int | None = None
     index: int = field(default=0, init=False)
     host: ClassVar = ("steps", "radius")
@@ -49,7 +51,9 @@ class PayoffLearner(Learner):
     def __post_init__(self) -> None:
         if self.probes is not None and self.probes not in PROBES:
             raise InputError(f"probes must be one of {', '.join(map(repr, PROBES))}, not {self.probes!r}.")
-        if self.longest_move is not None:
+        if np.ndim(self.longest_move):
+            self.assign(longest_move=positive_factors(self.longest_move, "longest_move"))
+        elif self.longest_move is not None:
             self.assign(longest_move=number(self.longest_move, "longest_move", above=0))
         if self.dimension is not None:
             self.assign(dimension=whole(self.dimension, "dimension", at_least=1))
@@ -66,6 +70,8 @@ class PayoffLearner(Learner):
 
     def placed(self, game: Game) -> Self:
         learner = super().placed(game)
+        if np.ndim(self.longest_move):
+            learner = learner.replace(longest_move=own_part(self.longest_move, game))
         if self.probes != "orthogonal":
             return learner
         if not isinstance(game, Seat):
@@ -108,8 +114,8 @@ class PayoffLearner(Learner):
             memory = jnp.where(closing, 0.0, estimate)
         x = space.project(state.x + step * estimate)
         if self.longest_move is not None:
-            length = jnp.sqrt(space.players.sum((x - state.x) ** 2))
-            x = x + space.players.spread(1 - self.longest_move / jnp.maximum(length, self.longest_move)) * (state.x - x)
+            squares = space.players.sum(((x - state.x) / self.longest_move) ** 2)
+            x = x + space.players.spread(1 - 1 / jnp.sqrt(jnp.maximum(squares, 1.0))) * (state.x - x)
         # Projection onto a box would hide an infinite payoff, so it is passed on as NaN, and at once.
         return Probing(jnp.where(closing, x, state.x) + 0 * estimate, memory)
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from jax import Array
 
-from nashlearn.core.checks import Integers
+from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
 from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
@@ -36,6 +36,10 @@ class Wrapper(Learner):
 
     def complete(self, scales: Scales) -> Self:
         return self.replace(learner=self.learner.complete(scales)) if self.learner.missing else self
+
+    def scaled(self, factors: Floats, given: Learner | None) -> Self:
+        assert isinstance(given, Wrapper)  # the default never picks one
+        return self.replace(learner=self.learner.scaled(factors, given.learner))
 
     def placed(self, game: Game) -> Self:
         return self.replace(learner=self.learner.placed(game))

@@ -1,22 +1,26 @@
 """Choose the learner and the settings that the user left out, and say why."""
 
-from dataclasses import replace
+import math
 
 import numpy as np
 
 from nashlearn.core.checks import Floats
 from nashlearn.engine.defaults.payoff import choose_payoff
 from nashlearn.engine.defaults.survey import Survey, survey
-from nashlearn.engine.defaults.tuning import best_of, families, optimistic_move
+from nashlearn.engine.defaults.tuning import best_of, families, fastest_constant
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
+from nashlearn.learners.adaptive import Adaptive
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.optimistic import Optimistic
-from nashlearn.learners.sgd import SGD, plain_steps
+from nashlearn.learners.sgd import SGD
+from nashlearn.learners.steps import GeometricSteps, LinearDecay, eased
+
+KINK_FALL = 1e-6  # the last step at a kink, as a share of the first
 
 
 def choose(
-    game: Game, learner: Learner | None, noise: Feedback, x0: Floats, rounds: int, replicas: int, seed: int
+    game: Game, learner: Learner | None, noise: Feedback, x0: Floats, rounds: int, seed: int
 ) -> tuple[Learner, list[str]]:
     """A complete learner, and notes that say what was chosen and why. The number of replicas plays no part."""
     if noise.kind == "payoff":
@@ -26,45 +30,46 @@ def choose(
         return learner, []
     with np.errstate(all="ignore"):  # trials that overflow are passed over
         found = survey(game, noise, x0, rounds)
-        if learner is not None:
-            chosen, reason = learner.complete(found.scales), "its usual rule, applied to the estimates"
-        elif found.variance or (found.scales.growth and not found.exact):
-            chosen, reason = _under_noise(found)
+        if learner is None:
+            chosen, reason = _best(found, priced=game.original is not game)
         else:
-            chosen, reason = _without_noise(found, priced=game.original is not game)
+            chosen = learner.complete(found.scales)
+            reason = "its usual rule, applied to the estimates"
+    if not (found.units.common or isinstance(chosen, Adaptive)):
+        chosen = chosen.scaled(found.units.factors, learner)
     return chosen, [f"Chose {chosen}: {reason}.", _basis(found, rounds)]
 
 
-def _under_noise(found: Survey) -> tuple[Learner, str]:
-    ranked = [(family, *best_of(family, found)) for family in families(found)]
-    ranked.sort(key=lambda entry: entry[0].handicap * entry[2])
-    scores = ", ".join(f"{family.name} {score:.2g}" for family, _, score in ranked)
-    return ranked[0][1], f"it suits the game's linearisation best (rough forecasts of the squared residual: {scores})"
-
-
-def _without_noise(found: Survey, priced: bool) -> tuple[Learner, str]:
-    """Constant steps, plain or optimistic, whichever shrinks the slowest mode faster."""
-    scales, rates = replace(found.scales, variance=0, growth=0), found.modes.rates[found.modes.rates != 0]
-    swell = scales.relative * abs(rates) ** 2 + found.scales.growth  # noise's share of a step's factor, over step^2
-    ahead = 0.4 * scales.brisk
-    optimistic = (abs(1 + optimistic_move(ahead * rates)) ** 2 + ahead**2 * swell).max(initial=0)
-    # A step beyond the constant is safe only where the modes are the whole game.
-    steps = scales.stable * (scales.leeway if found.exact else 1) * 0.8 ** np.arange(100)[:, None]
-    plain = (abs(1 + steps * rates) ** 2 + steps**2 * swell).max(axis=1, initial=0)
-    if priced or (found.rotates and not found.exact) or optimistic < plain.min():
-        return Optimistic().complete(scales), "no noise lasts, and optimism damps the rotation that the game has"
-    # Where no step damps the slowest mode, a tiny one would only hide that.
-    step = steps[np.argmin(plain), 0] if plain.min() < 1 else scales.stable
-    chosen = SGD(plain_steps(scales, float(step), scales.rounds))
-    return chosen, "no noise lasts and little rotates, so plain steps are fastest"
+def _best(found: Survey, *, priced: bool) -> tuple[Learner, str]:
+    scales = found.scales
+    if found.stranded:
+        reason = "the way is far flatter than its end, so each player's step has to follow its gradient"
+        return Adaptive(LinearDecay(1.0, scales.rounds)), reason
+    rotates = priced or (found.rotates and not found.exact)
+    if found.kinked and not found.noisy:
+        first = 0.4 * scales.brisk if rotates else scales.stable
+        steps = eased(GeometricSteps(first, -math.log(KINK_FALL) / scales.rounds), first, scales)
+        return (Optimistic if rotates else SGD)(
+            steps
+        ), "the gradient jumps at the equilibrium, so the steps must shrink"
+    if found.noisy or (scales.growth and not found.exact):
+        ranked = [(family, *best_of(family, found)) for family in families(found)]
+        family, learner, _ = min(ranked, key=lambda entry: entry[0].handicap * entry[2])
+        return learner, f"of {len(ranked)} kinds of learner, {family.name} suits the game's linearisation best"
+    return fastest_constant(found, rotates=rotates)
 
 
 def _basis(found: Survey, rounds: int) -> str:
-    scales, share = found.scales, (found.pilot_rounds + found.probes) / rounds
-    return (
-        f"This rests on estimates: constant {scales.constant:.3g}, distance {scales.distance:.3g}, noise variance "
-        f"{scales.variance:.3g}. They come from a pilot run of {found.pilot_rounds:,} rounds without the run's noise "
-        f"and {found.probes:,} probes where it ended, {share:.2%} of one replica's rounds."
-        + (f" The way there is {0.5 / scales.opening:.3g} times as steep as its end." if scales.opening < 1 else "")
-        + ("" if found.monotone else " The game is not monotone there, so play may not converge.")
-    )
+    sentences = [
+        f"This rests on estimates from a pilot run without the run's noise and probes where it ended, which took "
+        f"{found.spent:,} gradients: {found.spent / rounds:.2%} of one replica's rounds."
+    ]
+    if not found.units.common:
+        sentences.append(
+            f"The players' scales differ, so their steps do too, by up to {found.units.factors.max():.3g} times."
+        )
+    if found.scales.opening < 1:
+        sentences.append(f"The way is {0.5 / found.scales.opening:.3g} times as steep as its end.")
+    if not found.monotone:
+        sentences.append("The game is not monotone there, so play may not converge.")
+    return " ".join(sentences)

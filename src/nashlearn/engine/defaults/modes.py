@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nashlearn.core.checks import Floats
-from nashlearn.engine.defaults.pilot import NUDGE, Oracle
+from nashlearn.engine.defaults.oracle import UnitFree
 from nashlearn.games.scales import length
 
+NUDGE = 1e-6  # of the size of the way, in finite differences
+GROWING = 0.01  # a mode that grows by this share of the steepest slope, and faster than it turns, is unstable
 PRECISION = 1e-5  # of the steepest slope; below it a finite difference shows nothing
 
 
@@ -48,18 +50,29 @@ class Linearised(NamedTuple):
     free: float  # the share of all directions that are free
     complete: bool  # whether the basis spans them
 
-    def modes(self, x0: Floats) -> Modes:
-        """The modes of play from x0. Schur vectors treat the Jacobian as normal; the slowest mode is then exact."""
+    def modes(self, noise_shares: Floats) -> Modes:
+        """The modes of play from the origin. Schur vectors treat the Jacobian as normal; the slowest is then exact."""
         rates, vectors = np.linalg.eig(self.jacobian)
         order = np.argsort(rates.real)
         rates, schur = rates[order], np.linalg.qr(vectors[:, order])[0].conj().T
         rates = np.where(abs(rates) > PRECISION * self.steepness, np.minimum(rates.real, 0) + 1j * rates.imag, 0)
-        offset = x0 - self.x
+        offset = -self.x
         if not self.complete:  # the first basis vector is random, so it shows how common each rate is
             weights = abs(schur[:, :1].ravel()) ** 2
             return Modes(rates, weights * abs(rates * length(offset)) ** 2, weights * self.free)
         start = self.jacobian @ (self.basis @ offset) + self.basis @ self.residual
-        return Modes(rates, abs(schur @ start) ** 2, np.full(len(rates), 1 / len(x0)))
+        return Modes(rates, abs(schur @ start) ** 2, abs(schur @ self.basis) ** 2 @ noise_shares)
+
+    def fastest_growth(self) -> tuple[float, Floats]:
+        """The rate and the direction in which play leaves this point. The rate is 0 if it does not."""
+        rates, vectors = np.linalg.eig(self.jacobian)
+        growing = rates.real > np.maximum(GROWING * self.steepness, abs(rates.imag))
+        if not growing.any():
+            return 0.0, np.zeros(len(self.x))
+        # A mix of all, since the fastest alone often keeps a symmetry, and leads to another unstable point.
+        weights = rates.real * growing * np.random.default_rng(5).uniform(0.5, 1, len(rates))
+        direction = (vectors.real @ weights) @ self.basis
+        return float(rates.real[growing].max()), direction / length(direction)
 
     def zero(self) -> Floats:
         """Where the linearised residual is least."""
@@ -67,26 +80,27 @@ class Linearised(NamedTuple):
         return self.x - move @ self.basis
 
 
-def linearise(oracle: Oracle, x: Floats, v: Floats, step: float, size: float, probes: int) -> Linearised:
+def linearise(game: UnitFree, x: Floats, v: Floats, step: float, probes: int) -> Linearised:
     """Near x, on the face of the action sets that a gradient step lands on."""
-    nudge, constrained = NUDGE * size, oracle.game.space.constrained
+    nudge = NUDGE * game.resolved_size
+    constrained = game.constrained
     outside = x
-    if constrained and np.isfinite(landed := oracle.gradient(oracle.project(x + step * v))).all():
+    if constrained and np.isfinite(landed := game.gradient(game.project(x + step * v))).all():
         outside = x + step * v
-        x, v = oracle.project(outside), landed
+        x, v = game.project(outside), landed
 
     def free_part(direction: Floats) -> Floats:
         if not constrained or not 0 < (scale := length(direction) / nudge) < math.inf:
             return direction
-        return (oracle.project(outside + direction / scale) - x) * scale
+        return (game.project(outside + direction / scale) - x) * scale
 
     def response(direction: Floats) -> Floats:
-        change = (oracle.gradient(oracle.project(outside + nudge * direction)) - v) / nudge
+        change = (game.gradient(game.project(outside + nudge * direction)) - v) / nudge
         return free_part(change) if np.isfinite(change).all() else np.zeros_like(change)
 
     basis, images, free, complete = _arnoldi(response, free_part, len(x), probes)
     steepness = math.sqrt(np.linalg.eigvalsh(images @ images.T).max(initial=0))
-    residual = v if not constrained else (oracle.project(x + step * v) - x) / step
+    residual = v if not constrained else (game.project(x + step * v) - x) / step
     return Linearised(x, v, residual, basis, basis @ images.T, steepness, free, complete)
 
 
@@ -115,26 +129,26 @@ def _arnoldi(
     return basis, images, free, False
 
 
-def feasible_steepness(oracle: Oracle, at: Linearised, size: float, probes: int) -> float:
+def feasible_steepness(game: UnitFree, at: Linearised, probes: int) -> float:
     """The steepest slope from x into the action sets, by the power method. Noise moves play off limits that bind."""
     x, v, direction, slope = at.x, at.v, np.random.default_rng(1).random(len(at.x)) - 0.4, 0.0
     for _ in range(probes):
-        reach = 1e-3 * size / length(direction)
-        move = max((oracle.project(x + sign * reach * direction) - x for sign in (1, -1)), key=length)
-        direction = oracle.gradient(x + move) - v
-        if not (length(move) > NUDGE * size and 0 < length(direction) < math.inf):
+        reach = 1e-3 * game.size / length(direction)
+        move = max((game.project(x + sign * reach * direction) - x for sign in (1, -1)), key=length)
+        direction = game.gradient(x + move) - v
+        if not (length(move) > NUDGE * game.size and 0 < length(direction) < math.inf):
             break
         slope = max(slope, length(direction) / length(move))
     return slope
 
 
-def steepness_in_reach(oracle: Oracle, at: Linearised, steepness: float, kick: float, tries: int) -> float:
+def steepness_in_reach(game: UnitFree, at: Linearised, steepness: float, kick: float, tries: int) -> float:
     """`steepness`, raised until a step of its inverse is also safe where one round's noise of size `kick` can lead."""
     x, v, random = at.x, at.v, np.random.default_rng(3)
     for _ in range(tries):
         direction = random.choice([-kick, kick], len(x)) / (steepness * math.sqrt(len(x)))
-        moves = [oracle.project(x + sign * direction) - x for sign in (1, -1)]
-        if all(length(oracle.gradient(x + move) - v) <= 1.5 * steepness * length(move) for move in moves):
+        moves = [game.project(x + sign * direction) - x for sign in (1, -1)]
+        if all(length(game.gradient(x + move) - v) <= 1.5 * steepness * length(move) for move in moves):
             break
         steepness *= 3
     return steepness

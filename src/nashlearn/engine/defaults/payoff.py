@@ -8,7 +8,10 @@ import numpy as np
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
-from nashlearn.engine.defaults.payoff_pilot import Findings, Pilot, rms
+from nashlearn.engine.defaults.blocks import Blocks, geometric_mean
+from nashlearn.engine.defaults.payoff_pilot import Findings, explore, rms
+from nashlearn.engine.defaults.payoff_units import apparent_sizes
+from nashlearn.engine.defaults.plays import Plays
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.games.probes import cycle_length, probe
@@ -16,6 +19,7 @@ from nashlearn.games.space import ActionSpace
 from nashlearn.learners.imperfect import Intermittent
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.payoff import PayoffLearner
+from nashlearn.learners.scaled_steps import ScaledSteps
 from nashlearn.learners.steps import ConstantSteps, GeometricSteps, LinearDecay, Steps
 from nashlearn.learners.wrapper import Wrapper
 
@@ -51,56 +55,72 @@ def choose_payoff(
     if not learner.missing:
         return learner, notes
 
-    pilot = Pilot(game, noise, x0, rounds // PILOT_SHARE, seed)
-    found = pilot.explore()
+    plays = Plays(game, noise, rounds // PILOT_SHARE, seed)
+    with np.errstate(all="ignore"):
+        found = explore(plays, x0)
     if found is None:
-        learner = _blind(learner, pilot.size(x0), rounds)
-        cause = "found no change in the payoffs" if pilot.plays else "would be too short"
-        return learner, [*notes, f"A pilot {cause} ({pilot.plays:,} plays), so {learner} is only a guess."]
+        blocks = Blocks(game.space, split=False)
+        learner = _blind(learner, geometric_mean(apparent_sizes(blocks, x0)), rounds)
+        cause = "found no change in the payoffs" if plays.spent else "would be too short"
+        return learner, [*notes, f"A pilot {cause} ({plays.spent:,} plays), so {learner} is only a guess."]
     learner = _tuned(learner, game, found, rounds)
     return learner, [
         *notes,
-        f"Chose {learner} from a pilot of {pilot.plays:,} plays with noise of its own, which estimated: co-coercivity "
-        f"constant {found.constant:.3g}, payoff noise {found.noise or found.roughness:.3g}, "
-        f"size of an action {found.size:.3g}.",
+        f"Chose {learner} from a pilot of {plays.spent:,} plays with noise of its own, which estimated each player's "
+        "scale and noise, and how steep the game is.",
     ]
 
 
 def _blind(learner: PayoffLearner, size: float, rounds: int) -> PayoffLearner:
     """With the payoffs' units unknown, the limit on a move keeps the run in bounds."""
     if learner.steps is None:
-        learner = learner.replace(steps=LinearDecay(1.0, rounds), longest_move=learner.longest_move or 0.05 * size)
+        learner = learner.replace(steps=LinearDecay(1.0, rounds))
+        if learner.longest_move is None:
+            learner = learner.replace(longest_move=0.05 * size)
     return learner.replace(radius=learner.radius or ConstantSteps(0.05 * size))
 
 
 def _tuned(learner: PayoffLearner, game: Game, found: Findings, rounds: int) -> PayoffLearner:
+    factors, lengths, _ = found.units
     orthogonal = learner.probes == "orthogonal"
     updates = max(1, rounds // cycle_length(game.dimension)) if orthogonal else rounds
+    widest = RADII[-1] * found.size
     # What does not cancel from a payoff acts as noise on it.
-    noise = {"residual": math.sqrt(2) * found.noise, "one-point": math.hypot(found.noise, found.level)}.get(
-        str(learner.probes), found.noise
-    )
-    radius = float(np.mean(learner.radius(np.int64(rounds // 2)))) if learner.radius else 0.0
-    # Noise averages out over the last part of the run. Roughness comes back with every cycle.
-    radius = radius or _best_radius(game.space, found, math.hypot(noise / math.sqrt(rounds / 4), found.roughness / 2))
+    noises = {"residual": math.sqrt(2) * found.noise, "one-point": math.hypot(found.noise, found.level)}
+    noise = noises.get(str(learner.probes), found.noise)
+    if learner.radius:
+        radius = _typical(learner.radius, rounds // 2, game, lengths)
+    else:  # noise averages out over the last part of the run, and roughness comes back with every cycle
+        radius = _best_radius(game.space, found, math.hypot(noise / math.sqrt(rounds / 4), found.roughness / 2))
     error = math.hypot(noise / radius, 0.0 if orthogonal else math.sqrt(2) * found.response)  # of one play's estimate
     if learner.steps is None:
         first = found.constant
         if error:  # over the run, noise should not carry the action much farther than it has to go
             first = min(first, 10 * found.size * math.sqrt(rounds) / (error * updates))
         if learner.probes == "residual" and found.response:
-            first = min(first, (radius if learner.radius else RADII[-1] * found.size) / (3 * found.response))
+            first = min(first, (radius if learner.radius else widest) / (3 * found.response))
         last = min(first / 10, 10 * found.constant / updates)
         steps = _falling(first, last, rounds) if error else LinearDecay(first, rounds)
-        reach = 0.25 * found.size * math.sqrt(game.players.sizes.max())
-        learner = learner.replace(steps=steps, longest_move=learner.longest_move or reach)
+        learner = learner.replace(steps=_by_coordinate(steps, factors))
+        if learner.longest_move is None:
+            reach = 0.25 * found.size * math.sqrt(game.players.sizes.max())
+            learner = learner.replace(longest_move=reach if (lengths == 1).all() else reach * lengths)
     if learner.radius is None:
         wide = narrow = radius
         if learner.probes == "residual":  # a step changes the next payoff too, and must stay small beside the probe
-            ends = (3 * found.response * float(np.max(learner.steps(np.int64(k)))) for k in (0, rounds - 1))
-            wide, narrow = (max(radius, min(end, RADII[-1] * found.size)) for end in ends)
-        learner = learner.replace(radius=_falling(wide, narrow, rounds))
+            ends = (3 * found.response * _typical(learner.steps, k, game, factors) for k in (0, rounds - 1))
+            wide, narrow = (max(radius, min(end, widest)) for end in ends)
+        learner = learner.replace(radius=_by_coordinate(_falling(wide, narrow, rounds), lengths))
     return learner
+
+
+def _by_coordinate(steps: Steps, factors: Floats) -> Steps:
+    return steps if (factors == 1).all() else ScaledSteps(steps, factors)
+
+
+def _typical(steps: Steps, k: int, game: Game, units: Floats) -> float:
+    """A schedule's value in round k, free of units."""
+    return geometric_mean(steps.placed(game)(np.int64(k)) / units)
 
 
 def _falling(first: float, last: float, rounds: int) -> Steps:
@@ -109,12 +129,13 @@ def _falling(first: float, last: float, rounds: int) -> Steps:
 
 def _best_radius(space: ActionSpace, found: Findings, noise: float) -> float:
     """The radius with the least error in the gradient: from noise, from curvature, and from keeping off a boundary."""
+    lengths = found.units.lengths
 
     def error(radius: float) -> float:
-        shift = rms(np.array(_centre(space, found.x, radius)) - found.x)
+        shift = rms((np.array(_centre(space, found.x, radius * lengths)) - found.x) / lengths)
         return math.hypot(noise / radius, found.bend * radius**2 + 0.5 * found.slope * shift)
 
     return min((RADII * found.size).tolist(), key=error)
 
 
-_centre = jax.jit(lambda space, x, radius: probe(space, x, radius, jax.numpy.zeros_like(x)).centre)
+_centre = jax.jit(lambda space, x, radii: probe(space, x, radii, jax.numpy.zeros_like(x)).centre)

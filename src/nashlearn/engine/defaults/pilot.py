@@ -1,111 +1,162 @@
 """A short pilot run without noise. It finds where play is heading, how long that takes, and how steep the way is."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import jax
 import numpy as np
-from jax import Array
 
 from nashlearn.core.checks import Floats
-from nashlearn.games.game import Game
+from nashlearn.engine.defaults.oracle import UnitFree
 from nashlearn.games.scales import length
 
-DRAWS = 32
-NUDGE = 1e-6  # of the action's size, in finite differences
+FIRST_MOVE = 0.1  # of the size of the way
 BOLDEST = 0.6  # step * slope, above which a trial move is taken back
+CRUISING = 0.8 * BOLDEST
+FARTHEST = 1e12  # times the size of the way: play has run off
+BISECTIONS = 8
+WARY_MOVES = 6  # after a jump, the step stays as it is for this many moves
+STRIDE = 0.02  # of the size of the way: the most that one step across a jump may move play
 
 
-class Oracle:
-    """The game's gradient and projection in NumPy, counting the rounds' worth of feedback that they take.
+class Move(NamedTuple):
+    slope: float  # |change in v| / |change in x|
+    change: float  # |change in v|
+    jumped: bool = False
 
-    A random game with no known mean is replaced by the mean of a few fixed draws, which no run uses.
+
+class Pilot:
+    """Extragradient with steps that follow the local slope, in unit-free coordinates.
+
+    Time is the sum of the steps that gradient play would need to come as far.
     """
 
-    def __init__(self, game: Game) -> None:
-        self.game = jax.device_put(game)
-        self.bounds = game.space.bounds() if game.space.constrained and game.space.is_box else None
-        self.price = DRAWS if game.sampled else 1
-        self.spent = 0
+    def __init__(self, game: UnitFree, x: Floats, v: Floats) -> None:
+        self.game = game
+        self.x = x
+        self.v = v
+        self.step = FIRST_MOVE * game.size / (length(v) or 1.0)
+        self.times = [0.0]  # of the start and of each move's end
+        self.residuals = [self._residual(1e-4 * self.step)]  # at those times
+        self.moves: list[Move] = []
+        self.travel = abs(x)  # the farthest that each coordinate has been from the origin
+        self.rotates = False  # whether some move met rotation that a plain step of its size would not have damped
+        self.arrived = False
+        self._longest_step = 0.0
+        self._wary = 0
 
-    def gradient(self, x: Floats) -> Floats:
-        if self.game.sampled:
-            return self.draws(x).mean(axis=0)
-        self.spent += 1
-        return self.game.gradient(x)
+    def fly(self, goal: float, budget: int) -> None:
+        """Go on until the residual is `goal`, or `budget` rounds' worth of feedback is spent."""
+        oracle = self.game.oracle
+        limit = oracle.spent + budget - 2 * oracle.price
+        while self.residuals[-1] > goal and oracle.spent <= limit and not self.ran_off:
+            self._move()
+        self.arrived = self.residuals[-1] <= goal
 
-    def draws(self, x: Floats) -> Floats:
-        self.spent += DRAWS
-        return np.asarray(_draws(self.game, x.copy()))
+    @property
+    def ran_off(self) -> bool:
+        return not self.step * length(self.v) < FARTHEST * self.game.size
 
-    def project(self, x: Floats) -> Floats:
-        if self.bounds:
-            return np.clip(x, *self.bounds)
-        return self.game.space.nearest(x) if self.game.space.constrained else x
+    @property
+    def chatter(self) -> float:
+        """If play ended by crossing a jump to and fro, the squared size of that jump."""
+        recent = self.moves[-max(len(self.moves) // 4, 2 * WARY_MOVES) :]
+        jumps = [move.change for move in recent if move.jumped]
+        return float(np.mean(np.square(jumps))) if len(jumps) > 2 and not self.arrived else 0.0
 
+    @property
+    def slopes(self) -> Floats:
+        """Of each move. What a jump could explain counts as spread over the whole way, as it does no more harm."""
+        jump = max((move.change for move in self.moves if move.jumped), default=0.0)
+        slopes = np.array([move.slope for move in self.moves])
+        changes = np.array([move.change for move in self.moves])
+        return np.where(changes <= 2 * jump, np.minimum(slopes, changes / self.game.size), slopes)
 
-@jax.jit
-def _draws(game: Game, x: Array) -> Array:
-    keys = jax.random.split(jax.random.key(2, impl="threefry2x32"), DRAWS)
-    return jax.lax.map(lambda key: game.draw_field(x, key), keys)
+    def displace(self, move: Floats, time: float) -> None:
+        """Jump aside, as noise would in this time."""
+        x = self.game.project(self.x + move)
+        v = self.game.gradient(x)
+        if np.isfinite(v).all():
+            self._record(x, v, time, Move(0.0, 0.0))
 
+    def _move(self) -> None:
+        ahead = self.game.project(self.x + self.step * self.v)
+        seen = self.game.gradient(ahead)
+        move = ahead - self.x
+        change = seen - self.v
+        moved = length(move) or 1.0
+        slope = length(change) / moved
+        too_steep = not self.step * slope <= BOLDEST  # also where the gradient is undefined
+        if too_steep and not (self._wary and math.isfinite(slope)):
+            self._take_back(ahead, seen, slope)
+            return
+        after = self.game.project(self.x + self.step * seen)
+        v_after = self.game.gradient(after)
+        if not np.isfinite(v_after).all():
+            self.step /= 8
+            return
+        if too_steep:
+            self._wary = WARY_MOVES
+            self._record(after, v_after, self.step, Move(slope, length(change), jumped=True))
+            return
+        damping = max(-float(np.einsum("i,i", change, move)), 0.0) / moved**2
+        self.rotates |= damping < self.step * slope**2 / 2 and self.step * slope > BOLDEST / 2
+        time = self.step * (1 - 0.85 * self.step * damping)  # looking ahead slows a damped move this much
+        self._record(after, v_after, time, Move(slope, length(change)))
+        self._longest_step = max(self._longest_step, self.step)
+        self._wary = max(self._wary - 1, 0)
+        if not self._wary:
+            self.step = min(2 * self.step, CRUISING / slope if slope else math.inf)
 
-@dataclass(frozen=True)
-class Pilot:
-    """Time is the sum of the steps that gradient play would need to come as far."""
+    def _take_back(self, ahead: Floats, seen: Floats, slope: float) -> None:
+        """Shorten the step, unless the gradient jumps. No step is short enough for that, so stride across."""
+        stride = STRIDE * self.game.size
+        if math.isfinite(slope) and length(ahead - self.x) < stride and self._jumps_before(ahead, seen):
+            residual = max(length(seen - self.v), self.residuals[-1])
+            self.step = min(stride / residual, self._longest_step / 2 or math.inf)
+            self._wary = WARY_MOVES
+        else:
+            self.step = CRUISING / slope if self.step * slope < 4 else self.step / 8
 
-    start: Floats
-    x: Floats  # the last action
-    v: Floats  # the gradient there
-    step: float
-    times: Floats  # of the start and of each move's end
-    residuals: Floats  # at those times
-    slopes: Floats  # |change in v| / |change in x| along each move
-    arrived: bool  # whether the residual fell to the goal
-    rotates: bool  # whether some move met rotation that a plain step of its size would not have damped
+    def _jumps_before(self, ahead: Floats, seen: Floats) -> bool:
+        """Whether bisection finds a good part of the gradient's change within a sliver of the move."""
+        ends = [(self.x, self.v), (ahead, seen)]
+        whole = length(seen - self.v)
+        for _ in range(BISECTIONS):
+            middle = (ends[0][0] + ends[1][0]) / 2
+            v = self.game.gradient(middle)
+            changes = [length(v - end[1]) for end in ends]
+            if not max(changes) > 0.4 * whole:
+                return False
+            ends[int(np.argmin(changes))] = middle, v
+        return True
+
+    def _record(self, x: Floats, v: Floats, time: float, move: Move) -> None:
+        self.x = x
+        self.v = v
+        self.times.append(self.times[-1] + time)
+        self.residuals.append(self._residual(self.step))
+        self.moves.append(move)
+        self.travel = np.maximum(self.travel, abs(x))
+
+    def _residual(self, step: float) -> float:
+        return length(self.game.project(self.x + step * self.v) - self.x) / step
 
     def decays(self, highest: float, lowest: float) -> list[tuple[float, float]]:
         """(rate, size) of exponentials that together cover the residual's fall, from the slowest to the fastest."""
+        times = self.times
         logs = np.log(np.maximum(np.maximum.accumulate(self.residuals[::-1])[::-1], lowest))
         found: list[tuple[float, float]] = []
-        end, rate = len(self.times) - 1, 0.0
+        end = len(times) - 1
+        rate = 0.0
         while end:
-            begin = int(np.searchsorted(self.times, self.times[end] / 2, side="right")) - 1
-            rate = max(rate, (logs[begin] - logs[end]) / (self.times[end] - self.times[begin]), 0.5 / self.times[end])
-            if (excess := logs[end] + rate * self.times[end] - math.log(highest)) >= 0:  # one covers all the rest
+            begin = int(np.searchsorted(times, times[end] / 2, side="right")) - 1
+            rate = max(rate, (logs[begin] - logs[end]) / (times[end] - times[begin]), 0.5 / times[end])
+            excess = logs[end] + rate * times[end] - math.log(highest)
+            if excess >= 0:  # one covers all the rest
                 fall = max(math.log(highest) - logs[end], 0.5)
-                # After a plateau the fall is sudden, so coming a little short would lose nearly all of it.
-                return [*found, ((min(fall, 3) if excess > fall / 2 else fall) / self.times[end], highest)]
-            found.append((rate, math.exp(logs[end] + rate * self.times[end])))
+                if excess > fall / 2:  # after a plateau the fall is sudden, so coming a little short loses all of it
+                    fall = min(fall, 3)
+                return [*found, (fall / times[end], highest)]
+            found.append((rate, math.exp(logs[end] + rate * times[end])))
             end = begin
         return found
-
-
-def fly(oracle: Oracle, x: Floats, v: Floats, goal: float, budget: int) -> Pilot:
-    """Extragradient with steps that follow the local slope, until the residual is `goal` or the budget is spent."""
-    start, size = x, length(x) or 1.0
-    step, growth, rotates = NUDGE * size / (length(v) or 1.0), 0.1 / NUDGE, False
-    times, residuals, slopes = [0.0], [length(oracle.project(x + step * v) - x) / step], []
-    goal, limit = max(goal, 1e-7 * residuals[0]), oracle.spent + budget - 2 * oracle.price
-    while residuals[-1] > goal and oracle.spent <= limit and step * length(v) < 1e12 * size:
-        ahead = oracle.project(x + step * v)
-        seen = oracle.gradient(ahead)
-        move, change = ahead - x, seen - v
-        slope = length(change) / (length(move) or 1.0)
-        if not step * slope <= BOLDEST:  # also where the gradient is undefined
-            step = 0.8 * BOLDEST / slope if step * slope < 4 else step / 8
-            continue
-        after = oracle.project(x + step * seen)
-        v_after = oracle.gradient(after)
-        if not np.isfinite(v_after).all():
-            step /= 8
-            continue
-        x, v = after, v_after
-        damping = max(-float(np.einsum("i,i", change, move)), 0.0) / (length(move) or 1.0) ** 2
-        rotates |= damping < step * slope**2 / 2 and step * slope > BOLDEST / 2
-        times.append(times[-1] + step * (1 - 0.85 * step * damping))  # looking ahead slows a damped move this much
-        residuals.append(length(oracle.project(x + step * v) - x) / step)
-        slopes.append(slope)
-        step, growth = min(growth * step, 0.8 * BOLDEST / slope if slope else math.inf), 2.0
-    arrived = residuals[-1] <= goal
-    return Pilot(start, x, v, step, np.array(times), np.array(residuals), np.array(slopes), arrived, rotates)

@@ -1,4 +1,4 @@
-"""All that the defaults know about a game: a pilot run, and the modes where it ended. These are estimates."""
+"""All that the defaults know about a game: its units, a pilot run, and the modes where it ended. All are estimates."""
 
 import math
 from dataclasses import dataclass
@@ -14,66 +14,118 @@ from nashlearn.engine.defaults.modes import (
     linearise,
     steepness_in_reach,
 )
-from nashlearn.engine.defaults.pilot import NUDGE, Oracle, Pilot, fly
+from nashlearn.engine.defaults.noise import Noise, exploration_bias, measure_noise
+from nashlearn.engine.defaults.oracle import Oracle, UnitFree, Units
+from nashlearn.engine.defaults.pilot import Pilot
+from nashlearn.engine.defaults.scout import Scouted, scout
 from nashlearn.games.game import Game
-from nashlearn.games.noise import Feedback, totals
+from nashlearn.games.noise import Feedback
 from nashlearn.games.quadratic import QuadraticGame
-from nashlearn.games.scales import Scales, cocoercivity, length, start_variance
+from nashlearn.games.scales import Scales, cocoercivity, length
 
-PILOT_CALLS = 1500
-FEWEST_PROBES, MOST_PROBES, LARGE_GAME_PROBES = 4, 200, 24
+SHARE = 5  # the survey takes one gradient for this many rounds of the run
+MOST_CALLS = 3000
+LARGE = 10_000  # coordinates; beyond them a gradient costs more here than in the run, so half as many are taken
+FEWEST_PROBES = 4
+MOST_PROBES = 200
+LARGE_GAME_PROBES = 24
 BASIS_NUMBERS = 4_000_000
+ARRIVED = 1e-7  # of the first residual
 DELAY = 1.5  # noise may make the way this many times as long as the pilot's
 ROTATING = 1e-4  # a co-coercivity constant below this share of 1 / steepness counts as none
+ESCAPES = 3  # from unstable points
+ESCAPE = 0.05  # of the size of the way: the move that leaves an unstable point
+ESCAPE_TIME = 3.0  # noise takes about this many e-folds of growth to make that move
 
 
 @dataclass(frozen=True)
 class Survey:
+    """All but `units` is in unit-free coordinates, where a step is that of the players whose step is shortest."""
+
+    units: Units
     scales: Scales
     modes: Modes
     variance: float  # E|M|^2 at the equilibrium
+    noisy: bool  # whether any of that is noise, and not only the jump of a kink
     exact: bool  # whether the modes are the whole game
     rotates: bool  # whether the pilot met rotation that plain steps do not damp
     monotone: bool  # false if the probes found otherwise
-    pilot_rounds: int
-    probes: int
+    kinked: bool  # whether play ends where the gradient jumps
+    stranded: bool  # whether the way is so much flatter than its end that no steps which suit the end would get there
+    bias: float  # of a gradient seen after a noisy step of `scales.brisk`
+    spent: int  # rounds' worth of feedback
 
 
-def survey(game: Game, noise: Feedback, x0: Floats, rounds: int) -> Survey:
+def survey(game: Game, feedback: Feedback, x0: Floats, rounds: int) -> Survey:
     """It takes at most a fifth of the gradients of one replica, or the fewest probes if the run is very short."""
-    oracle, (_, growth, relative) = Oracle(game), totals(noise)
-    v0, first_variance = oracle.gradient(x0), start_variance(game, noise, x0, 0 * x0)
-    share = 10 if len(x0) <= 10_000 else 20  # in a large game, a gradient costs more here than in the run
-    budget = min(rounds // share - oracle.spent, PILOT_CALLS * oracle.price)
-    pilot = fly(oracle, x0, v0, _noise_floor(first_variance, rounds), budget)
-    pilot_rounds, size = oracle.spent, max(length(x0), length(pilot.x)) or 1.0
+    oracle = Oracle(game, feedback)
+    budget = min(rounds // SHARE, MOST_CALLS * oracle.price) // (2 if len(x0) > LARGE else 1)
+    v0 = oracle.gradient(x0)
+    scouted = scout(oracle, x0, v0, budget * 3 // 10)
+    free = UnitFree(oracle, x0, scouted.units)
+    v0 = free.gains * v0
+    first_variance = float(free.gains**2 @ oracle.variances(x0, 0 * x0))
+    pilot, local = _settle(free, v0, _noise_floor(first_variance, rounds), budget)
 
-    own_growth = _own_growth(oracle, pilot.x, size) if game.random else 0.0
-    local, steepness, variance = _probe(oracle, game, noise, pilot, size, rounds // 5 - oracle.price)
-    relative += own_growth / steepness
-    modes = local.modes(x0)
-    constant = game.constant or _constant(local, modes, steepness)
-    guess = oracle.project(local.zero())
-    distance = max(length(guess - x0), length(pilot.x - x0), constant * pilot.residuals[-1]) or length(x0) or 1.0
+    steepness = _steepness(pilot, local, budget)
+    noise = measure_noise(pilot, local, steepness, first_variance)
+    variance = noise.variance + pilot.chatter
+    declared = game.constant if scouted.units.common else None
+    if not (isinstance(game.original, QuadraticGame) or declared):  # it may be steeper than has been seen
+        if not pilot.arrived and not pilot.chatter:
+            steepness = max(steepness, 1 / _trusted_step(pilot))
+        if variance:
+            tries = min(_calls_left(oracle, budget) // 2, 20)
+            steepness = steepness_in_reach(free, local, steepness, 4 * math.sqrt(variance), tries)
+    modes = local.modes(noise.shares)
+    constant = declared or _constant(local, modes, steepness)
+    guess = free.project(local.zero())
+    distance = max(length(guess), length(pilot.x), constant * pilot.residuals[-1]) or free.size
 
-    predicted = pilot.v + (local.jacobian @ (local.basis @ (x0 - pilot.x))) @ local.basis
-    linear = isinstance(game, QuadraticGame) or (len(pilot.slopes) > 4 and length(predicted - v0) < 1e-4 * length(v0))
-    exact = linear and local.complete and not game.space.constrained
-    if exact and modes.rates.real.max() < 0 and (growth or game.random):  # such noise may vanish at the one equilibrium
-        variance = start_variance(game, noise, guess, 0 * guess)
-        variance *= variance > 1e-16 * first_variance
+    exact = local.complete and not free.constrained and _is_linear(game, pilot, local, v0)
+    if exact and modes.rates.real.max() < 0 and (noise.growth or oracle.is_sampled):
+        variance = _variance_at_zero(free, guess, first_variance, noise)
     if not exact:
         modes = _with_the_way(modes, pilot, local, steepness, distance, _noise_floor(variance, rounds))
-    if not (exact or pilot.arrived):
-        missed = length(oracle.project(guess + oracle.gradient(guess) / steepness) - guess) * steepness
+    if not (exact or pilot.arrived or pilot.chatter):
+        missed = length(free.project(guess + free.gradient(guess) / steepness) - guess) * steepness
         left = missed if local.complete and missed < pilot.residuals[-1] else pilot.residuals[-1]
         modes = _with_the_rest(modes, local, left, max(pilot.times[-1], 1 / steepness), rounds)
 
-    steepness, spread = min(steepness, 1 / constant), max(first_variance, variance)
-    leeway = 1 / (steepness * constant)
-    scales = Scales(constant, distance, spread, growth, relative, rounds, leeway, *_warm_up(pilot, steepness))
-    monotone = np.linalg.eigvalsh(local.jacobian + local.jacobian.T).max(initial=0) <= 1e-2 * steepness
-    return Survey(scales, modes, variance, exact, pilot.rotates, monotone, pilot_rounds, oracle.spent - pilot_rounds)
+    steepness = min(steepness, 1 / constant)
+    opening, easing = _warm_up(pilot, steepness)
+    scales = Scales(
+        constant=constant,
+        distance=distance,
+        variance=max(first_variance, variance),
+        growth=noise.growth,
+        relative=noise.relative,
+        rounds=rounds,
+        leeway=1 / (steepness * constant),
+        opening=opening,
+        easing=easing,
+    )
+    bias = 0.0
+    if variance and not exact and modes.rates.imag.any():
+        bias = exploration_bias(free, local, noise, scales.brisk, _calls_left(oracle, budget))
+    return Survey(
+        units=scouted.units,
+        scales=scales,
+        modes=modes,
+        variance=variance,
+        noisy=variance > pilot.chatter,
+        exact=exact,
+        rotates=pilot.rotates,
+        monotone=np.linalg.eigvalsh(local.jacobian + local.jacobian.T).max(initial=0) <= 1e-2 * steepness,
+        kinked=pilot.chatter > 0,
+        stranded=not exact and _is_stranded(pilot, scouted, scales),
+        bias=bias,
+        spent=oracle.spent,
+    )
+
+
+def _calls_left(oracle: Oracle, budget: int) -> int:
+    return (budget - oracle.spent) // oracle.price - 1  # one is kept to check the linearisation's zero
 
 
 def _noise_floor(variance: float, rounds: int) -> float:
@@ -81,36 +133,46 @@ def _noise_floor(variance: float, rounds: int) -> float:
     return math.sqrt(0.1 * variance / rounds)
 
 
-def _probe(
-    oracle: Oracle, game: Game, noise: Feedback, pilot: Pilot, size: float, budget: int
-) -> tuple[Linearised, float, float]:
-    """The linearisation, the steepest slope to reckon with, and the noise's variance, where the pilot ended."""
-
-    def calls() -> int:
-        return (budget - oracle.spent) // oracle.price
-
-    count, constrained = game.dimension, game.space.constrained
+def _settle(free: UnitFree, v0: Floats, floor: float, budget: int) -> tuple[Pilot, Linearised]:
+    """Fly from the start, and linearise at the end. Play would not stay at an unstable point, so nor does the pilot."""
+    oracle = free.oracle
+    count = len(v0)
     most = MOST_PROBES if count <= MOST_PROBES else min(LARGE_GAME_PROBES, BASIS_NUMBERS // count)
-    probes = min(count, max(min(calls() // 2, most), FEWEST_PROBES))
-    local = linearise(oracle, pilot.x, pilot.v, min(pilot.step, size / (length(pilot.v) or 1.0)), size, probes)
+    pilot = Pilot(free, np.zeros(count), v0)
+    goal = max(floor, ARRIVED * pilot.residuals[0])
+    for escapes_left in reversed(range(ESCAPES + 1)):
+        calls = _calls_left(oracle, budget)
+        pilot.fly(goal, oracle.price * max(calls - min(count, most) - 60, calls // 3))
+        probes = min(count, max(min(_calls_left(oracle, budget) // 2, most), FEWEST_PROBES))
+        local = linearise(free, pilot.x, pilot.v, min(pilot.step, free.size / (length(pilot.v) or 1.0)), probes)
+        rate, direction = local.fastest_growth()
+        if not (pilot.arrived and rate and escapes_left and _calls_left(oracle, budget) > 2 * probes + 60):
+            break
+        if not free.constrained and isinstance(oracle.game, QuadraticGame):  # there is nowhere else to end
+            break
+        pilot.displace(ESCAPE * free.size * direction, ESCAPE_TIME / rate)
+        goal = min(goal, pilot.residuals[-1] / 2) or ARRIVED * pilot.residuals[-1]
+    return pilot, local
+
+
+def _steepness(pilot: Pilot, local: Linearised, budget: int) -> float:
+    """The steepest slope where the pilot ended."""
+    free = pilot.game
     steepness = max([local.steepness, *pilot.slopes[-1:]])
-    if constrained:
-        steepness = max(steepness, feasible_steepness(oracle, local, size, min(max(calls() // 2, 3), 8)))
-    # A flat game takes the slope that would bring v to zero within the size of x, which has the right units.
-    steepness = steepness or pilot.slopes.max(initial=0) or length(pilot.v) / size or 1.0
-    variance = _last_variance(game, noise, local)
-    if not (isinstance(game.original, QuadraticGame) or game.constant):  # it may be steeper than has been seen
-        if not pilot.arrived:
-            steepness = max(steepness, 1 / _trusted_step(pilot))
-        if variance:
-            steepness = steepness_in_reach(oracle, local, steepness, 4 * math.sqrt(variance), min(calls() // 2, 20))
-    return local, float(steepness), variance
+    if free.constrained:
+        probes = min(max(_calls_left(free.oracle, budget) // 2, 3), 8)
+        steepness = max(steepness, feasible_steepness(free, local, probes) * (not pilot.chatter))
+    # A flat game takes the slope that would bring v to zero within the size of the way, which has the right units.
+    flat = max(length(pilot.v), pilot.residuals[0]) / free.size
+    if pilot.chatter:
+        return max(steepness, flat)
+    return float(steepness or max(pilot.slopes, default=0) or flat or 1.0)
 
 
 def _trusted_step(pilot: Pilot) -> float:
     """How long a step may be when the pilot stopped short of the end."""
     if len(pilot.slopes) < 2:
-        return length(pilot.start) / pilot.residuals[-1] / 4 or math.inf
+        return pilot.game.size / pilot.residuals[-1] / 4
     steepening = pilot.slopes[-1] > 1.1 * pilot.slopes[-2]
     return pilot.step * (1 if steepening else 16)
 
@@ -124,31 +186,39 @@ def _constant(local: Linearised, modes: Modes, steepness: float) -> float:
     return min(float(constant), 1 / steepness)
 
 
-def _own_growth(oracle: Oracle, x: Floats, size: float) -> float:
-    """How much a random game's slope varies between draws: its variance over its mean, in a random direction."""
-    direction = np.random.default_rng(2).standard_normal(len(x))
-    move = oracle.project(x + direction * (1e3 * NUDGE * size / length(direction))) - x
-    changes = (oracle.draws(x + move) - oracle.draws(x)) / (length(move) or 1.0)
-    return float(np.nan_to_num(changes.var(axis=0).sum())) / (length(np.nan_to_num(changes.mean(axis=0))) or math.inf)
+def _is_linear(game: Game, pilot: Pilot, local: Linearised, v0: Floats) -> bool:
+    """Whether the linearisation at the end also gives the gradient at the start."""
+    if isinstance(game, QuadraticGame):
+        return True
+    predicted = pilot.v - (local.jacobian @ (local.basis @ pilot.x)) @ local.basis
+    return len(pilot.slopes) > 4 and length(predicted - v0) < 1e-4 * length(v0)
 
 
-def _last_variance(game: Game, noise: Feedback, local: Linearised) -> float:
-    """Relative noise lasts where limits bind, because the gradient does not vanish there."""
-    own, size = game.original, game.original.dimension
-    lasting = np.zeros(game.dimension)
-    if totals(noise)[2] and game.space.constrained:
-        lasting[:size] = own.gradient(local.x[:size]) - local.residual[:size]
-    return float(np.nan_to_num(start_variance(game, noise, local.x, lasting)))
+def _variance_at_zero(free: UnitFree, zero: Floats, first_variance: float, noise: Noise) -> float:
+    """Noise that depends on the action may vanish at the one equilibrium of a linear game."""
+    variance = float(free.gains**2 @ free.oracle.variances(free.action(zero), 0 * zero))
+    return variance if variance > 1e-16 * max(first_variance, noise.variance) else 0.0
+
+
+def _is_stranded(pilot: Pilot, scouted: Scouted, scales: Scales) -> bool:
+    """The scout got somewhere by changing its steps on the way. Would the whole run's steps fall short of it?"""
+    goal = (scouted.x - pilot.game.origin) / pilot.game.lengths
+    if not scouted.arrived:
+        return False
+    if pilot.arrived:
+        return pilot.times[-1] > scales.brisk * scales.rounds and length(pilot.x - goal) < 0.1 * length(goal)
+    return length(pilot.x - goal) > 0.3 * length(goal) and not pilot.chatter
 
 
 def _warm_up(pilot: Pilot, steepness: float) -> tuple[float, float]:
     """`opening` and `easing` of the scales: a straight line in time below the safe share at every point of the way."""
     safe = steepness / np.maximum(pilot.slopes, steepness)
-    if (opening := float(safe.min(initial=1))) > 0.7:
+    opening = float(safe.min(initial=1))
+    if opening > 0.7:
         return 1.0, 0.0
     opening /= 2
     steep = np.flatnonzero(safe[1:] < 0.7) + 1
-    return opening, float(((safe[steep] - opening) / pilot.times[steep]).min(initial=0.2 * steepness))
+    return opening, float(((safe[steep] - opening) / np.array(pilot.times)[steep]).min(initial=0.2 * steepness))
 
 
 def _with_the_way(
@@ -160,6 +230,8 @@ def _with_the_way(
         modes = modes._replace(residuals=np.where(flat, 0, modes.residuals))
         modes = modes.joined(-min(math.sqrt(drift) / distance / 4, steepness), drift, 0.0)
     highest = max(pilot.residuals[0], distance / max(pilot.times[-1], 1 / steepness))
+    if pilot.chatter:  # the residual never falls, but a jump holds play as the steepest slope would
+        return modes.joined(-steepness, highest**2, 0.5)
     for rate, size in pilot.decays(highest, max(floor, 1e-9 * highest)):
         modes = modes.joined(-min(rate / DELAY, steepness), size**2, 0.0)
     return modes.joined(-steepness, 0.0, 0.05 * (1 - local.free))  # noise knocks play off the limits that bind
@@ -167,7 +239,7 @@ def _with_the_way(
 
 def _with_the_rest(modes: Modes, local: Linearised, left: float, time: float, rounds: int) -> Modes:
     """Add modes of every slowness for the residual that is `left` unexplained after the pilot's `time`."""
-    slowest = modes.rates[np.argmax(np.where(modes.rates == 0, -np.inf, modes.rates.real))]
+    slowest = modes.rates[np.argmax(np.where(modes.rates == 0, -np.inf, modes.rates.real))] if modes.rates.size else 0j
     turn = slowest / abs(slowest) if not local.complete and slowest.imag and slowest.real else -1
     shares = 0.25 ** np.arange(math.log(rounds, 4))
     return modes.joined(turn * shares / time, shares ** (2 if local.complete else 1) * left**2, 0.0)

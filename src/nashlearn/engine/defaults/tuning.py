@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from nashlearn.learners.extragradient import Extragradient
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.moving_anchor import MovingAnchor, geometric_schedule
 from nashlearn.learners.optimistic import Optimistic
-from nashlearn.learners.sgd import SGD
-from nashlearn.learners.steps import LinearDecay, PowerSteps, WarmUp, eased
+from nashlearn.learners.sgd import SGD, plain_steps
+from nashlearn.learners.steps import ConstantSteps, LinearDecay, PowerSteps, WarmUp, eased
 
 ZOOMS = 3
 
@@ -42,8 +43,9 @@ def families(survey: Survey) -> list[Family]:
     def optimistic(first: float) -> Learner:
         return Optimistic(eased(LinearDecay(0.4 * first, rounds), 0.4 * largest, scales))
 
-    def exploring(first: float, scale: float) -> Learner:
-        return Extragradient(PowerSteps(scale, 1.0, 2 * scale / first), largest / 2)
+    def exploring(first: float, scale: float, ahead: float = scales.lookahead) -> Learner:
+        steps = PowerSteps(scale, 1.0, 2 * scale / min(first, 2 * ahead))
+        return Extragradient(eased(steps, largest, scales), eased(ConstantSteps(ahead), 2 * ahead, scales))
 
     def anchored(first: float, fall: float, strength: float, wait: float = 0) -> Learner:
         """A pull that waits for some rounds does not hold play back towards the start."""
@@ -53,6 +55,7 @@ def families(survey: Survey) -> list[Family]:
         return MovingAnchor(eased(steps, largest, scales), late)
 
     powers = [(*firsts, 5), (firsts[0] * rounds / 4, largest * rounds, 8)]
+    looks = [(largest / 200, scales.lookahead, 4)]  # a long look ahead under noise is biased wherever the game bends
     anchors = [(firsts[0] * rounds**0.25, largest, 6), (1.5, 1.5 + math.log(rounds), 3), (0.1, 2, 3)]
     rotating, long = survey.modes.rates.imag.any(), rounds >= 100
     slow = (-survey.modes.rates.real * largest * math.sqrt(rounds) < 10).any()
@@ -60,12 +63,42 @@ def families(survey: Survey) -> list[Family]:
         (True, Family("SGD with linear decay", linear, [(*firsts, 12)])),
         (True, Family("SGD with 1/k steps", harmonic, powers, 1.05)),
         (rotating, Family("optimistic play", optimistic, [(*firsts, 12)], 1.2)),
-        # A lasting exploration step under noise is biased wherever the game bends.
-        (rotating and survey.exact, Family("extragradient", exploring, powers, 1.2)),
+        (rotating, Family("extragradient", exploring, powers + looks * bool(survey.bias), 1.2)),
         (long and slow, Family("the moving anchor", anchored, anchors, 1.25)),
         (long, Family("a late moving anchor", functools.partial(anchored, wait=rounds / 3), anchors, 1.25)),
     ]
     return [family for suitable, family in candidates if suitable]
+
+
+def fastest_constant(survey: Survey, *, rotates: bool) -> tuple[Learner, str]:
+    """Where no noise lasts: the constant steps that shrink the slowest mode fastest. Also the reason."""
+    scales = replace(survey.scales, variance=0, growth=0)
+    rates = survey.modes.rates[survey.modes.rates != 0]
+    swell = scales.relative * abs(rates) ** 2 + survey.scales.growth  # noise's share of a step's factor, over step^2
+    shares = 0.8 ** np.arange(100)[:, None]
+
+    # A step beyond the constant is safe only where the modes are the whole game.
+    steps = scales.stable * (scales.leeway if survey.exact else 1) * shares
+    plain = (abs(1 + steps * rates) ** 2 + steps**2 * swell).max(axis=1, initial=0)
+    step = 0.4 * scales.brisk
+    optimistic = (abs(1 + optimistic_move(step * rates)) ** 2 + step**2 * swell).max(initial=0)
+    if swell.any() and rates.imag.any():
+        # Damping grows with the look ahead and noise with the step, so a short step after a long look beats both.
+        ahead = scales.lookahead
+        short = ahead * shares
+        spread = short**2 * swell * (1 + abs(ahead * rates) ** 2 * (2 + scales.relative))
+        exploring = np.sqrt((abs(1 + short * rates * (1 + ahead * rates)) ** 2 + spread).max(axis=1))
+        if exploring.min() < min(optimistic, math.inf if rotates else plain.min(), 1):
+            update = eased(ConstantSteps(float(short[np.argmin(exploring), 0])), ahead, scales)
+            learner = Extragradient(update, eased(ConstantSteps(ahead), ahead, scales))
+            return learner, "no noise lasts, and a long look ahead damps rotation faster than noise feeds it"
+    if rotates or optimistic < plain.min():
+        return Optimistic().complete(scales), "no noise lasts, and optimism damps the rotation that the game has"
+    # Where no step damps the slowest mode, a tiny one would only hide that.
+    step = float(steps[np.argmin(plain), 0]) if plain.min() < 1 else scales.stable
+    return SGD(
+        plain_steps(scales, step, scales.rounds)
+    ), "no noise lasts and little rotates, so plain steps are fastest"
 
 
 def best_of(family: Family, survey: Survey) -> tuple[Learner, float]:
@@ -90,7 +123,10 @@ def forecast(learners: Sequence[Learner], survey: Survey) -> Floats:
     middles, lengths = (edges[:-1] + edges[1:]) // 2, np.diff(edges)
     step, pull, follow, moves, gains = _recursions(learners, middles, rates)
     start, spread = _sensitivities(moves, step * pull, follow, lengths, step)
-    residual = start @ modes.residuals + survey.variance * spread @ (gains * modes.shares * abs(rates) ** 2)
+    residual = start @ modes.residuals + survey.variance * (spread * gains) @ (modes.shares * abs(rates) ** 2)
+    if isinstance(learners[0], Extragradient):
+        ahead = np.array([learner.schedule(edges[-1])[1] for learner in learners])
+        residual += (survey.bias * ahead / scales.brisk) ** 2
     # The most squared distance that unit noise builds up on the way.
     squares = np.tensordot(lengths, step**2, 1)
     roaming = np.minimum(squares, (step / (2 * (pull - rates.real))).max(axis=0))
@@ -115,7 +151,7 @@ def _recursions(learners: Sequence[Learner], k: Integers, rates: Any) -> tuple[A
         case Optimistic():
             return step, none, none, optimistic_move(step * rates), 1.0
         case Extragradient():  # half an update each round
-            ahead = schedules[1, 0, 0] * rates
+            ahead = schedules[1, -1] * rates
             return step, none, none, np.sqrt(1 + step * rates * (1 + ahead)) - 1, (1 + abs(ahead) ** 2) / 2
     return step, none, none, step * rates, 1.0
 

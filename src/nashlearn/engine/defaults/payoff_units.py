@@ -1,0 +1,124 @@
+"""Each player's own units, from payoffs alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nashlearn.core.checks import Floats
+from nashlearn.engine.defaults.blocks import Blocks, first_known, geometric_mean
+from nashlearn.engine.defaults.oracle import Units
+from nashlearn.engine.defaults.plays import Plays
+from nashlearn.engine.defaults.slopes import classed, evened
+
+LINES_SHARE = 60  # players are tried one by one if the budget has this many plays for each
+MOST_LINES = 64
+TRIALS = 7  # of one player's radius
+WIDENING = 30.0
+CLEAR = 8.0  # a second difference this many times the noise is believed
+ROUNDING = 1e-13  # of a payoff
+NOISY_SIZE = 8.0  # a player's size is at least this many times the move at which curvature costs as much as noise
+PROBE_SHARE = 0.15  # of a player's size
+
+
+class Line(NamedTuple):
+    """A player's payoff along a line through its own action."""
+
+    curvature: float  # 0 if none was seen
+    slope: float
+    radius: float
+
+
+class PayoffRuler:
+    """Measures units wherever it is asked to. `noise` is each player's error in one payoff."""
+
+    def __init__(self, plays: Plays, noise: Floats) -> None:
+        self.plays = plays
+        self.noise = noise
+        self.space = plays.game.space
+        self.blocks = Blocks(self.space, split=False)
+        self.one_by_one = plays.orthogonal and self.blocks.count <= min(plays.budget // LINES_SHARE, MOST_LINES)
+        self.cost = 2 * plays.least + 8 * self.blocks.count * self.one_by_one
+
+    def units(self, x: Floats, travel: Floats) -> Units:
+        """At x. `travel` is the farthest that each coordinate has been from the start."""
+        travelled = self.blocks.rms(travel)
+        if self.one_by_one:
+            stiffness, sizes = self._from_lines(x, travelled)
+        else:
+            stiffness, sizes = self._from_levels(x, travelled)
+        return Units(1 / stiffness[self.blocks.of], sizes[self.blocks.of], sizes[self.blocks.of])
+
+    def _from_lines(self, x: Floats, travelled: Floats) -> tuple[Floats, Floats]:
+        blocks = self.blocks
+        guess = first_known(travelled, apparent_sizes(blocks, x))
+        lines = [self._line(x, player, guess[player], travelled[player]) for player in range(blocks.count)]
+        own, slopes, radii = np.transpose(lines)
+        sizes = first_known(np.maximum(travelled, first_known(slopes / own, 0.0)), guess)
+        sizes = np.maximum(sizes, NOISY_SIZE * np.sqrt(first_known(self.noise / own, 0.0)))
+        sizes = first_known(np.minimum(np.maximum(sizes, radii * (own > 0)), blocks.widths), 1.0)
+
+        # A player that by chance starts near its equilibrium is as large as the others' moves can push it.
+        pushed = self._pushed(x, sizes)
+        reach = first_known(pushed / own, 0.0)
+        reach /= max(1.0, float((reach / sizes).min(where=reach > 0, initial=np.inf)))
+        sizes = first_known(np.minimum(np.maximum(sizes, reach), blocks.widths), 1.0)
+        stiffness = np.max([own, pushed / sizes, slopes / sizes], axis=0)
+        return first_known(stiffness, geometric_mean(stiffness * sizes**2) / sizes**2), sizes
+
+    def _line(self, x: Floats, player: int, size: float, travelled: float) -> Line:
+        """Widen or narrow three plays until they show curvature, on the scale of the way that the player has to go."""
+        own = self.blocks.of == player
+        signs = self.plays.generator.choice([-1.0, 1.0], len(x)) * self.plays.generator.uniform(0.5, 1.5, len(x))
+        radius = PROBE_SHARE * size
+        line = Line(0.0, 0.0, 0.0)
+        for _ in range(TRIALS):
+            ahead, behind = (self.space.nearest(x + way * radius * signs * own) for way in (1, -1))
+            middle = (ahead + behind) / 2
+            move = (ahead - behind) * own * (0.5 - 1e-9)  # rounding must not cross a bound
+            moved = float(np.linalg.norm(move))
+            if not moved or self.plays.left < self.cost:
+                break
+            ends = self.plays.pair(middle, move)
+            bend = 2 * abs(ends.level - self.plays.pair(middle, 0 * x).level)[player]
+            if not np.isfinite(bend):
+                if line.radius:
+                    break
+                radius /= WIDENING
+                continue
+            error = self.noise[player] + ROUNDING * (abs(ends.level[player]) + ends.change[player])
+            slope = ends.change[player] / moved * (ends.change[player] > error)
+            line = Line(bend / moved**2 * (bend > CLEAR * error), slope, radius)
+            if not line.curvature:
+                if radius >= self.blocks.widths[player]:
+                    break
+                radius *= WIDENING if self.noise[player] == 0 else 4 if bend > 2 * error else 8
+                continue
+            way = max(travelled, slope / line.curvature)
+            wanted = max(PROBE_SHARE * way, math.sqrt(2 * CLEAR * error / line.curvature))
+            if not 0 < wanted < radius / 5:
+                break
+            radius = wanted
+        return line
+
+    def _pushed(self, x: Floats, sizes: Floats) -> Floats:
+        """How much each player's gradient changes, beyond its noise, when all move by their sizes."""
+        lengths = sizes[self.blocks.of]
+        reach = PROBE_SHARE * lengths * (0.5 + self.plays.generator.normal(size=len(x)))
+        radii = PROBE_SHARE * lengths
+        plays = self.plays.least
+        ahead, behind = (self.plays.estimate(self.space.nearest(x + way * reach), radii, plays) for way in (1, -1))
+        error = 3 * self.noise / (PROBE_SHARE * sizes * math.sqrt(plays))
+        return first_known(self.blocks.push(ahead.gradient - behind.gradient) - error, 0.0) / (2 * PROBE_SHARE)
+
+    def _from_levels(self, x: Floats, travelled: Floats) -> tuple[Floats, Floats]:
+        """With too few plays to try each player, a utility's unit is how much it changes when all probe."""
+        blocks = self.blocks
+        sizes = classed(np.maximum(travelled, apparent_sizes(blocks, x)))
+        change = self.plays.estimate(x, PROBE_SHARE * sizes[blocks.of], self.plays.least).change / PROBE_SHARE
+        return evened(first_known(change, geometric_mean(change))) / sizes**2, sizes
+
+
+def apparent_sizes(blocks: Blocks, x: Floats) -> Floats:
+    """What an action and its set suggest before anything has been played."""
+    return first_known(np.minimum(blocks.rms(x), blocks.widths), blocks.widths / 4, 1.0)

@@ -1,0 +1,154 @@
+"""Each player's own units, and each shared limit's, from the game's slopes at one point.
+
+A block's stiffness is the inverse of its step. Every rule here scales as a slope does, so when a player's action or
+utility is rescaled, its step follows exactly.
+"""
+
+import numpy as np
+
+from nashlearn.core.checks import Floats
+from nashlearn.engine.defaults.blocks import Blocks, first_known, geometric_mean
+from nashlearn.engine.defaults.oracle import Oracle, Units
+from nashlearn.engine.defaults.slopes import CLASS_PROBES, POWER_STEPS, Prober, Slopes
+from nashlearn.games.priced import PricedGame, spectral_norm
+
+ALIKE = 4.0  # steps within this factor of each other become one, to which the proved bounds apply
+MOST_BLOCKS = 100  # that are probed one by one
+LOUDEST = 1.0  # one round's noise, in a step of 1 / stiffness, moves a block by at most this many times its size
+BALANCING_PASSES = 40
+SIZE_WEIGHT = 0.01  # of a block's size in its length, against 1 for a coupling as strong as its own curvature
+
+
+class Ruler:
+    """Measures units wherever it is asked to, with about `calls` gradients each time."""
+
+    def __init__(self, oracle: Oracle, x0: Floats, calls: int) -> None:
+        self.oracle = oracle
+        self.x0 = x0
+        space = oracle.game.original.space
+        self.count = space.players.dimension
+        most = min(max(calls, CLASS_PROBES), MOST_BLOCKS)
+        self.blocks = Blocks(space, split=True)
+        if self.blocks.count > most:
+            self.blocks = Blocks(space, split=False)
+        self.one_by_one = self.blocks.count <= most
+        probes = self.blocks.count if self.one_by_one else 2 + CLASS_PROBES
+        self.cost = (probes + POWER_STEPS) * oracle.price
+
+    def units(self, x: Floats, v: Floats, travel: Floats) -> Units:
+        """At x, where the gradient is v. `travel` is the farthest that each coordinate has been from the start."""
+        blocks = self.blocks
+        prober = Prober(self.oracle, blocks, x, v)
+        travelled = blocks.rms(travel[: self.count])
+        guess = first_known(travelled, blocks.widths, blocks.rms(x[: self.count]), 1.0)
+        slopes = prober.one_by_one(guess) if self.one_by_one else prober.by_class(guess)
+        charge = self._charge(x)
+        push = blocks.push(v[: self.count] + charge)
+        sizes = slopes.sizes
+        if self.one_by_one:
+            sizes = first_known(travelled, np.minimum(_way_to_go(slopes, push), blocks.widths), sizes)
+
+        alone = _stiffness(slopes, sizes)
+        flat = alone == 0
+        alone = first_known(alone, push / sizes, geometric_mean(alone * sizes**2) / sizes**2)
+        lengths = _balanced(slopes, alone, sizes)
+        sizes = np.maximum(sizes, lengths)
+        noise = np.sqrt(blocks.mean(self.oracle.variances(x, 0 * v)[: self.count]))
+        floors = [
+            alone * prober.crowding(alone, lengths) * (~flat | (push > 0) | (noise == 0)),
+            first_known(push / blocks.widths, 0.0),  # a step need not cross the whole set
+            blocks.push(charge) / sizes,  # prices and actions should take equally long to get where they go
+            noise / (LOUDEST * sizes),
+            self._against_relative_noise(slopes, alone),
+        ]
+        stiffness = np.max(floors, axis=0)
+        if isinstance(self.oracle.game, PricedGame):
+            return _with_prices(self.oracle.game, stiffness[blocks.of], sizes[blocks.of], travel)
+        lengths = _balanced(slopes, stiffness, sizes)
+        return Units(1 / stiffness[blocks.of], lengths[blocks.of], sizes[blocks.of])
+
+    def _charge(self, x: Floats) -> Floats:
+        game = self.oracle.game
+        if not isinstance(game, PricedGame):
+            return np.zeros(self.count)
+        return game.limits.A.array.T @ game.prices(x)
+
+    def _against_relative_noise(self, slopes: Slopes, stiffness: Floats) -> Floats:
+        """Noise moves a block, which raises everyone's gradient, which raises the noise. That loop must fade."""
+        shares = self.blocks.mean(self.oracle.noise_terms()[1][: self.count]) * self.count
+        if slopes.cross is None:
+            return np.zeros(len(stiffness))
+        return shares / (1 + shares.mean()) * (slopes.cross**2).sum(axis=0) / stiffness
+
+
+def _way_to_go(slopes: Slopes, push: Floats) -> Floats:
+    """The shortest move of each block that could cancel a gradient: its own, or another's."""
+    assert slopes.cross is not None
+    return first_known(push[:, None] / (slopes.cross + np.diag(slopes.own)), np.inf).min(axis=0)
+
+
+def _stiffness(slopes: Slopes, sizes: Floats) -> Floats:
+    """A block's own curvature, or more where it answers another block that answers back.
+
+    Such a pair needs the product of its stiffnesses to reach that of its slopes. Where curvature does not see to
+    that, as in a zero-sum game, the two share the burden by their sizes.
+    """
+    if slopes.cross is None:
+        return slopes.own
+    by_size = slopes.cross * sizes / sizes[:, None]
+    by_curvature = np.where(slopes.own > 0, slopes.cross * slopes.cross.T / slopes.own, np.inf)
+    stiffness = np.maximum(slopes.own, np.minimum(by_size, by_curvature).max(axis=1))
+    return first_known(stiffness, by_size.max(axis=1))
+
+
+def _balanced(slopes: Slopes, stiffness: Floats, sizes: Floats) -> Floats:
+    """Lengths in which each block pushes as hard as it is pushed (Osborne, 1960). Loose blocks keep their sizes.
+
+    In them a potential game is symmetric and a zero-sum game a rotation, whatever the units of the utilities.
+    """
+    if slopes.cross is None:
+        return sizes
+    coupling = (slopes.cross * sizes / (stiffness * sizes)[:, None]) ** 2
+    squares = np.ones(len(sizes))  # of length / size
+    for _ in range(BALANCING_PASSES):
+        pushed = coupling @ squares + SIZE_WEIGHT
+        pushing = (1 / squares) @ coupling + SIZE_WEIGHT
+        squares = np.sqrt(squares * np.sqrt(pushed / pushing))
+    return sizes * np.sqrt(squares / max(1.0, float(squares.min())))
+
+
+def _with_prices(game: PricedGame, stiffness: Floats, sizes: Floats, travel: Floats) -> Units:
+    """Each price gets the step at which it turns half as fast as the stiffest players move.
+
+    Common prices make all utilities comparable, so lengths follow from the steps. A monotone game then stays so.
+    """
+    A = game.limits.A.array
+    answers = (A * A) @ (1 / stiffness)  # of each limit's use to its price
+    answers = first_known(answers, 1.0)
+    overlap = spectral_norm(A, 1 / np.sqrt(answers), 1 / np.sqrt(stiffness))
+    steps = np.append(1 / stiffness, 1 / (answers * (2 * overlap * game.units) ** 2))
+    lengths = np.sqrt(steps)
+    return Units(steps, lengths, np.append(sizes, travel[len(sizes) :]))
+
+
+def plain_units(x0: Floats) -> Units:
+    """The user's own, for a run too short to measure any."""
+    ones = np.ones(len(x0))
+    return Units(ones, ones, ones * (abs(x0).max() or 1.0))
+
+
+def simplified(units: Units, movable: Floats) -> Units:
+    """With the shortest step as 1, and the same step or length for all where they are alike."""
+    factors = _relative(units.factors, movable)
+    lengths = _relative(units.lengths, movable)
+    if factors.max() <= ALIKE:
+        lengths = lengths / np.sqrt(factors)  # which keeps a symmetric game symmetric
+        factors = np.ones(len(factors))
+        if lengths.max() <= ALIKE * lengths.min():
+            lengths = factors
+    return Units(factors, lengths, units.sizes * movable if movable.any() else units.sizes)
+
+
+def _relative(values: Floats, movable: Floats) -> Floats:
+    least = values.min(where=movable, initial=np.inf)
+    return np.where(movable, values / least, 1.0)
