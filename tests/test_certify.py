@@ -295,3 +295,26 @@ def test_a_rotation_at_the_centre_does_not_hide_that_the_game_is_not_monotone():
 
 def test_no_local_constant_is_given_at_a_jump():
     assert nl.certify(nl.Game.from_gradient(lambda x: -jnp.sign(x) - x, 1)).local_constant is None
+
+
+@pytest.mark.parametrize(("action", "utility"), [(1e6, 1), (1e-6, 1), (1, 1e6), (1, 1e-6)])
+def test_one_players_units_hide_no_bump_or_jump(action, utility):
+    scales, weights = np.array([1, action]), np.array([1, utility])
+    for flaw in (lambda y: 1.5 * jnp.exp(-4 * (y - 2) ** 2), lambda y: -0.1 * (y > 2)):
+        game = nl.Game.from_gradient(
+            lambda x, flaw=flaw: (1 - x / scales + flaw(x / scales) * np.array([0, 1])) * weights / scales, 2
+        )
+        assert nl.certify(game).verdict == "refuted"
+
+
+@pytest.mark.parametrize("unit", [1e6, 1e-6])
+def test_one_players_units_hide_no_flat_direction_that_moves_another(unit):
+    """The last player's gradient follows its neighbour's action, and nothing pushes back."""
+
+    def matrix(size):
+        units = scipy.sparse.diags_array(np.append(np.ones(size - 1), unit))
+        return units @ scipy.sparse.block_diag([-scipy.sparse.eye_array(size - 2), [[-1, 0], [0.01, 0]]]) @ units
+
+    beside_a_simplex = nl.QuadraticGame(matrix(4).toarray(), 0, [2, 1, 1], actions=[nl.Simplex(), None, None])
+    for game in (beside_a_simplex, nl.QuadraticGame(matrix(3000), 0)):
+        assert nl.certify(game).verdict == "refuted"

@@ -43,12 +43,20 @@ def rounding(size: int) -> float:
     return 16 * EPSILON * math.sqrt(size)
 
 
-def examine(jacobian: Floats, basis: Floats, noise: float = 0.0) -> Slope:
-    """The test over the span of the orthonormal columns of `basis`, or, given a vector, everywhere in those units."""
-    images = jacobian * basis if basis.ndim == 1 else jacobian @ basis
-    balanced = images * basis[:, None] if basis.ndim == 1 else basis.T @ images
-    # On part of the space, J u may be large where <J u, u> is nothing but rounding.
-    seen = balanced if basis.ndim == 1 else images
+def examine(jacobian: Floats, basis: Floats, noise: float = 0.0, units: Floats | None = None) -> Slope:
+    """The test over the span of the orthonormal columns of `basis`, or, given a vector, everywhere in those units.
+
+    `units` are for the former, and must map the span to itself.
+    """
+    if basis.ndim == 1:
+        images = jacobian * basis
+        balanced = seen = images * basis[:, None]
+    else:
+        scaling = np.ones((len(basis), 1)) if units is None else units[:, None]
+        images = jacobian @ (scaling * basis)
+        seen = scaling * images  # on part of the space, J u may be large where <J u, u> is nothing but rounding
+        balanced = basis.T @ seen
+        basis = scaling * basis
     curvatures, axes = np.linalg.eigh(-(balanced + balanced.T) / 2)
     largest = max(abs(seen).max(), abs(curvatures).max()) or 1.0
     tolerance = max(noise, rounding(len(axes)))

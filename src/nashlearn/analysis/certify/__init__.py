@@ -11,7 +11,7 @@ from nashlearn.analysis.affine import expected_quadratic, is_affine
 from nashlearn.analysis.certificate import SIGN_HINT, Certificate, Region
 from nashlearn.analysis.certify.lanczos import RISK
 from nashlearn.analysis.certify.large import examine_large
-from nashlearn.analysis.certify.region import Area, Pair, closed, read_region
+from nashlearn.analysis.certify.region import Area, Pair, closed, read_region, tangent_units
 from nashlearn.analysis.certify.search import Search
 from nashlearn.analysis.certify.structure import aggregative_units, dominant_zeros, examine_sparse
 from nashlearn.analysis.geometry import Geometry
@@ -31,6 +31,7 @@ from nashlearn.games.sets import Box
 from nashlearn.games.space import ActionSpace
 
 WORK = 6e8  # multiplications in one pass over a large matrix
+UNEVEN = 30  # a player whose actions are this much smaller than the largest is also searched on its own scale
 DECLARED = "the constant was declared with the game, and is taken on trust; a search found nothing against it"
 
 
@@ -99,7 +100,7 @@ def _affine(geometry: Geometry, bounds: Region, declared: float | None) -> Certi
         slope = (
             examine_large(matrix, WORK / effort(game), along=geometry.along)
             if dense is None
-            else examine(dense, geometry.tangents)
+            else examine(dense, geometry.tangents, units=tangent_units(geometry, balance(abs(dense))))
         )
     found = Certificate(
         "proved",
@@ -179,8 +180,12 @@ def _searched(game: Game, bounds: Region, declared: float | None) -> Certificate
     stationary = _stationary(newton) if newton.derivatives.dense else None
     landmarks = [newton.geometry.inside] + ([] if stationary is None else [stationary])
     area = Area(game, closed(bounds, *landmarks))
-    search = Search(newton.derivatives, area)
-    search.run(*(area.project(x) for x in landmarks if newton.derivatives.dense))
+    search = _search(newton, area, landmarks)
+    own = closed(bounds, *landmarks, players=game.players)
+    if not search.witness and newton.derivatives.dense and (area.widths > UNEVEN * (own.upper - own.lower)).any():
+        closer = _search(newton, Area(game, own), landmarks)
+        if closer.witness or closer.constant < search.constant:
+            search = closer
     local = None if stationary is None else search.examine(stationary)
     symmetric = all(each.slope.symmetric for each in search.samples) or game.dimension == 1
     found = Certificate(
@@ -209,6 +214,12 @@ def _searched(game: Game, bounds: Region, declared: float | None) -> Certificate
         hint = "The gradient or its slope is not finite at some points. Near them there may be no constant."
         return dataclasses.replace(found, hint=hint)
     return found
+
+
+def _search(newton: Newton, area: Area, landmarks: list[Floats]) -> Search:
+    search = Search(newton.derivatives, area)
+    search.run(*(area.project(x) for x in landmarks if newton.derivatives.dense))
+    return search
 
 
 def _refuted(

@@ -36,7 +36,7 @@ def examine_large(
     steps = int(np.clip(work / (cost + 6 * size), 8, 1500 if prove else 48))
     transposed, probe = jacobian.T, np.random.default_rng(1).standard_normal(size)
     image = jacobian @ probe
-    symmetric = bool(abs(image - transposed @ probe).max() <= ROUNDING * abs(image).max())
+    symmetric = _is_symmetric(jacobian, units, probe)
     typical = length(image) / length(probe)
     if along:
         units = Operator(jacobian.shape, along, along)
@@ -102,6 +102,13 @@ def examine_large(
     short = max(-check.floor - zero, 0.0)
     assured = constant if not short else constant * room / (room + short) or None
     return dataclasses.replace(slope, assured=assured)
+
+
+def _is_symmetric(jacobian: Any, units: Operator | None, probe: Floats) -> bool:
+    """Judged in `units`, so that large entries do not hide a difference between small ones."""
+    move = units @ probe if units else probe
+    image, mirrored = (units.T @ (each @ move) if units else each @ move for each in (jacobian, jacobian.T))
+    return bool(abs(image - mirrored).max() <= ROUNDING * abs(image).max())
 
 
 def _leaks(jacobian: Any, u: Floats, typical: float) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,12 @@ from nashlearn.analysis.geometry import Geometry
 from nashlearn.core.checks import Floats, floats
 from nashlearn.core.errors import InputError
 from nashlearn.games.game import Game
+from nashlearn.games.players import Players
 from nashlearn.games.scales import length
 from nashlearn.games.sets import Box
 from nashlearn.games.space import ActionSpace, Group
+
+ZERO = 1e-8  # of the largest action: a smaller one may be a solver's idea of 0, and so shows no scale
 
 
 def read_region(game: Game, given: Any) -> Region:
@@ -33,14 +37,23 @@ def read_region(game: Game, given: Any) -> Region:
     return region
 
 
-def closed(region: Region, *landmarks: Floats) -> Region:
-    """Infinite sides moved in, to three times the size of the landmarks beyond them."""
+def closed(region: Region, *landmarks: Floats, players: Players | None = None) -> Region:
+    """Infinite sides moved in, to three times the size of the landmarks beyond them. With `players`, each one's own."""
     points = np.clip(landmarks, *region)
-    margin = 3 * (abs(points).max() or 1.0)
+    size = abs(points).max() or 1.0
+    if players is not None:
+        own = np.maximum.reduceat(abs(points).max(axis=0), players.starts)[players.owners]
+        size = np.where(own > ZERO * size, own, size)
+    margin = 3 * size
     return Region(
         np.where(np.isfinite(region.lower), region.lower, points.min(axis=0) - margin),
         np.where(np.isfinite(region.upper), region.upper, points.max(axis=0) + margin),
     )
+
+
+def tangent_units(geometry: Geometry, units: Floats) -> Floats:
+    """`units`, made equal over coordinates that share a total, so that a feasible move stays one."""
+    return 1 / geometry.shared_largest(1 / units)
 
 
 class Area:
@@ -109,10 +122,11 @@ class Pair:
     def change(self) -> float:
         return length(self.vx - self.vy)
 
-    @property
+    @cached_property
     def ratio(self) -> float:
         """The largest constant that these two allow. Infinite if their gradients hardly differ."""
-        if not self.change > 1e-9 * (length(self.vx) + length(self.vy)):
+        sizes = abs(self.vx) + abs(self.vy)
+        if not (abs(self.vx - self.vy) > 1e-9 * sizes + 1e-15 * length(sizes)).any():
             return math.inf
         return float(-(self.vx - self.vy) @ (self.x - self.y) / self.change / self.change)
 

@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from nashlearn.analysis.certify.large import examine_large
-from nashlearn.analysis.certify.region import Area, Pair
+from nashlearn.analysis.certify.region import Area, Pair, tangent_units
 from nashlearn.analysis.jacobian import Derivatives, effort, is_finite
 from nashlearn.analysis.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope, balance, examine
 from nashlearn.core.checks import Floats
@@ -18,6 +18,9 @@ from nashlearn.games.scales import length
 NOISE = 1e-11  # derivatives of a user's function may lose a few digits
 WORK = 2.5e8  # for one pass over all the Jacobians of a large game
 HALVINGS = 36
+VISIBLE = 1e-5  # of a gradient: a change that is far above even float32's rounding
+FAINTEST = 1e-8  # of the largest gradient: a fainter coordinate may hold nothing but rounding
+MASKED = 1e-2  # of the largest gradient or action: a move of all players hides what a smaller one does
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,10 @@ class Search:
             )
         widths = np.where(self.area.widths > 0, self.area.widths, self.area.widths.max() or 1.0)
         magnitudes = abs(jacobian) * widths * widths[:, None]
-        basis = sets.tangents if sets.flat else widths * balance(np.maximum(magnitudes, NOISE * magnitudes.max()))
-        return Sample(x, v, examine(jacobian, basis, NOISE))
+        units = widths * balance(np.maximum(magnitudes, NOISE * magnitudes.max()))
+        if sets.flat:
+            return Sample(x, v, examine(jacobian, sets.tangents, NOISE, tangent_units(sets, units)))
+        return Sample(x, v, examine(jacobian, units, NOISE))
 
     def sample(self, x: Floats) -> Sample | None:
         found = self.examine(x)
@@ -159,15 +164,32 @@ class Search:
         ends = self.samples[: self.budget]
         pairs = sorted((Pair(a.x, b.x, a.v, b.v) for a, b in itertools.pairwise(ends)), key=lambda pair: pair.ratio)
         poles = [self._pair(x, ends[0].x) for x in self.undefined[: self.budget // 5]]
-        for pair in sorted(poles, key=lambda pair: pair.ratio)[:3] + pairs[: self.budget // 40 + 1]:
-            if self.witness:
-                return
-            self._halve(pair)
+        poles = sorted(poles, key=lambda pair: pair.ratio)[:3]
+        sizes = np.max([abs(sample.v) for sample in ends], axis=0)
+        for pair in [*poles, *pairs[: self.budget // 40 + 1]]:
+            if not self.witness:
+                self._halve(pair, VISIBLE * max(length(pair.vx), length(pair.vy)))
+        for pair in self._lone_moves(sizes):
+            if not self.witness:
+                self._halve(pair, VISIBLE * np.maximum(sizes, FAINTEST * sizes.max()))
 
-    def _halve(self, pair: Pair) -> None:
+    def _lone_moves(self, sizes: Floats) -> Iterator[Pair]:
+        """Moves across the area by single players, whose gradients or actions are too small to show beside others'."""
+        area, players = self.area, self.derivatives.game.players
+        shares = np.ones(len(players))
+        for values in (sizes, area.widths):
+            own = np.maximum.reduceat(values, players.starts)
+            shares = np.minimum(shares, own / (own.max() or 1.0))
+        if shares.min() >= MASKED:
+            return
+        for player in np.argsort(shares)[: self.budget // 40]:
+            moving = players.owners == player
+            yield self._pair(*(area.project(np.where(moving, side, area.middle)) for side in area.region))
+
+    def _halve(self, pair: Pair, visible: Floats | float) -> None:
+        """`visible` is the least change that counts: in any coordinate of the gradient, or in each."""
         ratios: list[float] = []
-        visible = 1e-5 * max(length(pair.vx), length(pair.vy))  # far above even float32's rounding
-        while math.isfinite(pair.ratio) and pair.change > visible and len(ratios) < HALVINGS:
+        while math.isfinite(pair.ratio) and (abs(pair.vx - pair.vy) > visible).any() and len(ratios) < HALVINGS:
             ratios.append(pair.ratio)
             if pair.breaks():
                 self.witness = pair

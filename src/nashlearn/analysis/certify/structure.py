@@ -25,13 +25,21 @@ def examine_sparse(A: Any, work: float) -> Slope:
         if slope.assured and slope.assured > dominant:
             return dataclasses.replace(slope, monotonicity=monotonicity)
         return dataclasses.replace(slope, assured=dominant, monotonicity=monotonicity, randomised=False)
-    slope = examine_large(A, work, _diagonal_units(own) if own.min() < own.max() else None)
+    slope = examine_large(A, work, _diagonal_units(_curvature_scales(A)) if own.min() < own.max() else None)
     if not slope.fails and (lacking := np.flatnonzero((own <= 0) & (columns > 0))).size:
         worst = lacking[own[lacking].argmin()]
         monotonicity = NOT_MONOTONE if own[worst] < 0 else MONOTONE
         move = np.eye(1, len(own), worst)[0]
         return dataclasses.replace(slope, weakest=lambda: move, fails=True, monotonicity=monotonicity, assured=None)
     return slope
+
+
+def _curvature_scales(A: Any) -> Floats:
+    """Each coordinate's own curvature or, where it has none, the one that would match its links to the others."""
+    own = abs(A.diagonal())
+    units = np.divide(1, np.sqrt(own), out=np.zeros_like(own), where=own > 0)
+    linked = ((abs(A) + abs(A.T)) @ units) ** 2
+    return np.select([own > 0, linked > 0], [own, linked], own.max())
 
 
 def _line_sums(A: Any) -> Floats:
