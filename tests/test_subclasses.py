@@ -156,3 +156,14 @@ def test_steps_of_ones_own_are_checked_at_every_round():
         nl.learn(GAME, nl.SGD(Falling(0.001)), rounds=200)
     with pytest.raises(nl.InputError, match="differ by player"):
         nl.bound(nl.SGD(Falling(np.array([0, 1e-4]))), **FACTS)
+
+
+def test_default_steps_by_player_are_predicted_and_get_no_bound():
+    units = np.array([1, 1e4])
+    game, noise = nl.QuadraticGame(GAME.A * np.outer(units, units), units), nl.AbsoluteNoise(units / 3)
+    found = nl.predict(game, None, noise, rounds=100, replicas=2000)
+    run = nl.learn(game, found.learner, noise, rounds=100, replicas=2000).mean()
+    assert abs(found.mean_squared_residual[-1] - run.mean[-1]) < 4 * run.standard_error[-1]
+    for learner in (found.learner, nl.NormalMap(nl.SGD(0.1), [0.5, 0.1])):
+        with pytest.raises(nl.InputError, match="differ by player"):
+            nl.bound(learner, **FACTS, gradient_norm=0)

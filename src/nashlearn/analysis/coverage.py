@@ -246,7 +246,7 @@ def _exact(coverage: Coverage, learner: Learner, result: Result, curves: dict[st
     if visible.any():
         curves["exact mean"] = Curve(result.rounds[visible], found.values[visible])
     if not found.exact[-1] or found.values[-1] < moments.floor:
-        return "lost in rounding error at the end"
+        return "below rounding error at the end"
     return f"{found.values[-1]:.3g} at the end, over endlessly many replicas"
 
 

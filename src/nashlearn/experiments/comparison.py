@@ -10,6 +10,7 @@ import numpy as np
 from nashlearn.core.checks import Floats
 from nashlearn.engine.result import Result
 from nashlearn.engine.statistics import (
+    FEW,
     ROUNDING,
     WITHHELD,
     contrast_allowance,
@@ -66,8 +67,11 @@ def paired_ratio(values: Floats, others: Floats, level: float = 0.95) -> Ratio:
         if standard_error(pulls) <= PROPORTIONAL:
             return Ratio(float(ratio), float(ratio), float(ratio))
         own, other = tail_allowance(values), tail_allowance(others)
-        low = ratio * np.exp(-margin * contrast_allowance(other, own))
-        high = ratio * np.exp(margin * contrast_allowance(own, other))
+        below, above = contrast_allowance(other, own), contrast_allowance(own, other)
+        if len(values) < FEW:  # too few to show which tail is the longer
+            below = above = np.maximum(own, other)
+        low = ratio * np.exp(-margin * below)
+        high = ratio * np.exp(margin * above)
         return Ratio(float(ratio), float(low), float(high))
 
 

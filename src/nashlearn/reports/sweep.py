@@ -101,9 +101,11 @@ def write_sweep(folder: Path, data: xr.Dataset, name: str, repeat: dict[str, str
     rows, page = summary_rows(data), Page(f"Sweep of {name}")
     write_csv(folder / "summary.csv", {column: [row[column] for row in rows] for column in rows[0]})
     page.lead(headline(data), "doubtful" if _failed(data).any() else "plain")
-    page.table(
-        rows, limit=200, caption="Cells that differ only in numbers see the same noise. Bands are over replicas."
+    caption = (
+        "Cells that differ only in numbers see the same noise. Bands are over replicas, and are withheld where rare "
+        "paths carry the mean."
     )
+    page.table(rows, limit=200, caption=caption)
     figures = {"convergence": (plot_curves(data), "The mean over replicas in each cell. The best are named.")}
     for number, dim in enumerate(data["final_mean"].dims, start=1):
         figures[f"final-{number}"] = plot_final(data, dim), f"The last round against {dim}, with 95% bands."

@@ -102,13 +102,14 @@ def build_case(
             raise InputError(f"At distance 0 the {' and '.join(learner.missing)} cannot be chosen. Give them.")
         start = Variance(floor, growth, norm).at(distance) - growth * distance**2  # so that the spread is S_0
         learner = learner.complete(Scales(constant, distance, start, growth, relative, rounds))
+    if _by_player(learner):
+        raise InputError("No bound is proved for steps that differ by player. Give all players the same steps.")
     # Relative noise is affine too, as |v(x)| <= |v(x*)| + |x - x*| / constant.
     offset = max(norm if growth else 0.0, constant * push if relative else 0.0)
     variance = Variance(floor, growth + relative / constant / constant, offset)
     if type(learner) is NormalMap:
         constant, distance = _normal_constant(learner.constant, constant), distance + 2 * learner.constant * push
         learner = learner.learner
-    _check_steps(learner)
     pure = relative if not (floor or growth or constrained) else None
     return Case(learner, constant, distance, variance, pure, _gaussian(noise, facts), normal_map, facts)
 
@@ -168,9 +169,10 @@ def _check_method(learner: Learner) -> None:
         )
 
 
-def _check_steps(learner: Learner) -> None:
-    if any(np.ndim(getattr(learner, name)(np.arange(1))) > 1 for name in learner.host):
-        raise InputError("No bound is proved for steps that differ by player. Give all players the same steps.")
+def _by_player(learner: Learner) -> bool:
+    if isinstance(learner, NormalMap):
+        return np.ndim(learner.constant) > 0 or _by_player(learner.learner)
+    return any(np.ndim(getattr(learner, name)(np.arange(1))) > 1 for name in learner.host)
 
 
 def _gaussian(noise: Feedback, facts: dict[str, Any]) -> tuple[float, int] | None:
