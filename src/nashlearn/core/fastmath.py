@@ -8,6 +8,16 @@ from jax import Array
 
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _NEGLIGIBLE = 2.0**-60  # below this log1p(x) rounds to x, and half of x may underflow
+# 2/3 + 2z/5 + 2z^2/7 + ..., cut to degree 6 by Chebyshev economisation for 0 <= z <= (3 - 2 sqrt 2)^2.
+_SERIES = (
+    0.666666666666667,
+    0.3999999999989901,
+    0.28571428626173057,
+    0.2222221110612709,
+    0.1818289100504977,
+    0.15331664799306277,
+    0.14617093237558024,
+)
 
 
 def _split(x: Array) -> tuple[Array, Array]:
@@ -18,34 +28,41 @@ def _split(x: Array) -> tuple[Array, Array]:
 
 
 def _log(x: Array, excess: Array, exponent: Array) -> Array:
-    """log x, where x = (1 + excess) * 2**exponent, by the series of 2 artanh."""
+    """log x for x >= 0, where x = (1 + excess) * 2**exponent, by the series of 2 artanh."""
     s = excess / (2 + excess)
-    square, series = s * s, jnp.asarray(2 / 21)
-    for order in range(19, 0, -2):
-        series = series * square + 2 / order
+    square = s * s
+    fourth = square * square
+    c = _SERIES  # in pairs, by Estrin's scheme, so that the processor need not wait for each product
+    tail = (c[3] + c[4] * square) + fourth * (c[5] + c[6] * square)
+    series = 2 + square * c[0] + fourth * ((c[1] + c[2] * square) + fourth * tail)
     finite = exponent * math.log(2) + s * series
-    return jnp.where(x > 0, jnp.where(x < jnp.inf, finite, jnp.inf), jnp.where(x == 0, -jnp.inf, jnp.nan))
+    return jnp.where(x == 0, -jnp.inf, jnp.where(x < jnp.inf, finite, x))
 
 
+@jax.jit
 def log(x: Array) -> Array:
     mantissa, exponent = _split(x)
-    return _log(x, mantissa - 1, exponent)
+    return jnp.where(x < 0, jnp.nan, _log(x, mantissa - 1, exponent))
 
 
+@jax.jit
 def log1p(x: Array) -> Array:
     mantissa, exponent = _split(1 + x)
-    return jnp.where(abs(x) < _NEGLIGIBLE, x, _log(1 + x, jnp.where(exponent == 0, x, mantissa - 1), exponent))
+    value = _log(1 + x, jnp.where(exponent == 0, x, mantissa - 1), exponent)
+    return jnp.where(x < -1, jnp.nan, jnp.where(abs(x) < _NEGLIGIBLE, x, value))
 
 
+@jax.jit
 def power(x: Array, y: Array) -> Array:
     """x**y, with a relative error of about (2 + |y log x|) units in the last place.
 
     Whole powers of whole numbers are exact up to 1e13, so that 2**3 >= 8 holds.
     """
-    size = jnp.where(abs(x) == 1, 1.0, jnp.exp(y * log(abs(x))))
+    base = abs(x)
+    mantissa, exponent = _split(base)
+    size = jnp.exp(jnp.where((base == 1) | (y == 0), 0.0, y * _log(base, mantissa - 1, exponent)))
     whole = jnp.floor(y) == y
-    odd = whole & (jnp.floor(y / 2) * 2 != y)
-    size = jnp.where(whole & (y > 0) & (jnp.floor(x) == x), jnp.floor(size + 0.5), size)
-    signed = jnp.where(odd & jnp.signbit(x), -size, size)
-    undefined = ((x < 0) & (x > -jnp.inf) & ~whole) | (jnp.isnan(y) & (x != 1))
-    return jnp.where(y == 0, 1.0, jnp.where(undefined, jnp.nan, signed))
+    size = jnp.where(whole & (y > 0) & (jnp.floor(x) == x), jnp.rint(size), size)
+    sign = jnp.where(whole & (jnp.floor(y / 2) * 2 != y), -1.0, 1.0)
+    sign = jnp.where(~whole & (base != 0) & (base < jnp.inf), jnp.nan, sign)
+    return size * jnp.where(jnp.signbit(x), sign, 1.0)

@@ -20,6 +20,7 @@ DERIVATIVES = 2  # of a utility, that are ever taken: its gradient and that grad
 # XLA turns these powers into products, reciprocals and roots, but only if it sees the exponent.
 SPECIAL_EXPONENTS = frozenset({-2, -1, -0.5, 0, 0.5, 1, 2, 3, 4})
 ARITHMETIC = frozenset({"add", "broadcast_in_dim", "convert_element_type", "max", "min", "mul", "select_n", "sub"})
+COSTLY = frozenset("cos div dot_general erf exp expm1 log log1p logistic pow rsqrt sin sqrt tanh".split())  # noqa: SIM905
 _JIT_DEFAULTS = {"in_shardings": UNSPECIFIED, "in_layouts": None, "donated_invars": False}  # for each operand
 
 
@@ -241,6 +242,31 @@ def lifted(traced: core.ClosedJaxpr | core.Jaxpr) -> tuple[core.Jaxpr, list[Any]
         operands = [operand(atom, equation, place) for place, atom in enumerate(equation.invars)]
         rewritten.append(_lifted_inside(equation.replace(invars=operands), argument))
     return jaxpr.replace(constvars=[], invars=[*data, *jaxpr.invars], eqns=rewritten), list(data.values())
+
+
+def roles(jaxpr: core.Jaxpr, data: Sequence[Any]) -> list[str | None]:
+    """For each number of a lifted program that leads to a costly operation, a digest of the expression that it is in.
+
+    XLA computes a repeated expression once, such as the price in each firm's profit, but only if it sees the same
+    numbers in it. So numbers with the same role must be passed as one.
+    """
+    wanted: set[core.Var] = set()
+    leading = []
+    for equation in reversed(jaxpr.eqns):
+        if equation.primitive.name in COSTLY or "custom" in equation.primitive.name or wanted & {*equation.outvars}:
+            wanted.update(atom for atom in equation.invars if isinstance(atom, core.Var))
+            leading.append(equation)
+    given = jaxpr.invars[: len(data)]
+    names = {variable: f"argument {place}" for place, variable in enumerate(jaxpr.invars[len(data) :])}
+    for variable, value in zip(given, data, strict=True):
+        names[variable] = "array" if value.ndim else fingerprint([value])
+    found = {}
+    for equation in reversed(leading):
+        operands = [names[atom] if isinstance(atom, core.Var) else repr(atom.val) for atom in equation.invars]
+        expression = fingerprint([], f"{equation.primitive} {operands} {[*_describe([*equation.params.values()], [])]}")
+        names |= {result: f"{expression} {place}" for place, result in enumerate(equation.outvars)}
+        found |= {id(atom): f"{expression} {place}" for place, atom in enumerate(equation.invars)}
+    return [found.get(id(variable)) for variable in given]
 
 
 def _integer_amounts(jaxpr: core.Jaxpr) -> set[int]:

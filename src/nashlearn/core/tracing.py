@@ -2,10 +2,9 @@
 
 import functools
 import inspect
-import itertools
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -16,7 +15,7 @@ from jax.extend import core
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError, PrecisionWarning, Untraceable
 from nashlearn.core.indices import check_indices
-from nashlearn.core.programs import Program, equations, frozen, lifted, needed
+from nashlearn.core.programs import Program, equations, frozen, lifted, needed, roles
 from nashlearn.core.pytree import Pytree, in_float64
 
 
@@ -35,6 +34,14 @@ class Operation:
     @property
     def params(self) -> dict[str, Any]:
         return self.equation.params
+
+    @property
+    def signature(self) -> Hashable:
+        """Equal for operations that give the same results from the same operands."""
+        equation = self.equation
+        if equation.effects:
+            return object()
+        return equation.primitive, tuple(self.params.items()), tuple(operand.aval for operand in equation.invars)
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
@@ -111,16 +118,15 @@ class _Function:
     """All of a traced function but its data, so that the same game with other numbers does not compile again."""
 
     program: Program
-    packed: tuple[bool, ...]  # for each piece of data, whether it is one of `Traced.numbers`
     results: Any = field(compare=False, repr=False)
-    source: tuple[Any, ...] = field(compare=False, repr=False)  # the arguments of `trace`
+    source: tuple[Any, ...] = field(compare=False, repr=False)  # the arguments of `_program_and_data`
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _retrace, (self.program.digest, *self.source)  # a jaxpr cannot be pickled, so a worker traces again
 
 
 def _retrace(digest: str, function: Callable[..., Any], name: str, *examples: Any) -> _Function:
-    again = trace(function, name, *examples).function
+    again, _ = _program_and_data(function, name, *examples)
     if again.program.digest != digest:
         raise InputError(
             f"{name} is not the same function on the worker. Either a variable that it reads has changed since the "
@@ -129,31 +135,41 @@ def _retrace(digest: str, function: Callable[..., Any], name: str, *examples: An
     return again
 
 
-class Traced(Pytree):
-    """A function traced once in float64. Its data is copied, so later changes to it have no effect."""
+class _Part(Pytree):
+    """One traced function, less its single numbers."""
 
     function: _Function
-    numbers: Floats | None  # its single numbers, in one array because each leaf costs time in every call
+    places: tuple[int | None, ...]  # of each piece of its data among the numbers; None for the next constant
     constants: list[Any]
-    static: ClassVar = ("function",)
+    static: ClassVar = ("function", "places")
 
-    def __call__(self, *args: Any) -> Any:
-        numbers = iter(() if self.numbers is None else jax.numpy.unstack(self.numbers))
+    def __call__(self, numbers: Sequence[Any], *args: Any) -> Any:
         constants = iter(self.constants)
-        data = [next(numbers if packed else constants) for packed in self.function.packed]
+        data = [next(constants) if place is None else numbers[place] for place in self.places]
         results = _replay(self.function.program.jaxpr, [], [*data, *jax.tree.leaves(args)], _plain, final=False)
         return jax.tree.unflatten(jax.tree.structure(self.function.results), map(jax.numpy.asarray, results))
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.function.results.shape
+
+class Traced(Pytree):
+    """One or more functions, traced once in float64. Their data is copied, so later changes to it have no effect."""
+
+    parts: list[_Part]
+    numbers: Floats | None  # in one array, because each leaf costs time in every call
+
+    def each(self) -> list[Callable[..., Any]]:
+        numbers = () if self.numbers is None else jax.numpy.unstack(self.numbers)
+        return [functools.partial(part, numbers) for part in self.parts]
+
+    def __call__(self, *args: Any) -> Any:
+        (function,) = self.each()
+        return function(*args)
 
     @property
     def operations(self) -> set[str]:
-        return {equation.primitive.name for equation in equations(self.function.program.jaxpr)}
+        return {each.primitive.name for part in self.parts for each in equations(part.function.program.jaxpr)}
 
     def __repr__(self) -> str:
-        return f"<function {self.function.program.digest[:8]}>"
+        return ", ".join(f"<function {part.function.program.digest[:8]}>" for part in self.parts)
 
 
 def _plain(operation: Operation, operands: list[Any]) -> list[Any]:
@@ -170,9 +186,36 @@ def _without_division(operation: Operation, operands: list[Any]) -> list[Any]:
     return operation(*operands)
 
 
-@in_float64
 def trace(function: Callable[..., Any], name: str, *examples: Any) -> Traced:
     """Trace a user's function, called `name` in messages, on arguments shaped like `examples`."""
+    return trace_together({name: function}, *examples)
+
+
+def trace_together(functions: Mapping[str, Callable[..., Any]], *examples: Any) -> Traced:
+    """Trace functions of the same arguments, by their names in messages, so that they can share work."""
+    numbers: list[Floats] = []
+    by_role: dict[str, int] = {}
+
+    def place(value: Any, role: str | None) -> int | None:
+        if value.shape != () or value.dtype != np.float64:
+            return None
+        if role in by_role:
+            return by_role[role]
+        if role is not None:
+            by_role[role] = len(numbers)
+        numbers.append(value)
+        return len(numbers) - 1
+
+    parts = []
+    for name, function in functions.items():
+        traced, data = _program_and_data(function, name, *examples)
+        places = tuple(map(place, data, roles(traced.program.jaxpr, data)))
+        parts.append(_Part(traced, places, [value for value, at in zip(data, places, strict=True) if at is None]))
+    return Traced(parts, np.array(numbers) if numbers else None)
+
+
+@in_float64
+def _program_and_data(function: Callable[..., Any], name: str, *examples: Any) -> tuple[_Function, list[Any]]:
     try:  # a new lambda each time, or JAX would answer from its cache
         traced, results = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*examples)
         again = jax.make_jaxpr(lambda *args: function(*args))(*examples)
@@ -192,13 +235,7 @@ def trace(function: Callable[..., Any], name: str, *examples: Any) -> Traced:
         return _replay(traced.jaxpr, traced.consts, values, _without_division, final=False)
 
     jaxpr, data = lifted(frozen(jax.make_jaxpr(flat)(*traced.in_avals)))
-    packed = tuple(value.shape == () and value.dtype == np.float64 for value in data)
-    numbers = list(itertools.compress(data, packed))
-    return Traced(
-        _Function(Program.of(jaxpr), packed, results, (function, name, *examples)),
-        np.array(numbers) if numbers else None,
-        [value for value, is_number in zip(data, packed, strict=True) if not is_number],
-    )
+    return _Function(Program.of(jaxpr), results, (function, name, *examples)), data
 
 
 def _warn_of_float32(jaxpr: core.Jaxpr, name: str) -> None:

@@ -6,7 +6,7 @@ operation keeps them last, and the few operations that XLA runs slowly on the CP
 
 import functools
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,6 +50,12 @@ def across_replicas(function: Callable[..., Any], shared: Any, each: Any, *, ker
     return jax.tree.map(lambda value: _spread(value, _shape(value), width), results)
 
 
+def _identity(value: Any) -> Hashable:
+    if isinstance(value, _Many | Array) or np.ndim(value):
+        return id(value)
+    return np.asarray(value).tobytes()
+
+
 def _array(value: Any) -> Any:
     return value.array if isinstance(value, _Many) else value
 
@@ -58,9 +64,12 @@ def _shape(value: Any) -> tuple[int, ...]:
     return value.array.shape[:-1] if isinstance(value, _Many) else jnp.shape(value)
 
 
+def _with_replica_axis(value: Any) -> Array:
+    return value.array if isinstance(value, _Many) else jnp.asarray(value)[..., None]
+
+
 def _spread(value: Any, shape: tuple[int, ...], width: int) -> Array:
-    array = value.array if isinstance(value, _Many) else jnp.asarray(value)[..., None]
-    return jnp.broadcast_to(array, (*shape, width))
+    return jnp.broadcast_to(_with_replica_axis(value), (*shape, width))
 
 
 @dataclass(frozen=True)
@@ -68,8 +77,16 @@ class _Rule:
     width: int
     kernels: bool
     uniform: dict[int, Any] = field(default_factory=dict)  # arrays of one repeated number, which XLA handles well
+    done: dict[Hashable, tuple[list[Any], list[Any]]] = field(default_factory=dict)  # operands and results
 
     def __call__(self, operation: Operation, operands: list[Any]) -> list[Any]:
+        """Each expression once. XLA misses repeats after it has moved their fixed parts out of the loop."""
+        key = (operation.signature, *map(_identity, operands))
+        if key not in self.done:
+            self.done[key] = operands, self._apply(operation, operands)  # holding the operands keeps their ids unique
+        return self.done[key][1]
+
+    def _apply(self, operation: Operation, operands: list[Any]) -> list[Any]:
         alike = [not isinstance(each, _Many) and (not jnp.ndim(each) or id(each) in self.uniform) for each in operands]
         if all(alike) and operation.name in KEEPS_UNIFORM:
             (result,) = operation(*operands)
@@ -88,7 +105,7 @@ class _Rule:
         if name == "pow" and _is_special_exponent(operands[1]):
             return None
         if name in FASTER and operation.in_float64 and math.prod(shape) * (self.width if many else 1) >= SHORT_VECTOR:
-            return FASTER[name](*([_spread(each, shape, self.width) for each in operands] if many else arrays))
+            return FASTER[name](*(map(_with_replica_axis, operands) if many else arrays))
         return _by_kernel(operation, operands, shape, self.uniform) if self.kernels else None
 
 

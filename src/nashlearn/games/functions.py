@@ -1,15 +1,15 @@
 """Games written as JAX functions: utilities, a gradient or a potential."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, Unpack
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Unpack
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from nashlearn.core.errors import InputError, Untraceable
-from nashlearn.core.tracing import Traced, example_key, takes_key, trace
+from nashlearn.core.tracing import Traced, example_key, takes_key, trace_together
 from nashlearn.games.black_box import BlackBoxGame
 from nashlearn.games.game import Game, Options
 from nashlearn.games.mean import check_mean
@@ -25,12 +25,15 @@ def shaped(value: Any, name: str, shape: tuple[int, ...], wanted: str) -> Array:
     return array.reshape(shape).astype(float)
 
 
-def _traced(function: Callable[..., Any], name: str, game: Game, shape: tuple[int, ...], wanted: str) -> Traced:
-    """`function` as a function of (x, key), whether or not it takes the key."""
-    random = takes_key(function, name, 1)
-    return trace(
-        lambda x, key: shaped(function(x, key) if random else function(x), name, shape, wanted),
-        name,
+def _traced(functions: Mapping[str, Callable[..., Any]], game: Game, shape: tuple[int, ...], wanted: str) -> Traced:
+    """Functions, by their names in messages, as functions of (x, key), whether or not they take the key."""
+
+    def with_key(name: str, function: Callable[..., Any]) -> Callable[..., Array]:
+        random = takes_key(function, name, 1)
+        return lambda x, key: shaped(function(x, key) if random else function(x), name, shape, wanted)
+
+    return trace_together(
+        {name: with_key(name, function) for name, function in functions.items()},
         jax.ShapeDtypeStruct((game.dimension,), "float64"),
         example_key() if game.random else None,
     )
@@ -42,7 +45,7 @@ class GradientGame(Game):
     def __init__(self, gradient: Callable[..., Any], sizes: Any, **options: Unpack[Options]) -> None:
         super().__init__(sizes, random=takes_key(gradient, "gradient", 1), **options)
         wanted = f"{self.dimension} numbers, one for each coordinate"
-        self.assign(function=_traced(gradient, "gradient", self, (self.dimension,), wanted))
+        self.assign(function=_traced({"gradient": gradient}, self, (self.dimension,), wanted))
         check_mean(self)
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
@@ -54,7 +57,7 @@ class PotentialGame(Game):
 
     def __init__(self, potential: Callable[..., Any], sizes: Any, **options: Unpack[Options]) -> None:
         super().__init__(sizes, random=takes_key(potential, "potential", 1), **options)
-        self.assign(potential=_traced(potential, "potential", self, (), "one number"))
+        self.assign(potential=_traced({"potential": potential}, self, (), "one number"))
         check_mean(self)
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
@@ -65,33 +68,37 @@ class PotentialGame(Game):
 
 
 class UtilityGame(Game):
-    functions: Traced | list[Traced]
+    functions: Traced
+    listed: bool  # whether each player has a function of its own
+    static: ClassVar = ("random", "listed")
 
     def __init__(
         self, utilities: Callable[..., Any] | Sequence[Callable[..., Any]], sizes: Any, **options: Unpack[Options]
     ) -> None:
         listed = utilities if isinstance(utilities, Sequence) else [utilities]
         super().__init__(sizes, random=any([takes_key(each, "A utility", 1) for each in listed]), **options)  # noqa: C419
+        self.assign(listed=isinstance(utilities, Sequence))
         count = len(self.players)
         if not isinstance(utilities, Sequence):
             wanted = f"{count} numbers, one for each player"
-            self.assign(functions=_traced(utilities, "utilities", self, (count,), wanted))
+            self.assign(functions=_traced({"utilities": utilities}, self, (count,), wanted))
         elif len(utilities) != count:
             raise InputError(f"There are {len(utilities)} utilities for the {count} players in sizes. Give one each.")
         else:
             names = [f"The utility of {self.players.label(player)}" for player in range(count)]
-            self.assign(functions=[_traced(u, n, self, (), "one number") for u, n in zip(listed, names, strict=True)])
+            self.assign(functions=_traced(dict(zip(names, listed, strict=True)), self, (), "one number"))
         check_mean(self)
 
     def draw_payoffs(self, x: Array, key: Array | None) -> Array:
-        if isinstance(self.functions, list):
-            return jnp.stack([utility(x, key) for utility in self.functions])
+        if self.listed:
+            return jnp.stack([utility(x, key) for utility in self.functions.each()])
         return self.functions(x, key)
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
         players = self.players
-        if isinstance(self.functions, list):
-            return jnp.concatenate([jax.grad(u)(x, key)[players.slice(i)] for i, u in enumerate(self.functions)])
+        if self.listed:
+            utilities = enumerate(self.functions.each())
+            return jnp.concatenate([jax.grad(utility)(x, key)[players.slice(i)] for i, utility in utilities])
         _, pull_back = jax.vjp(lambda x: self.draw_payoffs(x, key), x)
         everyone = jnp.arange(len(players))
 
