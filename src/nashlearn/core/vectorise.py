@@ -46,7 +46,7 @@ def across_replicas(function: Callable[..., Any], shared: Any, each: Any, *, ker
     width = arrays[0].shape[-1]
     one = jax.tree.unflatten(structure, [jax.ShapeDtypeStruct(array.shape[:-1], array.dtype) for array in arrays])
     values = [_Many(array) if width > 1 else array[..., 0] for array in arrays]
-    results = interpret(function, (shared, one), jax.tree.leaves(shared) + values, _Rule(width, kernels))
+    results = interpret(function, (shared, one), jax.tree.leaves(shared) + values, _Rule(width, kernels, arrays[0]))
     return jax.tree.map(lambda value: _spread(value, _shape(value), width), results)
 
 
@@ -76,6 +76,7 @@ def _spread(value: Any, shape: tuple[int, ...], width: int) -> Array:
 class _Rule:
     width: int
     kernels: bool
+    state: Array  # any array that changes from round to round
     uniform: dict[int, Any] = field(default_factory=dict)  # arrays of one repeated number, which XLA handles well
     done: dict[Hashable, tuple[list[Any], list[Any]]] = field(default_factory=dict)  # operands and results
 
@@ -105,6 +106,9 @@ class _Rule:
         if name == "pow" and _is_special_exponent(operands[1]):
             return None
         if name in FASTER and operation.in_float64 and math.prod(shape) * (self.width if many else 1) >= SHORT_VECTOR:
+            if name == "pow" and many and not isinstance(operands[1], _Many):
+                # XLA would move each test of a fixed exponent out of the loop, and compile a kernel for each.
+                operands = [operands[0], lax.optimization_barrier((operands[1], self.state))[0]]
             return FASTER[name](*(map(_with_replica_axis, operands) if many else arrays))
         return _by_kernel(operation, operands, shape, self.uniform) if self.kernels else None
 
