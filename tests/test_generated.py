@@ -78,6 +78,9 @@ LAYERS = [
     ),
     lambda x, data: jnp.where((x > 0) & ~(x > 0.5) | (x < -0.7).any(), int(data.integers(9)), 1) * jnp.clip(x, -0.4, 1),
     lambda x, data: (counts(x, np.float32) / 4 + counts(x, jnp.bfloat16)).sum() / np.float64(64 * len(x)) - x,
+    lambda x, data: (
+        jnp.floor(jnp.log10(10.0 ** (counts(x, float) % 13))) / 9 + jnp.log2(2.0 ** counts(x, float)).astype(int)
+    ),
     lambda x, data: jnp.sort(x) + jnp.argsort(x) / len(x) + x[jnp.argmax(x)] + lax.top_k(x, 2)[0].sum(),
     lambda x, data: jnp.cumsum(x) / 9 + jnp.cumprod(x) + lax.cummax(x) + x.prod() + x.min() + x.std(),
     lambda x, data: x[data.permutation(len(x))] + x.at[counts(x, int)].get(mode="fill", fill_value=0.2),

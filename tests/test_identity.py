@@ -136,6 +136,18 @@ def test_new_numbers_compile_nothing_and_give_their_own_answers(caplog):
     np.testing.assert_allclose(learnt, solved, rtol=1e-6)
 
 
+def test_black_boxes_share_compiled_code_but_not_their_payoffs(caplog):
+    def learn(game):
+        return nl.learn(game, nl.PayoffLearner(0.2, 0.1), rounds=400).actions
+
+    games = [nl.Game.from_black_box(lambda x, best=best: -((x - best) ** 2), 2) for best in (1.5, 2.5)]
+    np.testing.assert_allclose(learn(games[0]), 1.5, atol=1e-3)
+    with jax.log_compiles():
+        np.testing.assert_allclose(learn(games[1]), 2.5, atol=1e-3)
+        np.testing.assert_allclose(learn(unpack(pack(games[0]))), 1.5, atol=1e-3)
+    assert "Compiling" not in caplog.text
+
+
 def test_memory_stays_flat_over_many_games():
     def resident_after(prices):
         for price in prices:
@@ -308,7 +320,7 @@ def test_another_versions_checkpoint_resumes_only_the_same_game(where, tmp_path)
     saved = xr.load_dataset(tmp_path / "run.nc")
     header = json.loads(saved.attrs["header"])
     header["identity"]["versions"]["jax"] = "0.0.1"
-    header["identity"]["traced"] = dict.fromkeys(header["identity"]["traced"], "another form")
+    header["identity"]["definition"] = dict.fromkeys(header["identity"]["definition"], "another form")
     saved.assign_attrs(header=json.dumps(header)).to_netcdf(tmp_path / "run.nc", engine="h5netcdf")
     with pytest.raises(nl.InputError, match="results that this game and learner do not give"):
         learn(2.0, 2000)

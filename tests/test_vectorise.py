@@ -44,7 +44,7 @@ def test_it_agrees_with_one_replica_at_a_time(width):
 
 @np.errstate(all="ignore")
 def test_fast_functions_match_the_c_library():
-    special = np.array([0.0, 1, -1, 2, -2, -3, 0.5, -0.5, np.inf, np.nan, 1e300, 1e-300])
+    special = np.array([0.0, -0.0, 1, -1, 2, -2, -3, 0.5, -0.5, np.inf, -np.inf, np.nan, 1e300, 1e-300])
     x = np.concatenate([special, np.exp(GENERATOR.uniform(-700, 700, 2000)), 1 + GENERATOR.normal(size=2000) * 1e-3])
     small = np.concatenate([x, -np.exp(GENERATOR.uniform(-50, 0, 2000))])
     bases = np.concatenate([special[:-2], GENERATOR.uniform(0, 100, 200)])[:, None]

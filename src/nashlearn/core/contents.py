@@ -79,7 +79,8 @@ class Contents:
             if before.label == "random generator":
                 return before.label
             if before.label != after.label or len(before.parts) != len(after.parts):
-                return "scratch" if scratch else before.digest
+                mixed = before.label.startswith("array")  # its other entries may be data
+                return "scratch" if scratch and not mixed else before.digest
             if (pair := (id(before), id(after))) not in known:
                 known[pair] = _hash(before.label, map(compared, before.parts, after.parts))
             return known[pair]

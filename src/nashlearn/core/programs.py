@@ -260,7 +260,7 @@ def roles(jaxpr: core.Jaxpr, data: Sequence[Any]) -> list[str | None]:
     names = {variable: f"argument {place}" for place, variable in enumerate(jaxpr.invars[len(data) :])}
     for variable, value in zip(given, data, strict=True):
         names[variable] = "array" if value.ndim else fingerprint([value])
-    found = {}
+    found: dict[int, str] = {}
     for equation in reversed(leading):
         operands = [names[atom] if isinstance(atom, core.Var) else repr(atom.val) for atom in equation.invars]
         expression = fingerprint([], f"{equation.primitive} {operands} {[*_describe([*equation.params.values()], [])]}")

@@ -24,6 +24,7 @@ class Operation:
     """One primitive of a traced function."""
 
     equation: Any
+    is_rounded: bool = False  # whether its result is later cut to a whole number, so that its last bit may matter
 
     @property
     def name(self) -> str:
@@ -95,15 +96,34 @@ def _replay(jaxpr: Any, constants: Sequence[Any], values: Sequence[Any], rule: R
     def read(atom: Any) -> Any:
         return atom.val if isinstance(atom, core.Literal) else known[atom]
 
-    for equation in needed(jaxpr):
-        operands, name = [read(atom) for atom in equation.invars], Operation(equation).name
+    steps = needed(jaxpr)
+    rounded = _rounded(steps)
+    for equation in steps:
+        operands = [read(atom) for atom in equation.invars]
+        operation = Operation(equation, not rounded.isdisjoint(equation.outvars))
+        name = operation.name
         if name == "jit" or (final and name in ("custom_jvp_call", "custom_vjp_call")):
             inner = equation.params["jaxpr" if name == "jit" else "call_jaxpr"]
             results: Sequence[Any] = _replay(inner.jaxpr, inner.consts, operands, rule, final)
         else:
-            results = rule(Operation(equation), operands)
+            results = rule(operation, operands)
         known.update(zip(equation.outvars, results, strict=True))
     return [read(atom) for atom in jaxpr.outvars]
+
+
+def _rounded(steps: Sequence[Any]) -> set[core.Var]:
+    """The values that lead to a rounding."""
+    found: set[core.Var] = set()
+    for equation in reversed(steps):
+        name = equation.primitive.name
+        truncates = name == "convert_element_type" and equation.params["new_dtype"].kind in "iu"
+        if name in ("floor", "ceil", "round", "rem") or truncates or not found.isdisjoint(equation.outvars):
+            found.update(
+                atom
+                for atom in equation.invars
+                if isinstance(atom, core.Var) and getattr(atom.aval, "dtype", 0) == "float64"
+            )
+    return found
 
 
 def survey(function: Callable[..., Any], *examples: Any) -> tuple[list[Operation], Program, Any]:

@@ -103,7 +103,7 @@ class _Rule:
 
     def _faster(self, operation: Operation, operands: list[Any], many: bool) -> Array | None:
         name, shape, arrays = operation.name, next(iter(operation.shapes), ()), list(map(_array, operands))
-        if name == "pow" and _is_special_exponent(operands[1]):
+        if name in FASTER and (operation.is_rounded or (name == "pow" and _is_special_exponent(operands[1]))):
             return None
         if name in FASTER and operation.in_float64 and math.prod(shape) * (self.width if many else 1) >= SHORT_VECTOR:
             if name == "pow" and many and not isinstance(operands[1], _Many):

@@ -5,32 +5,37 @@ import hashlib
 import json
 import sys
 import uuid
+import warnings
 from typing import Any
 
 import jax
 import numpy as np
 
 from nashlearn.core import netcdf
-from nashlearn.core.checks import Floats
 from nashlearn.core.contents import contents, files_read
 from nashlearn.core.pytree import fingerprint, in_float64
 from nashlearn.engine.job import Job, Snapshot
 from nashlearn.engine.outcome import describe
 from nashlearn.engine.simulation import Simulation, job_profile, simulate
 from nashlearn.engine.tiles import Tiling
+from nashlearn.games.black_box import BlackBoxGame, Ticket
 from nashlearn.learners.learner import Learner
 
 PROBED_STEPS = 2**16
 REPLAYED_ROUNDS = 256  # few enough that rounding, which differs between versions, has not yet grown
 AGREEMENT = 1e-4  # of replayed residuals; the noise is drawn in float32, and rounds by processor
+UNCHECKED = (
+    "This checkpoint comes from another version, and the game draws random numbers of its own, so it cannot be checked "
+    "that the game is the same. If the game has been edited, remove the checkpoint."
+)
 
 
 class Identity:
     """All that decides a run, as it stands before the run starts.
 
-    It has four parts. The settings are compared as they are shown. The traced code and its data have digests, which
-    hold for one version of nashlearn and JAX. So has the Python that is called as the run goes, for one version of
-    Python. Samples of the game's gradient stay comparable for ever.
+    Its parts last for different times. The settings, as they are shown, and samples of the game's gradient can always
+    be compared. The digest of the Python that the game calls as it is played holds for one version of Python. The
+    digests of the definition, which is the traced code, its data and the steps, also need the same nashlearn and JAX.
     """
 
     @in_float64
@@ -39,22 +44,25 @@ class Identity:
         setup = job.setup
         programs = job_profile(job).programs
         self.callbacks = [callback for program in programs for callback in program.callbacks]
-        parts = {"game": setup.game, "noise": setup.feedback, "learner": setup.learner, "records": setup.records}
-        self.traced = {name: fingerprint(jax.tree.leaves(part)) for name, part in parts.items()}
-        self.traced["game, noise, learner or records"] = " ".join(program.digest for program in programs)
+        if isinstance(setup.game, BlackBoxGame):
+            self.callbacks += setup.game.caller.functions
 
-        job.setup.learner.schedule(np.arange(1))  # what a function sets up on its first call is then in place
-        steps = contents(_schedules(setup.learner))
         with files_read(bool(self.callbacks)) as first_files:
             self.gradient = _gradient(job)
-        first = contents(self.callbacks)
+        called = contents(self.callbacks)  # after a call, so that what the first one sets up is in place
         with files_read(bool(self.callbacks)) as second_files:
             self.repeats = not self.callbacks or _gradient(job) == self.gradient
-        # What the game changes by being called is no part of it, unless that shows in its answers.
-        called = first.lasting(contents(self.callbacks), scratch=self.repeats)
-        self.python = {"steps": steps.digest, "game": fingerprint([], f"{called}{sorted(first_files & second_files)}")}
-        self.state = first.digest
-        self.unreadable = first.unreadable or steps.unreadable
+        # What a game changes by being called is no part of it, unless that shows in its answers.
+        lasting = called.lasting(contents(self.callbacks), scratch=self.repeats)
+        self.python = {"game": fingerprint([], f"{lasting} {sorted(first_files & second_files)}")}
+        self.state = called.digest
+
+        steps = contents(_schedules(setup.learner))
+        parts = {"game": setup.game, "noise": setup.feedback, "learner": setup.learner, "records": setup.records}
+        self.definition = {name: fingerprint(_data(part)) for name, part in parts.items()}
+        self.definition["steps"] = steps.digest
+        self.definition["game, noise, learner or records"] = " ".join(program.digest for program in programs)
+        self.unreadable = called.unreadable or steps.unreadable
 
     @in_float64
     def written(self, rounds: int) -> dict[str, Any]:
@@ -66,7 +74,7 @@ class Identity:
         settings |= {"action sets": fingerprint(list(job.setup.game.space.bounds())), "steps": _steps(job, rounds)}
         return {
             "settings": settings,
-            "traced": self.traced,
+            "definition": self.definition,
             "python": self.python,
             "versions": netcdf.versions() | {"python": sys.implementation.cache_tag},
             "gradient": self.gradient if self.repeats else [0.0, 0.0],
@@ -83,7 +91,7 @@ class Identity:
             found["game"] = "the game's gradient"
         if found:
             return list(found.values())
-        for part, makers in (("traced", ("nashlearn", "jax")), ("python", ("python",))):
+        for part, makers in (("python", ["python"]), ("definition", ["python", "nashlearn", "jax"])):
             if part in saved and all(saved["versions"][name] == ours["versions"][name] for name in makers):
                 for key in ours[part]:
                     if saved[part][key] != ours[part][key]:
@@ -92,22 +100,20 @@ class Identity:
 
     def accounts_for(self, snapshot: Snapshot, saved: dict[str, Any]) -> bool:
         """Where digests cannot settle it: whether this run gives the saved residuals, at the end and at the start."""
-        same_code = saved.get("traced") == self.traced
-        if not self.repeats or (same_code and not self.callbacks):
+        same_definition = saved.get("definition") == self.definition
+        if same_definition and not self.callbacks:
             return True
-        replicas = range(min(self.job.replicas, Tiling.of(self.job, job_profile(self.job)).width))
+        if not self.repeats:
+            if saved.get("python") != self.python:
+                warnings.warn(UNCHECKED, stacklevel=2)
+            return True
         job = dataclasses.replace(self.job, at=snapshot.at)
+        replicas = range(min(job.replicas, Tiling.of(job, job_profile(job)).width))
         snapshot = snapshot.of(replicas)
-        sound = snapshot.failures[:, 0] < 0
-        residuals = _residuals(snapshot)[sound]
-        last = _residuals(Simulation(job, replicas, snapshot).snapshot())[sound]
-        if not _agree(last, residuals):
+        if not _agree(Simulation(job, replicas, snapshot).snapshot(), snapshot):
             return False
-        if same_code:
-            return True
-        early = job.at[job.at <= REPLAYED_ROUNDS]
-        replayed = _residuals(simulate(dataclasses.replace(job, at=early), replicas))[sound]
-        return _agree(replayed, residuals[:, : len(early)])
+        early = dataclasses.replace(job, at=job.at[job.at <= REPLAYED_ROUNDS])
+        return same_definition or _agree(simulate(early, replicas), snapshot)
 
 
 def label(job: Job) -> str:
@@ -116,20 +122,26 @@ def label(job: Job) -> str:
     if identity.unreadable:
         return uuid.uuid4().hex[:24]
     written = identity.written(job.rounds)
-    known = [written[part] for part in ("settings", "traced", "python")]
+    known = [written[part] for part in ("settings", "definition", "python")]
     if identity.callbacks:  # what it reads may lie beyond Python's sight
         known += [written["gradient"], None if identity.repeats else identity.state]
     text = json.dumps([known, job.setup.game.original.names, fingerprint([job.at])])
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-def _residuals(snapshot: Snapshot) -> Floats:
-    return np.sqrt(snapshot.records["squared_residual"])
+def _data(part: Any) -> list[Any]:
+    leaves = jax.tree.leaves(part, is_leaf=lambda each: isinstance(each, Ticket))
+    return [leaf for leaf in leaves if not isinstance(leaf, Ticket)]
 
 
-def _agree(ours: Floats, saved: Floats) -> bool:
-    rounding = AGREEMENT**2 * np.nan_to_num(saved[:, :1], posinf=0)
-    return bool(np.isclose(ours, saved, rtol=AGREEMENT, atol=rounding, equal_nan=True).all())
+def _agree(ours: Snapshot, saved: Snapshot) -> bool:
+    """Whether the residuals are the same, in the rounds that ours has and before any failure."""
+    residuals = np.sqrt(ours.records["squared_residual"])
+    expected = np.sqrt(saved.records["squared_residual"][:, : len(ours.at)])
+    rounding = AGREEMENT**2 * np.nan_to_num(expected[:, :1], posinf=0)
+    close = np.isclose(residuals, expected, rtol=AGREEMENT, atol=rounding, equal_nan=True)
+    failures = saved.failures[:, :1]
+    return bool((close | ((failures >= 0) & (ours.at >= failures))).all())
 
 
 def _steps(job: Job, rounds: int) -> str:

@@ -1,6 +1,8 @@
 """Games whose payoffs come from plain Python, such as a simulator. Compiled code calls back to it."""
 
+import itertools
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Unpack
 
@@ -11,6 +13,7 @@ from jax import Array, lax
 
 from nashlearn.core.checks import Floats, vector
 from nashlearn.core.errors import InputError
+from nashlearn.core.pytree import Pytree
 from nashlearn.core.tracing import takes_key
 from nashlearn.games.game import Game, Options
 from nashlearn.games.probes import probe
@@ -19,6 +22,8 @@ NARROW, WIDE = 1e-5, 0.05  # the radius of a difference, as a share of the actio
 NO_GRADIENT = "A black box has payoffs but no gradient. Use learn(game, PayoffLearner()), or write it with jax.numpy."
 
 _one_at_a_time = threading.RLock()  # a simulator is seldom safe in threads
+_callers: "weakref.WeakValueDictionary[int, Caller]" = weakref.WeakValueDictionary()
+_ticket_numbers = itertools.count()
 
 
 class Caller:
@@ -68,13 +73,38 @@ class Caller:
         return values.ravel()
 
 
+class Ticket(Pytree):
+    """Stands for a caller in compiled code, which can then serve every black box of the same sizes."""
+
+    number: Any
+    holder: Caller | None  # keeps the caller alive
+    host: ClassVar = ("holder",)
+
+    @property
+    def caller(self) -> Caller:
+        return _callers[int(self.number)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _new_ticket, (self.caller,)  # a number means nothing in another process
+
+
+def _new_ticket(caller: Caller) -> Ticket:
+    number = next(_ticket_numbers)
+    _callers[number] = caller
+    return Ticket(np.uint32(number), caller)
+
+
+def _call(numbers: Any, halves: Any, seeds: Any) -> Any:
+    return _callers[int(np.asarray(numbers).flat[0])](halves, seeds)
+
+
 class BlackBoxGame(Game):
     """Its `field` is a finite difference of feasible payoffs, and serves only to report a residual."""
 
-    caller: Caller
+    ticket: Ticket
     reason: str  # why there is no gradient, and the remedy
     least_size: float  # of an action, for differences near zero
-    static: ClassVar = ("random", "caller", "reason")
+    static: ClassVar = ("random", "reason")
     black_box: ClassVar = True
 
     def __init__(self, payoffs: Any, sizes: Any, reason: str = NO_GRADIENT, **options: Unpack[Options]) -> None:
@@ -85,8 +115,12 @@ class BlackBoxGame(Game):
         if self.shared is not None:
             raise InputError(f"Prices for shared limits need gradients. {reason}")
         lower, upper = self.space.bounds()
-        self.assign(caller=Caller(functions, len(self.players)), reason=reason)
+        self.assign(ticket=_new_ticket(Caller(functions, len(self.players))), reason=reason)
         self.assign(least_size=min(1.0, float((upper - lower).max()) or 1.0))
+
+    @property
+    def caller(self) -> Caller:
+        return self.ticket.caller
 
     def require_gradient(self) -> None:
         raise InputError(self.reason)
@@ -115,8 +149,9 @@ class BlackBoxGame(Game):
         """Here `key` is two 32-bit words, which seed the function's generator."""
         bits = lax.bitcast_convert_type(x, jnp.uint64)
         halves = jax.pure_callback(
-            self.caller,
+            _call,
             jax.ShapeDtypeStruct((len(self.players), 2), jnp.uint32),
+            self.ticket.number,
             jnp.stack([bits & 0xFFFFFFFF, bits >> 32], axis=1).astype(jnp.uint32),
             jnp.zeros(2, jnp.uint32) if key is None else key,
             vmap_method="broadcast_all",
