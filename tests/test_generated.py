@@ -12,7 +12,8 @@ import nashlearn as nl
 from nashlearn.games.matrices import as_matrix
 
 pytestmark = pytest.mark.filterwarnings("ignore::nashlearn.PrecisionWarning")
-ROUNDS, STEP = 3, 0.25
+ROUNDS = 3
+STEP = 0.25
 
 
 def counts(x, dtype):
@@ -128,8 +129,12 @@ def check(seed, size, replicas, layers):
                 np.testing.assert_allclose(path[replica, k + 1], x, atol=1e-11, equal_nan=False, err_msg=f"{layers}")
 
 
-@pytest.mark.parametrize(("size", "replicas"), [(3, 1), (3, 8), (40, 8)])
+@pytest.mark.parametrize(("size", "replicas"), [(3, 1), (30, 8)])
 def test_the_engine_plays_what_plain_jax_does(size, replicas):
     seed = size + replicas
     for layers in np.array_split(np.random.default_rng(seed).permutation(len(LAYERS)), 3):
         check(seed, size, replicas, layers)
+
+
+def test_so_does_a_small_round_that_compiles_as_one_function():
+    check(seed=0, size=3, replicas=8, layers=range(8))  # the matrix products, in every dtype

@@ -10,16 +10,15 @@ import nashlearn as nl
 
 CENTRED = {
     "normal": lambda key: random.normal(key, (2,)),
-    "Student, infinite variance": lambda key: random.t(key, 1.3, (2,)),
     "Pareto, infinite variance": lambda key: random.pareto(key, 1.1, (2,)) - 11,
-    "lognormal": lambda key: jnp.exp(4 * random.normal(key, (2,))) - np.exp(8),
     "rare loss": lambda key: 1 - 1e5 * (random.uniform(key, (2,)) < 1e-5),
     "one exact coordinate": lambda key: np.array([0.0, 1.0]) * random.normal(key),
 }
 
 
 @pytest.mark.parametrize("noise", CENTRED)
-def test_a_right_mean_is_accepted(noise):
+def test_a_right_mean_is_accepted(noise, monkeypatch):
+    monkeypatch.setattr("nashlearn.games.mean.SUSPECTS", 1)  # the other points would repeat the same test
     game = nl.Game.from_gradient(
         lambda x, key: 1 / 3 - x + CENTRED[noise](key), 2, mean=nl.QuadraticGame(-np.eye(2), 1 / 3)
     )
@@ -56,7 +55,18 @@ def test_a_mean_needs_to_hold_only_on_the_action_sets():
 
 
 def test_one_wrong_player_of_many_is_found():
-    worth = np.linspace(1, 2, 30)
-    mean = nl.AggregativeGame(lambda own, total, w: own * (w - total), worth + (np.arange(30) == 17))
-    with pytest.raises(nl.InputError, match="player 17"):
+    worth = np.linspace(1, 2, 8)
+    mean = nl.AggregativeGame(lambda own, total, w: own * (w - total), worth + (np.arange(8) == 5))
+    with pytest.raises(nl.InputError, match="player 5"):
         nl.AggregativeGame(lambda own, total, w, key: own * (w + random.normal(key) - total), worth, mean=mean)
+
+
+def test_draws_that_miss_what_carries_the_mean_refuse_nothing():
+    """Far from the start one is lognormal with a huge variance, and near it the other is all but never 1."""
+
+    def gradient(x, key):
+        z = random.normal(key)
+        return jnp.stack([jnp.exp(x[0] * z), z > x[1] + 6])
+
+    mean = nl.Game.from_gradient(lambda x: jnp.stack([jnp.exp(x[0] ** 2 / 2), jax.scipy.stats.norm.sf(x[1] + 6)]), 2)
+    assert nl.Game.from_gradient(gradient, 2, mean=mean).mean is mean

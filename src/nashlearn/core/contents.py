@@ -26,7 +26,13 @@ import numpy as np
 
 LIBRARY_FOLDERS = tuple(
     str(folder) + os.sep
-    for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        *jax.__path__,
+        *np.__path__,
+    )
 )
 PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...), type(NotImplemented))
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)

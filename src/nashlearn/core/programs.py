@@ -133,8 +133,8 @@ def frozen(value: Any, derivatives: int = DERIVATIVES) -> Any:
         return core.ClosedJaxpr(frozen(value.jaxpr, derivatives), constants)
     if isinstance(value, core.Jaxpr):
         return value.replace(eqns=[_frozen_equation(each, derivatives) for each in needed(value)])
-    if type(value) is tuple:
-        return tuple(frozen(item, derivatives) for item in value)
+    if isinstance(value, tuple) and any(isinstance(item, core.ClosedJaxpr) for item in value):
+        return getattr(value, "_make", tuple)(frozen(item, derivatives) for item in value)  # some are named tuples
     return value
 
 

@@ -42,7 +42,8 @@ class Operation:
         equation = self.equation
         if equation.effects:
             return object()
-        return equation.primitive, tuple(self.params.items()), tuple(operand.aval for operand in equation.invars)
+        types = tuple(operand.aval for operand in equation.invars)
+        return equation.primitive, tuple(self.params.items()), types, self.is_rounded
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:

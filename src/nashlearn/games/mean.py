@@ -1,7 +1,7 @@
 """Test a random game's declared mean= against the game's own draws.
 
 Each coordinate of the gradient is judged in its own units, at points of very different sizes. A small sample picks the
-suspects, and only a large new one can convict.
+suspect points, and only a large new one can refuse the mean.
 """
 
 import functools
@@ -9,92 +9,157 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import NDArray
 
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
 from nashlearn.games.game import Game
 
-DISTANCES = (1e-2, 1.0, 1.0, 3.0, 30.0, 1e3, 1e6)  # of the points from the start, where a set has no bound
-BATCH_NUMBERS = 2**16  # drawn in one call
-FEWEST_DRAWS, MOST_DRAWS = 32, 1024  # in one call
-SCREENING_BATCHES = 8
-SCREENING_SECONDS = 0.05  # at each point; it cuts the sample short only if draws are slow
-CONFIRMING_BATCHES = 2048
-CONFIRMING_SECONDS = 3.0
-CONVICTING_DRAWS = 2**19  # before these are in, a rare and large draw may be yet to come
+DISTANCES = (1e-2, 1.0, 3.0, 30.0, 1e3, 1e6)  # of the points from the start, where a set has no bound
+NEAR_POINTS = 9  # the start and the pairs up to 30 away, which show how large a gradient usually is
+BATCH_NUMBERS = 2**16  # drawn in one call, in between FEWEST_DRAWS and MOST_DRAWS gradients
+FEWEST_DRAWS = 16
+MOST_DRAWS = 1024
+
+SCREENING_DRAWS = 2**13
+SCREENING_SECONDS = 0.03  # at each point; it cuts the sample short only if draws are slow
 SUSPICION = 1e-2  # the chance that a right mean of Gaussian draws needs the large sample
+SUSPECTS = 3  # points that get one
+
+CONFIRMING_DRAWS = 2**21
+CONFIRMING_SECONDS = 3.0
+EARLY_DRAWS = 2**18  # before these are in, a rare and large draw may be yet to come
 STANDARD_ERRORS = 7.0  # Gaussian draws exceed this once in 4e11 tests
 # Under heavy tails a sample misses the draws that carry the mean. What it misses is of the order of its range over its
 # size: about 1 / (a - 1) times that for a tail of index a. This multiple leaves room down to a = 1.05.
 UNSEEN_DRAWS = 1000
+LARGEST_SHARE = 0.02  # if one draw makes up more of all the deviations, the sample says nothing about the mean
 ROUNDING = 1e-5  # relative; it lets a mean be typed with six digits, or computed in float32
 
 
 @dataclass(frozen=True)
 class _Sample:
-    """Of the drawn gradient, for each coordinate."""
+    """Of the drawn gradient at one point, for each coordinate."""
 
     size: int
     mean: Floats
-    standard_error: Floats
-    range: Floats
-    final: bool  # whether it will grow no more
+    squares: Floats  # the sum of the squared deviations
+    deviations: Floats  # the sum of their sizes
+    low: Floats
+    high: Floats
+
+    @property
+    def range(self) -> Floats:
+        return self.high - self.low
+
+    @property
+    def standard_error(self) -> Floats:
+        return np.sqrt(self.squares / (self.size - 1) / self.size)
+
+    def joined(self, other: Self) -> "_Sample":
+        size = self.size + other.size
+        shift = other.mean - self.mean
+        return _Sample(
+            size,
+            self.mean + shift * other.size / size,
+            self.squares + other.squares + shift**2 * self.size * other.size / size,
+            self.deviations + other.deviations,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+        )
+
+
+@dataclass(frozen=True)
+class _Claim:
+    """The declared gradient at one point.
+
+    Draws that do not vary there have no scale of their own, so the other points lend theirs.
+    """
+
+    x: Floats
+    gradient: Floats
+    usual_size: Floats
+    widest_range: Floats
+
+    def error(self, sample: _Sample) -> Floats:
+        """How far the sample's mean is from it, beyond rounding."""
+        rounding = ROUNDING * (abs(self.gradient) + np.where(sample.range > 0, 0, self.usual_size))
+        return abs(sample.mean - self.gradient) - rounding
+
+    def evidence(self, sample: _Sample) -> Floats:
+        """The error as a multiple of the most that chance can explain."""
+        spreads = sample.range / (sample.standard_error * math.sqrt(sample.size))  # about 8 for light tails
+        unseen = np.minimum(spreads**3, UNSEEN_DRAWS) * sample.range
+        unseen = np.where(sample.range > 0, unseen, UNSEEN_DRAWS * self.widest_range)
+        chance = STANDARD_ERRORS * sample.standard_error + unseen / sample.size
+        return np.nan_to_num(self.error(sample) / chance)
 
 
 @in_float64
+@np.errstate(all="ignore")  # a point outside the functions' domain gives NaN, which is no evidence
 def check_mean(game: Game) -> None:
     """Refuse a mean= that the game's draws contradict."""
     if game.mean is None:
         return
     if game.mean.sampled or game.mean.black_box:
         raise InputError("mean must be exact, so it can be neither a black box nor a random game without a mean.")
+    for claim in _suspects(game):
+        for sample in _growing_sample(game, claim.x, 1, CONFIRMING_DRAWS, CONFIRMING_SECONDS):
+            if sample.size >= EARLY_DRAWS:
+                _judge(game, claim, sample, sample.range > 0)
+        _judge(game, claim, sample, (sample.range > 0) | (sample.size >= EARLY_DRAWS))
+
+
+def _suspects(game: Game) -> list[_Claim]:
     points = _points(game)
     declared = np.array([game.gradient(x) for x in points])
-    with np.errstate(all="ignore"):  # a point outside the functions' domain gives NaN, which fails no comparison
-        screens = []
-        for seed, x in enumerate(points):
-            *_, screen = _samples(game, x, seed, SCREENING_BATCHES, SCREENING_SECONDS)
-            screens.append(screen)
-        # Draws that do not vary at one point have no scale of their own there, so the other points lend theirs.
-        usual_size = _typical(abs(declared))
-        usual_range = _typical(np.array([screen.range for screen in screens]))
-        for seed, (x, v, screen) in enumerate(zip(points, declared, screens, strict=True), start=len(points)):
-            rounding = ROUNDING * (abs(v) + np.where(screen.range > 0, 0, usual_size))
-            level = _student_level(screen.size, SUSPICION / declared.size)
-            if not (abs(screen.mean - v) > level * screen.standard_error + rounding).any():
-                continue
-            for sample in _samples(game, x, seed, CONFIRMING_BATCHES, CONFIRMING_SECONDS):
-                unseen = UNSEEN_DRAWS * np.where(sample.range > 0, sample.range, usual_range) / sample.size
-                margin = STANDARD_ERRORS * sample.standard_error + unseen + rounding
-                wrong = np.flatnonzero(abs(sample.mean - v) > margin)
-                if wrong.size and (sample.size >= CONVICTING_DRAWS or sample.final):
-                    raise _refusal(game, x, v, sample, wrong[0])
+    usual_size = np.nan_to_num(abs(declared[:NEAR_POINTS]), posinf=0).max(axis=0)
+    samples = [list(_growing_sample(game, x, 0, SCREENING_DRAWS, SCREENING_SECONDS))[-1] for x in points]
+    widest_range = np.nan_to_num([sample.range for sample in samples], posinf=0).max(axis=0)
+    suspects = []
+    for x, gradient, sample in zip(points, declared, samples, strict=True):
+        claim = _Claim(x, gradient, usual_size, widest_range)
+        doubtful = claim.error(sample) > _student_level(sample.size, SUSPICION / declared.size) * sample.standard_error
+        doubtful &= sample.range <= sample.deviations / 2  # or it is all one draw
+        if doubtful.any():
+            suspects.append((claim.evidence(sample)[doubtful].max(), claim))
+    suspects.sort(key=lambda suspect: -suspect[0])
+    return [claim for _, claim in suspects[:SUSPECTS]]
+
+
+def _judge(game: Game, claim: _Claim, sample: _Sample, ready: NDArray[np.bool_]) -> None:
+    telling = sample.range <= LARGEST_SHARE * sample.deviations
+    for coordinate in np.flatnonzero(ready & telling & (claim.evidence(sample) > 1)):
+        shown = np.array2string(claim.x, precision=4, threshold=8, separator=", ")
+        raise InputError(
+            f"mean= is not this game's expectation. At x = {shown} it gives "
+            f"{game.players.coordinate_name(coordinate)} a gradient of {claim.gradient[coordinate]:.6g}, but "
+            f"{sample.size:,} draws average {sample.mean[coordinate]:.6g}, with a standard error of "
+            f"{sample.standard_error[coordinate]:.2g}. Correct mean=, or leave it out."
+        )
 
 
 def _points(game: Game) -> list[Floats]:
-    """The default start and other feasible actions."""
+    """The default start, and pairs of feasible actions on opposite sides of it."""
     generator = np.random.default_rng(0)
     start = game.space.start()
     lower, upper = game.space.bounds()
-    bounded = np.isfinite(upper - lower)
     points = [start]
     for index, distance in enumerate(DISTANCES):
-        least = -1 if index % 2 else 0.5  # every other point has all actions high, and so a large total
-        direction = generator.uniform(least, 1, game.dimension)
-        x = start + np.where(bounded, (upper - lower) / 2, distance * np.maximum(1, abs(start))) * direction
-        x = np.where(x < lower, 2 * lower - x, np.where(x > upper, 2 * upper - x, x))
-        points.append(game.space.nearest(x))
+        least = 0.9 if index % 2 else -1  # every other pair moves all actions one way, for a large or small total
+        reach = np.where(np.isfinite(upper - lower), (upper - lower) / 2, distance * np.maximum(1, abs(start)))
+        move = reach * generator.uniform(least, 1, game.dimension)
+        for x in (start + move, start - move):
+            reflected = np.where(x < lower, 2 * lower - x, np.where(x > upper, 2 * upper - x, x))
+            points.append(game.space.nearest(reflected))
     return points
-
-
-def _typical(values: Floats) -> Floats:
-    """The median over the points. It stands in where a point's own value happens to be near zero."""
-    return np.median(np.nan_to_num(values, posinf=0), axis=0)
 
 
 def _student_level(size: int, chance: float) -> float:
@@ -102,38 +167,21 @@ def _student_level(size: int, chance: float) -> float:
     return math.sqrt(size * math.expm1(-2 * math.log(chance) / (size - 1)))
 
 
-def _samples(game: Game, x: Floats, seed: int, batches: int, seconds: float) -> Iterator[_Sample]:
-    """One sample as it grows, batch by batch."""
+def _growing_sample(game: Game, x: Floats, seed: int, most: int, seconds: float) -> Iterator[_Sample]:
     draws = min(max(BATCH_NUMBERS // game.dimension, FEWEST_DRAWS), MOST_DRAWS)
-    mean, squares, low, high = np.asarray(_summary(game, x, seed, 0, draws))
-    deadline = time.monotonic() + seconds
-    for done in range(1, batches + 1):
-        size = done * draws
-        final = done == batches or time.monotonic() > deadline
-        yield _Sample(size, mean, np.sqrt(squares / (size - 1) / size), high - low, final)
-        if final:
-            return
-        new_mean, new_squares, new_low, new_high = np.asarray(_summary(game, x, seed, done, draws))
-        squares = squares + new_squares + (new_mean - mean) ** 2 * size / (done + 1)
-        mean = mean + (new_mean - mean) / (done + 1)
-        low = np.minimum(low, new_low)
-        high = np.maximum(high, new_high)
+    sample = _Sample(draws, *np.asarray(_summary(game, x, seed, 0, draws)))
+    deadline = time.process_time() + seconds
+    yield sample
+    while sample.size < most and time.process_time() < deadline:
+        sample = sample.joined(_Sample(draws, *np.asarray(_summary(game, x, seed, sample.size, draws))))
+        yield sample
 
 
 @functools.partial(jax.jit, static_argnames="draws")
 def _summary(game: Game, x: Array, seed: int, batch: int, draws: int) -> Array:
-    """The mean of one batch of gradients, their squared deviations from it, and their least and greatest."""
+    """The fields of a `_Sample` of new draws."""
     key = jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), batch)
     values = jax.lax.map(lambda own: game.draw_field(x, own), jax.random.split(key, draws))
     mean = values.mean(axis=0)
-    return jax.numpy.stack([mean, ((values - mean) ** 2).sum(axis=0), values.min(axis=0), values.max(axis=0)])
-
-
-def _refusal(game: Game, x: Floats, declared: Floats, sample: _Sample, coordinate: int) -> InputError:
-    shown = np.array2string(x, precision=4, threshold=8, separator=", ")
-    return InputError(
-        f"mean= is not this game's expectation. At x = {shown} it gives {game.players.coordinate_name(coordinate)} a "
-        f"gradient of {declared[coordinate]:.6g}, but {sample.size:,} draws average "
-        f"{sample.mean[coordinate]:.6g}, with a standard error of "
-        f"{sample.standard_error[coordinate]:.2g}. Correct mean=, or leave it out."
-    )
+    sizes = abs(values - mean)
+    return jnp.stack([mean, (sizes**2).sum(axis=0), sizes.sum(axis=0), values.min(axis=0), values.max(axis=0)])
