@@ -14,6 +14,7 @@ from nashlearn.games.matrices import as_matrix
 pytestmark = pytest.mark.filterwarnings("ignore::nashlearn.PrecisionWarning")
 ROUNDS = 3
 STEP = 0.25
+KEY = jax.random.key(7)
 
 
 def counts(x, dtype):
@@ -56,7 +57,7 @@ def square(x, data):
 
 
 def keyed(x, data):
-    keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(data.integers(99)), counts(x, jnp.uint32))
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(KEY, counts(x, jnp.uint32))
     return jax.vmap(jax.random.uniform)(jnp.where(x > 0, keys, keys[::-1]))
 
 

@@ -71,6 +71,8 @@ MEANT = [
     (lambda x: x.at[PLAYERS + 1].add(x, mode="drop"), [1, 11, 110]),
     (lambda x: jax.ops.segment_sum(x, PLAYERS + 1, 3), [0, 1, 10]),
     (lambda x: jnp.where(PLAYERS < 2, 2 * x[PLAYERS + 1], 0), [20, 200, 0]),
+    (lambda x: jnp.where(PLAYERS < 2, jax.nn.softplus(9 * x[PLAYERS + 1]), 0), [90, 900, 0]),
+    (lambda x: jnp.linalg.solve(np.eye(3)[::-1], x), [100, 10, 1]),
     (lambda x: (PLAYERS < 2) * x[PLAYERS + 1], [10, 100, 0]),
     (lambda x: lax.map(lambda i: lax.cond(i < 2, lambda: x[i + 1], lambda: 0.0), PLAYERS), [10, 100, 0]),
     (lambda x: jnp.stack([x[i + 1 :].sum() for i in range(3)]), [110, 100, 0]),

@@ -50,7 +50,14 @@ _ENTRYWISE: dict[str, Callable[..., Any]] = {
     "copy": np.asarray,
     "select_n": lambda which, *cases: np.choose(which.astype(int), cases),
 }
-_OTHER_ENTRYWISE = frozenset({"abs", "cos", "div", "exp", "integer_pow", "log", "pow", "sin", "sqrt", "square", "tanh"})
+_OTHER_ENTRYWISE = frozenset(
+    """abs clamp cos div erf exp expm1 integer_pow log log1p logistic pow rsqrt sin sqrt square stop_gradient
+    tanh""".split()  # noqa: SIM905
+)
+
+
+class _OutOfRange(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ class _Value:
 
     def require_sound(self) -> None:
         if self.stray is not None:
-            raise IndexError(self.fault)
+            raise _OutOfRange(self.fault)
 
 
 def check_indices(traced: core.ClosedJaxpr, name: str, arguments: Sequence[Any] = ()) -> None:
@@ -77,7 +84,7 @@ def check_indices(traced: core.ClosedJaxpr, name: str, arguments: Sequence[Any] 
     try:
         for result in _Follower().run(traced, values):
             result.require_sound()
-    except IndexError as error:
+    except _OutOfRange as error:
         raise InputError(
             f"{name} uses an index outside an array: {error}. Indices start at 0. If this is meant, say what it gives "
             'with mode=, as in x.at[i].get(mode="clip").'
@@ -192,7 +199,7 @@ def _evaluate(equation: core.JaxprEqn, arrays: list[Any]) -> list[Any]:
     if name == "iota":
         axis = equation.params["dimension"]
         return [_broadcast(np.arange(aval.shape[axis], dtype=aval.dtype), aval.shape, (axis,))]
-    if isinstance(arrays[0], np.ndarray) and (moved := _rearranged(equation, arrays)) is not None:
+    if all(isinstance(each, np.ndarray) for each in arrays) and (moved := _rearranged(equation, arrays)) is not None:
         return [moved]
     with jax.ensure_compile_time_eval():
         results = equation.primitive.bind(*arrays, **equation.primitive.get_bind_params(equation.params))
@@ -238,7 +245,7 @@ def _passed_on(equation: core.JaxprEqn, operands: list[_Value]) -> _Value:
     elif name in _ENTRYWISE or name in _OTHER_ENTRYWISE:
         stray = functools.reduce(np.logical_or, marks)
     elif (stray := _rearranged(equation, marks)) is None:
-        raise IndexError(fault)
+        raise _OutOfRange(fault)
     return _Value(None, np.asarray(stray), fault) if stray.any() else _Value()
 
 
@@ -285,7 +292,7 @@ def _out_of_range(equation: core.JaxprEqn, operands: list[_Value], call: core.Ja
         return None
     name = equation.primitive.name
     if name not in ("gather", "dynamic_slice"):
-        raise IndexError(wrong[0].fault)
+        raise _OutOfRange(wrong[0].fault)
     shape = type_of(equation.outvars[0]).shape
     within = equation.params["dimension_numbers"].offset_dims if name == "gather" else range(len(shape))
     outside = np.any([window.outside for window in wrong], axis=0)

@@ -118,7 +118,8 @@ def example_round(setup: Setup, rates: Any) -> tuple[Any, ...]:
 
 def profile(setup: Setup, rates: Any) -> Profile:
     leaves, structure = jax.tree.flatten((setup, rates))
-    return _profile(structure, tuple((np.shape(leaf), np.result_type(leaf)) for leaf in leaves))
+    types = [(np.shape(leaf), leaf.dtype if is_key(leaf) else np.result_type(leaf)) for leaf in leaves]
+    return _profile(structure, tuple(types))
 
 
 @functools.lru_cache(maxsize=256)
