@@ -149,14 +149,8 @@ def _taken_apart(value: Any) -> tuple[str, Iterable[Any]]:
     if isinstance(value, types.ModuleType):
         return f"module {value.__name__}", () if is_library(value.__name__) else _namespace(vars(value))
     if isinstance(value, types.CodeType):
-        arguments = value.co_argcount + value.co_kwonlyargcount
-        return "code", (
-            value.co_code,
-            value.co_exceptiontable,
-            value.co_consts,
-            value.co_names,
-            value.co_varnames[:arguments],
-        )
+        arguments = value.co_varnames[: value.co_argcount + value.co_kwonlyargcount]
+        return "code", (value.co_code, value.co_exceptiontable, value.co_consts, value.co_names, arguments)
     if name := _library_name(value):
         return name, ()
     if isinstance(value, type):
@@ -173,7 +167,7 @@ def _taken_apart(value: Any) -> tuple[str, Iterable[Any]]:
 
 
 def _array(value: Any) -> tuple[str, Iterable[Any]]:
-    if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key) if isinstance(value, jax.Array) else False:
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
         return str(value.dtype), [jax.random.key_data(value)]
     array = np.asarray(value)
     label = f"array {array.dtype} {array.shape}"
@@ -267,7 +261,7 @@ def _start_watching() -> None:
 
 
 @contextlib.contextmanager
-def files_read(wanted: bool = True) -> Iterator[set[str]]:
+def files_read(wanted: bool) -> Iterator[set[str]]:
     """Gives a set, which at the end holds a digest of each of the user's files that Python read meanwhile."""
     if wanted:  # the hook can never be removed
         _start_watching()

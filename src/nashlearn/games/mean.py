@@ -136,7 +136,7 @@ def _suspects(game: Game) -> list[_Claim]:
 
 def _judge(game: Game, claim: _Claim, sample: _Sample, ready: NDArray[np.bool_]) -> None:
     telling = sample.range <= LARGEST_SHARE * sample.deviations
-    for coordinate in np.flatnonzero(ready & telling & (claim.evidence(sample) > 1)):
+    for coordinate in np.flatnonzero(ready & telling & (claim.evidence(sample) > 1)).tolist():
         shown = np.array2string(claim.x, precision=4, threshold=8, separator=", ")
         raise InputError(
             f"mean= is not this game's expectation. At x = {shown} it gives "
