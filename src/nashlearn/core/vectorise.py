@@ -106,8 +106,8 @@ class _Rule:
         if name in FASTER and (operation.is_rounded or (name == "pow" and _is_special_exponent(operands[1]))):
             return None
         if name in FASTER and operation.in_float64 and math.prod(shape) * (self.width if many else 1) >= SHORT_VECTOR:
-            if name == "pow" and many and not isinstance(operands[1], _Many):
-                # XLA would move each test of a fixed exponent out of the loop, and compile a kernel for each.
+            if name == "pow" and many and not isinstance(operands[1], _Many) and not np.ndim(operands[1]):
+                # XLA would move each test of a single fixed exponent out of the loop, and compile a kernel for each.
                 operands = [operands[0], lax.optimization_barrier((operands[1], self.state))[0]]
             return FASTER[name](*(map(_with_replica_axis, operands) if many else arrays))
         return _by_kernel(operation, operands, shape, self.uniform) if self.kernels else None
