@@ -3,12 +3,16 @@
 import functools
 from typing import Any
 
+import jax
 import numpy as np
 
 from nashlearn.analysis.jacobian import Product
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.games.game import Game
-from nashlearn.games.sets import Ball, Budget
+from nashlearn.games.sets import ActionSet, Ball, Box, Budget, Simplex
+from nashlearn.games.space import ActionSpace
+
+BESIDE = 1e-9  # of the way to the middle of the set
 
 
 class Geometry:
@@ -17,8 +21,16 @@ class Geometry:
         self.lower, self.upper = self.space.bounds()
         self.inside = self.space.start()
         groups = self.space.stacked()
-        self.budgets = [(rows, sets) for rows, sets in groups if isinstance(sets, Budget)]
-        self.balls = [(rows, sets) for rows, sets in groups if isinstance(sets, Ball)]
+        ours = [(rows, sets) for rows, sets in groups if _projects_as_ours(sets)]
+        self.budgets = [(rows, sets) for rows, sets in ours if isinstance(sets, Budget)]
+        self.balls = [(rows, sets) for rows, sets in ours if isinstance(sets, Ball)]
+        # Of a user's own set, only the projection and a box around it are known.
+        self.others = [(rows, sets) for rows, sets in groups if not _projects_as_ours(sets)]
+        self.coupled = [rows for rows, _ in [*self.budgets, *self.balls, *self.others]]
+        self.fixed = self.lower == self.upper
+        # The bound from which an action's size is measured; infinite if there is none.
+        self.reference_bound = np.where(np.isfinite(self.lower), self.lower, self.upper)
+        self.is_box = self.space.is_box
 
     @property
     def bounded(self) -> bool:
@@ -30,10 +42,23 @@ class Geometry:
         return bool(self.budgets) or bool((self.lower == self.upper).any())
 
     def project(self, y: Floats) -> Floats:
-        """The nearest feasible point; NaN for a point that is not finite."""
-        if self.space.is_box:
+        """The nearest feasible point to y, or to each of its rows; NaN for a point that is not finite."""
+        if self.is_box:
             return np.minimum(np.maximum(y, self.lower), self.upper)
-        return self.space.nearest(y) if np.isfinite(y).all() else y * np.nan
+        finite = np.isfinite(y).all(axis=-1, keepdims=True)
+        y = np.where(finite, y, 0.0)
+        nearest = self.space.nearest(y) if y.ndim == 1 else np.asarray(_project_rows(self.space, y))
+        return np.where(finite, nearest, np.nan)
+
+    def step(self, x: Floats, move: Floats) -> Floats:
+        """project(x + move) - x. In a box it keeps a move that x + move would round away."""
+        if self.is_box:
+            return np.minimum(np.maximum(move, self.lower - x), self.upper - x)
+        return self.project(x + move) - x
+
+    def beside(self, x: Floats) -> Floats:
+        """A point just off x and off the boundary, even where the set has no inside."""
+        return self.inward(x, BESIDE) + BESIDE * np.where(x == self.inside, np.maximum(abs(x), 1e-3), 0.0)
 
     def inward(self, x: Floats, share: float) -> Floats:
         return x + share * (self.inside - x)
@@ -41,7 +66,7 @@ class Geometry:
     def shared_largest(self, values: Floats) -> Floats:
         """Equal values over the coordinates that are projected together."""
         values = values.copy()
-        for rows, _ in [*self.budgets, *self.balls]:
+        for rows in self.coupled:
             values[rows] = values[rows].max(axis=1, keepdims=True)
         return values
 
@@ -83,12 +108,17 @@ class Geometry:
             out = norm > ball.radius
             curved.append((rows[out], y[rows[out]] / norm[out, None], (ball.radius[out] / norm[out])[:, None]))
 
+        for rows, _ in self.others:
+            free[rows] = True
+        blocks = [(rows, np.asarray(_projection_blocks(sets, y[rows]))) for rows, sets in self.others]
         moving = self._moving(free)
 
         def apply(u: Floats) -> Floats:
             u = moving(u)
             for rows, normal, shrink in curved:
                 u[..., rows] = shrink * (u[..., rows] - normal * (u[..., rows] * normal).sum(axis=-1, keepdims=True))
+            for rows, block in blocks:
+                u[..., rows] = np.einsum("jri,...rj->...ri", block, u[..., rows])
             return u
 
         return apply
@@ -118,3 +148,17 @@ class Geometry:
         columns, starts = np.concatenate([np.zeros(0, int), *members]), np.cumsum([0, *map(len, members)])
         E = scipy.sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(members), len(self.lower)))
         return E, E @ self.inside
+
+
+def _projects_as_ours(sets: ActionSet) -> bool:
+    return any(type(sets).project is kind.project for kind in (Box, Budget, Simplex, Ball))
+
+
+_project_rows = jax.jit(jax.vmap(ActionSpace.project, in_axes=(None, 0)))
+
+
+@jax.jit
+def _projection_blocks(sets: ActionSet, points: jax.Array) -> jax.Array:
+    """[j, row, i]: the derivative of coordinate i of each row's projection in its coordinate j."""
+    axes = jax.numpy.eye(points.shape[1])[:, None] * jax.numpy.ones_like(points)
+    return jax.vmap(lambda axis: jax.jvp(sets.project, (points,), (axis,))[1])(axes)

@@ -16,6 +16,7 @@ from nashlearn.games.quadratic import QuadraticGame
 
 DENSE_LIMIT = 300
 BATCH_ENTRIES = 2**20
+PROBES = 6  # random products, from which the lengths of the rows follow to about 30%
 SAMPLED_LIMIT = 500 * MEAN_SAMPLES
 
 Product = Callable[[Floats], Floats]
@@ -85,6 +86,17 @@ class Derivatives:
 def is_finite(jacobian: Any) -> bool:
     entries = jacobian if isinstance(jacobian, np.ndarray) else jacobian @ np.ones(jacobian.shape[1])
     return bool(np.isfinite(entries).all())
+
+
+def row_lengths(jacobian: Any, sizes: Floats) -> Floats:
+    """The length of each row after column j is multiplied by sizes[j]; an estimate if only products are known."""
+    if isinstance(jacobian, Operator):
+        probes = np.random.default_rng(0).standard_normal((PROBES, len(sizes)))
+        return np.hypot.reduce([jacobian @ (sizes * probe) for probe in probes]) / PROBES**0.5
+    lengths = np.sqrt((jacobian * jacobian) @ sizes**2)
+    if np.isfinite(lengths).all():
+        return lengths
+    return np.where(np.isfinite(lengths), lengths, abs(jacobian) @ sizes)  # the squares overflow
 
 
 def _open_field(game: Game) -> Callable[[Any], jax.Array]:

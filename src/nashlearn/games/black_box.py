@@ -192,6 +192,11 @@ class BlackBoxGame(Game):
     def utilities(self, x: Any) -> Floats:
         return self._calls(vector(x, "x", self.dimension), 1)[0]
 
+    def play(self, x: Floats, seed: int) -> Floats:
+        """The payoffs at x, with the draws that this seed gives."""
+        with _one_at_a_time:
+            return self.caller.payoffs(x, seed).astype(float)
+
     def own_variances(self, x: Floats) -> Floats:
         """Of each player's payoff at x, from a few calls."""
         payoffs = self._calls(x, 8)

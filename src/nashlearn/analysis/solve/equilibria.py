@@ -68,7 +68,7 @@ class EquilibriumSet:
 def equilibrium_set(game: QuadraticGame, x: Floats) -> EquilibriumSet | None:
     """All equilibria, given one. Under constraints they are known only for a game that passes the test of `certify`."""
     A, geometry = dense_matrix(game), Geometry(game)
-    if A is None:
+    if A is None or geometry.others:
         return None
     null = zeros_of(A, game.b)[1]
     if not game.space.constrained and game.shared is None:
@@ -130,7 +130,7 @@ def can_be_stationary(game: QuadraticGame) -> bool | None:
     A = dense_matrix(game)
     if not game.space.constrained and game.shared is None and A is not None:
         return zeros_of(A, game.b)[0]
-    if game.dimension > PROGRAM_LIMIT:
+    if game.dimension > PROGRAM_LIMIT or Geometry(game).others:
         return None
     import scipy.sparse as sp
     from scipy.optimize import linprog

@@ -3,28 +3,36 @@
 A step from c solves the game whose gradient is v(x) - damping (x - c) / steps, by Newton's method on its natural
 residual. That game is regular where the Jacobian is singular, and for a monotone game every such step leads closer to
 an equilibrium. A step that fails, or meets NaN, is tried again with more damping.
+
+Every length is taken coordinate by coordinate, over that coordinate's own size, so that no player's units matter.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.jacobian import Derivatives, is_finite
-from nashlearn.analysis.slopes import balance
+from nashlearn.analysis.jacobian import Derivatives, is_finite, row_lengths
 from nashlearn.analysis.solve.linear import LinearSystems
 from nashlearn.core.checks import Floats
 from nashlearn.games.game import Game
-from nashlearn.games.scales import LARGEST, length
+from nashlearn.games.scales import length
 
 STEPS = 150
 NEWTON_STEPS = 8
-LEAST_DAMPING = 1e-14
+LEAST_DAMPING, MOST_DAMPING = 1e-14, 1e16
+LEAP_DAMPING = 1e-10  # so little that the step is Newton's, yet regular
 FARTHEST = 1e12  # times the scale of the start; beyond it, rounding could pass for a zero of v
 WORK = 2e9  # products times coordinates, after which it gives up
 POLISH = 1e-5  # Newton's last steps are cheap, and an ill-conditioned game needs them
+NEAR_ZERO = 1e-4  # an action that ends at zero has this share of its earlier scale for its size
+SETTLED = 1e-3  # a coordinate that a long step changes by less than this share has found its size
+FLAT = 1e-3  # a gradient's slope counts as at least this share of the gradient over the size
+ITERATIVE_FLOOR = 1e-6  # iterative solves cannot resolve a coordinate that is this far below the large ones
+FINEST = 1e-14  # of an action: rounding allows no smaller error
+TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -36,133 +44,194 @@ class Point:
 
 @dataclass(frozen=True)
 class Reading:
-    """How far a point is from stationary, in terms that have no units."""
+    """How far a point is from stationary."""
 
     point: Point
-    steps: Floats  # for each coordinate, one over the most that its gradient changes for a unit move
-    size: float  # of the actions
-    residual: float  # the largest move of one projected step, over the size
+    sizes: Floats  # of each coordinate
+    slopes: Floats  # the most that each gradient changes when all coordinates move by their sizes, over its own size
+    errors: Floats  # the move of one projected step of 1 / slopes
+    residual: float  # the largest error over its size
+    blur: Floats | float = 0.0  # for a smoothed game, the width of the ramps that stand in for its jumps
 
 
 class Newton:
-    def __init__(self, game: Game, tolerance: float, work: float = WORK) -> None:
-        self.derivatives, self.geometry, self.tolerance = Derivatives(game), Geometry(game), tolerance
-        self.systems, self.work = LinearSystems(game), work
-        self.scale, self.ran_away = 1.0, False
+    def __init__(self, game: Game, tolerance: float, work: float = WORK, most_steps: int = STEPS) -> None:
+        self.derivatives = Derivatives(game)
+        self.geometry = Geometry(game)
+        self.systems = LinearSystems(game)
+        self.tolerance = tolerance
+        self.work = work
+        self.most_steps = most_steps
+        self.scale = np.ones(game.dimension)  # of each coordinate: the most that its size is trusted to be
+        self.origin = self.geometry.inside  # the start of the latest run
+        self.ran_away = False
         self.allowed: Callable[[Floats], bool] = lambda x: True
 
     def point(self, x: Floats) -> Point | None:
         """None where the game is not defined."""
-        v, jacobian = self.derivatives.at(x)
+        v, jacobian = self._derivatives(x)
         if not (np.isfinite(v).all() and self.allowed(x)):
             return None
-        if not is_finite(jacobian):  # such as a root's slope on the boundary
-            jacobian = self.derivatives.at(self.geometry.inward(x, 1e-9) + 1e-12 * (x == self.geometry.inside))[1]
+        if not is_finite(jacobian):  # such as a root's slope on the boundary, or at a player's only action
+            jacobian = self._derivatives(self.geometry.beside(x))[1]
         return Point(x, v, jacobian) if is_finite(jacobian) else None
 
-    def run(self, start: Point) -> Reading:
+    def _derivatives(self, x: Floats) -> tuple[Floats, Any]:
+        v, jacobian = self.derivatives.at(x)
+        fixed = self.geometry.fixed
+        return (np.where(fixed, 0.0, v) if fixed.any() else v), jacobian
+
+    def run(self, start: Point, scale: Floats | None = None) -> Reading:
         """The most nearly stationary point on the way from `start`."""
-        slopes = _row_lengths(start.jacobian)
-        moved = self.geometry.project(
-            start.x + start.v / np.where(slopes > 0, self.geometry.shared_largest(slopes), np.inf)
-        )
-        self.scale = max(abs(start.x).max(), self._reach(start, moved - start.x)) or 1.0
+        self.origin = start.x
+        self.scale = self._first_scale(start) if scale is None else scale
+        self.ran_away = False
         best = now = self.read(start)
+        damping = 1.0
         # An affine game is solved by one leap, even if gradient play would leave its equilibrium.
-        leap = self._step(now, 1e-10, tries=1) if now.residual else None
-        damping, least, self.ran_away = 1.0, 1e-3, False
+        leap = self._step(now, LEAP_DAMPING, tries=1) if now.residual else None
         if leap and (landed := self.read(leap)).residual < 1e-5 * now.residual:
-            best, now, damping = landed, landed, 1e-10
-        for _ in range(STEPS):
-            if best.residual <= POLISH * self.tolerance or self.systems.work > self.work or damping > 1e16:
+            best = now = landed
+            damping = LEAP_DAMPING
+        least = SETTLED
+        for _ in range(self.most_steps):
+            if best.residual <= POLISH * self.tolerance or self.systems.work > self.work or damping > MOST_DAMPING:
                 break
             point = self._step(now, damping)
-            if point and abs(point.x).max() > FARTHEST * self.scale:
+            if point and abs(point.x - start.x).max() > FARTHEST * self.scale.max():
                 self.ran_away = True
                 break
-            if point and damping <= least:
-                # Actions that run away take ever longer steps. These have settled, so their size can be trusted.
-                least, size = damping, abs(point.x).max()
-                self.scale = max(self.scale, size) if abs(point.x - now.point.x).max() < 1e-3 * size else self.scale
+            if point and damping < least:
+                least = damping
+                self._trust_settled(now.point.x, point.x)
             new = self.read(point) if point else None
             if best.residual <= self.tolerance and not (new and self._improves(new, best)):
                 break
-            if new:
-                now, damping = new, max(damping * min(0.2, max(new.residual / now.residual, 1e-3)), LEAST_DAMPING)
-                best = now if now.residual < best.residual else best
-            else:
+            if new is None:
                 damping *= 8
+                continue
+            progress = new.residual / now.residual
+            damping = max(damping * min(0.2, max(progress, 1e-3)), LEAST_DAMPING)
+            now = new
+            if now.residual < best.residual:
+                best = now
         return best
 
-    def _reach(self, start: Point, move: Floats) -> float:
+    def _trust_settled(self, before: Floats, after: Floats) -> None:
+        """Actions that run away take ever longer steps. Those that have settled have a size that can be trusted."""
+        span = self._span(after)
+        settled = abs(after - before) < SETTLED * span
+        self.scale = self.geometry.shared_largest(np.where(settled, np.maximum(self.scale, span), self.scale))
+
+    def _span(self, x: Floats) -> Floats:
+        """The size of x from its bound, or else from the start. A far origin must not make large errors look small."""
+        bound = self.geometry.reference_bound
+        span = abs(x - np.where(np.isfinite(bound), bound, self.origin))
+        least = max(self.tolerance**0.5, FINEST / self.tolerance)
+        return np.minimum(abs(x), np.maximum(span, least * abs(x)))
+
+    def _first_scale(self, start: Point) -> Floats:
+        """The larger of each coordinate's start and first move, or else the move that the others' would cause."""
+        span = self._span(start.x)
+        known = np.where(span > 0, span, 1.0)
+        slopes = np.fmin(_intrinsic_slopes(start.jacobian), row_lengths(start.jacobian, known) / known)
+        slopes = self.geometry.shared_largest(slopes)
+        steps = np.divide(1.0, slopes, out=np.zeros_like(slopes), where=slopes > TINY)
+        move = self.geometry.project(start.x + steps * start.v) - start.x
+        scale = np.maximum(span, self._reach(start, move, span))
+        if not self.derivatives.dense:
+            scale = np.maximum(scale, ITERATIVE_FLOOR / NEAR_ZERO * np.quantile(scale, 0.99))
+        induced = steps * row_lengths(start.jacobian, scale)
+        scale = np.where(scale > NEAR_ZERO * induced, scale, induced)
+        width = self.geometry.upper - self.geometry.lower
+        scale = np.minimum(np.where(scale > 0, scale, np.inf), width)
+        return self.geometry.shared_largest(np.where((scale > 0) & np.isfinite(scale), scale, 1.0))
+
+    def _reach(self, start: Point, move: Floats, span: Floats) -> Floats:
         """The size of a first move. From a flat start it overshoots, and then would make every error look small."""
-        longest = abs(move).argmax()
-        while 0 < abs(move[longest]) < np.inf:
+        move = np.where(np.isfinite(move), move, 0.0)
+        while (matters := abs(move) > span + TINY).any():
             v = self.derivatives.gradient(start.x + move / 10)
-            if v @ move >= 0 and v[longest] * start.v[longest] >= 0:
+            overshoots = matters & ~(v * np.sign(start.v) >= 0)
+            if not overshoots.any():
                 break
-            move = move / 10
-        return float(abs(move[longest]))
+            move = np.where(overshoots, move / 10, move)
+        return abs(move)
 
     def _improves(self, new: Reading, best: Reading) -> bool:
         """On an exponential the gradient falls with its slope, so progress shows only in the earlier steps."""
-        move = self.geometry.project(new.point.x + best.steps * new.point.v) - new.point.x
-        falls = new.residual < best.residual and abs(move).max() < 0.5 * best.residual * best.size
+        errors = self._errors(new.point, best.slopes)
+        falls = new.residual < best.residual and (errors / best.sizes).max() < 0.5 * best.residual
         return falls or new.residual < 0.9 * best.residual
 
     def read(self, point: Point) -> Reading:
-        size = min(self.scale, max(abs(point.x).max(), 1e-4 * self.scale))
-        slopes = _row_lengths(point.jacobian)
-        reading = self._reading(point, slopes, size)
-        if reading.residual <= self.tolerance and self.geometry.space.constrained:
-            # Beside a pole, such as that of a logarithm, the slope is so steep that any gradient would look small.
-            beside = self.derivatives.at(self.geometry.inward(point.x, 1e-6))[1]
-            slopes = np.fmin(slopes, 1e3 * _row_lengths(beside))
-            residual = max(self._reading(point, slopes, size).residual, self._exchange(point, slopes, size))
-            return Reading(point, reading.steps, size, max(reading.residual, residual))
-        return reading
+        sizes = self.geometry.shared_largest(np.clip(abs(point.x), NEAR_ZERO * self.scale, self.scale))
+        slopes = row_lengths(point.jacobian, sizes) / sizes
+        reading = self._reading(point, slopes, sizes)
+        if reading.residual > self.tolerance or not self.geometry.space.constrained:
+            return reading
+        # Beside a pole, such as that of a logarithm, the slope is so steep that any gradient would look small.
+        inward = np.clip(self.geometry.inside - point.x, -self.scale, self.scale)
+        beside = self.derivatives.at(self.geometry.project(point.x + 1e-6 * inward))[1]
+        slopes = np.fmin(slopes, 1e3 * row_lengths(beside, sizes) / sizes)
+        errors = np.maximum(reading.errors, self._reading(point, slopes, sizes).errors)
+        errors = np.maximum(errors, self._exchanges(point, slopes, sizes))
+        return replace(reading, errors=errors, residual=float((errors / sizes).max()))
 
-    def _reading(self, point: Point, slopes: Floats, size: float) -> Reading:
-        slopes = self.geometry.shared_largest(np.maximum(slopes, 1e-3 * abs(point.v) / size))
-        steps = 1 / np.where(slopes > 1e-300, slopes, slopes.max() or 1.0)
-        move = self.geometry.project(point.x + steps * point.v) - point.x
-        return Reading(point, steps, size, float(abs(move).max() / size))
+    def _reading(self, point: Point, slopes: Floats, sizes: Floats) -> Reading:
+        slopes = self.geometry.shared_largest(np.maximum(slopes, FLAT * abs(point.v) / sizes))
+        errors = self._errors(point, slopes)
+        return Reading(point, sizes, slopes, errors, float((errors / sizes).max()))
 
-    def _exchange(self, point: Point, slopes: Floats, size: float) -> float:
-        """The largest trade with a budget's softest free coordinate, which its one step for all would hide."""
-        largest, slopes = 0.0, np.maximum(slopes, 1e-3 * abs(point.v) / size)
+    def _errors(self, point: Point, slopes: Floats) -> Floats:
+        return abs(self.geometry.step(point.x, point.v / np.maximum(slopes, TINY)))
+
+    def _steps(self, reading: Reading) -> Floats:
+        """Of gradient play. A size that is too large would stall the other coordinates, so it can only lengthen them."""
+        point = reading.point
+        slopes = np.maximum(_intrinsic_slopes(point.jacobian), FLAT * abs(point.v) / reading.sizes)
+        slopes = np.fmin(self.geometry.shared_largest(slopes), reading.slopes)
+        return 1 / np.where(slopes > TINY, slopes, slopes.max() or 1.0)
+
+    def _exchanges(self, point: Point, slopes: Floats, sizes: Floats) -> Floats:
+        """The trades with a budget's softest free coordinate, which its one step for all would hide."""
+        trades = np.zeros_like(sizes)
+        slopes = np.maximum(slopes, FLAT * abs(point.v) / sizes)
         for rows, sets in self.geometry.budgets:
             x, v, slope = point.x[rows], point.v[rows], slopes[rows]
-            free = np.minimum(x - sets.lower, sets.upper - x) > 1e-6 * size
+            free = np.minimum(x - sets.lower, sets.upper - x) > 1e-6 * sizes[rows]
             softest = np.arange(len(x)), np.where(free, slope, np.inf).argmin(axis=1)
-            wanted = (v - v[softest][:, None]) / np.maximum(slope + slope[softest][:, None], 1e-300)
-            moves = abs(np.clip(x + wanted, sets.lower, sets.upper) - x)[free.any(axis=1)]
-            largest = max(largest, float(moves.max(initial=0)) / size)
-        return largest
+            wanted = (v - v[softest][:, None]) / np.maximum(slope + slope[softest][:, None], TINY)
+            trades[rows] = abs(np.clip(x + wanted, sets.lower, sets.upper) - x) * free.any(axis=1, keepdims=True)
+        return trades
 
     def _step(self, start: Reading, damping: float, tries: int = NEWTON_STEPS) -> Point | None:
-        centre, steps, pull = start.point.x, start.steps / (1 + damping), damping / (1 + damping)
+        centre = start.point.x
+        steps = self._steps(start) / (1 + damping)
+        pull = damping / (1 + damping)
+        units = np.maximum(self._span(centre), self.scale)
 
         def target(point: Point) -> tuple[Floats, Floats]:
             y = point.x + steps * point.v - pull * (point.x - centre)
             return y, self.geometry.project(y)
 
-        point: Point | None = start.point
-        y, nearest = target(start.point)
-        first = length(nearest - centre)
+        point = start.point
+        y, nearest = target(point)
+        first = length((nearest - centre) / units)
         for _ in range(tries):
-            assert point is not None
             along = self.geometry.derivative(y, nearest)
             move = self.systems.solve(point.jacobian, steps, pull, along, nearest - point.x)
             if not np.isfinite(move).all():
                 return None
             trial = self.geometry.project(point.x + move)
             # A gradient with a pole on the boundary is still defined just short of it.
-            point = self.point(trial) or self.point(trial + 0.01 * (point.x - trial))
-            if point is None:
+            reached = self.point(trial) or self.point(trial + 0.01 * (point.x - trial))
+            if reached is None:
                 return None
+            point = reached
             y, nearest = target(point)
-            error, moved = length(nearest - point.x), length(point.x - centre)
+            error = length((nearest - point.x) / units)
+            moved = length((point.x - centre) / units)
             # An error that is small beside the move keeps the guarantee; so near the end, any real progress will do.
             if error <= min(0.5 * pull * moved, 0.5 * first) or error + pull * moved <= 0.3 * first:
                 return point
@@ -171,18 +240,15 @@ class Newton:
         return None
 
 
-def _row_lengths(jacobian: Any) -> Floats:
-    lengths = np.sqrt(_row_squares(jacobian))
-    if np.isinf(lengths).any() and hasattr(jacobian, "sum"):  # an infinite slope makes any point look stationary
-        return np.where(np.isinf(lengths), LARGEST * np.sqrt(_row_squares(jacobian / LARGEST)), lengths)
-    return lengths
+def _intrinsic_slopes(jacobian: Any) -> Floats:
+    """Slopes that need no sizes, and scale as each coordinate's own slope does; infinite where there is none.
 
-
-def _row_squares(jacobian: Any) -> Floats:
-    if isinstance(jacobian, np.ndarray):  # a column in small units would otherwise swamp the row
-        squares, units = jacobian * jacobian, balance(abs(jacobian)) ** 2
-        return np.fmin(squares.sum(axis=1), squares @ units / units)
-    if hasattr(jacobian, "sum"):
-        return (jacobian * jacobian).sum(axis=1)
-    probes = np.random.default_rng(0).standard_normal((6, jacobian.shape[1]))
-    return np.mean([(jacobian @ probe) ** 2 for probe in probes], axis=0)
+    Where a coordinate has no slope of its own, as a price has not, it takes the one that the others' replies give it.
+    """
+    if not isinstance(jacobian, np.ndarray):
+        return row_lengths(jacobian, np.ones(jacobian.shape[1]))
+    magnitudes = abs(jacobian)
+    own = magnitudes.diagonal()
+    through_replies = (magnitudes * (magnitudes.T / np.where(own > 0, own, np.inf))).sum(axis=1)
+    slopes = np.where(own > 0, np.sqrt(own) * np.sqrt(through_replies), through_replies)
+    return np.where(slopes > 0, slopes, np.inf)

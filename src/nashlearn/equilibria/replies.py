@@ -1,0 +1,173 @@
+"""Search each player's whole set for its best reply: along rays from its action, then uphill from the best find."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nashlearn.analysis.geometry import Geometry
+from nashlearn.core.checks import Floats
+from nashlearn.equilibria.deviations import Deviations
+from nashlearn.games.game import Game
+from nashlearn.games.quadratic import QuadraticGame
+
+NEAREST = 1e-7  # the first stop of a ray, as a share of the player's own size or of the way to a bound
+CLOSE_DECADES, DECADES = 3, 13  # an endless ray has most stops within the first of its player's size, and all in the second
+SMALL, LARGE = 64, 10_000  # coordinates: up to the first the search is thorough, and beyond the second it is brief
+MOST_AXES = 8
+RANDOM_DIRECTIONS = 6
+CLIMBS = 6
+ROUNDING = 64 * float(np.finfo(float).eps)
+
+Excuse = Callable[[Floats], Floats]  # from moves (trials, n) to the gains (trials, players) that errors could explain
+
+
+@dataclass(frozen=True)
+class Replies:
+    actions: Floats  # each player's best action found against the others' present ones
+    gains: Floats  # NaN for a player who was not examined
+    real: Floats  # whether the gain is more than rounding and the caller's excuse explain
+    undefined: Floats  # whether the player's present utility is NaN
+
+
+class ReplySearch:
+    """`brief` takes few trials, for a game that is costly to evaluate or is searched at many points."""
+
+    def __init__(self, geometry: Geometry, brief: bool = False) -> None:
+        self.geometry = geometry
+        self.players = geometry.game.players
+        self.thorough = geometry.game.dimension <= SMALL and not brief
+        self.stops = _stops(geometry.game, self.thorough)
+        self.scalar = self.players.common_size == 1
+        rays = 2 * len(self.directions(np.ones(self.players.dimension), [np.ones(self.players.dimension)] * 2))
+        self.deviations = Deviations(geometry.game, rays * self.stops)
+
+    def best(
+        self,
+        x: Floats,
+        sizes: Floats,
+        leads: list[Floats],
+        charges: Floats | float = 0.0,
+        excuse: Excuse | None = None,
+        climbs: int = CLIMBS,
+    ) -> Replies:
+        """`sizes` is each coordinate's own scale, and `leads` are moves that promise a gain, such as the gradient."""
+        trials = self._rays(x, self.directions(sizes, leads), np.full(len(self.players), np.inf))
+        before, after = self.deviations.utilities(x, trials)
+        gains = after - before - self.deviations.by_player((trials - x) * charges)
+        rounding = ROUNDING * np.nan_to_num(abs(before), posinf=0.0)
+
+        def beyond_doubt(trials: Floats, gains: Floats) -> Floats:
+            doubt = rounding if excuse is None else rounding + excuse(trials - x)
+            return np.where(gains > doubt, gains, 0.0)
+
+        real = beyond_doubt(trials, gains)
+        actions, best = self._pick(trials, np.where(real.any(axis=0), real, gains), gains)
+        gains_seen = real.any(axis=0)
+        # A peak may stand between two stops, so a rise beyond a valley is climbed even if it is lower than x.
+        foothills = self._foothills(trials, gains, rounding if excuse is None else rounding + excuse(trials - x))
+        climbing = gains_seen | np.isfinite(foothills).any(axis=0)
+        if climbs and climbing.any():
+            foot, height = self._pick(trials, foothills, gains)
+            start = np.where(gains_seen[self.players.owners], actions, foot)
+            peak, top = self._climb(x, start, np.where(gains_seen, best, height), sizes, charges, climbs)
+            higher = climbing & (beyond_doubt(peak[None], top[None])[0] > 0)
+            actions = np.where(higher[self.players.owners], peak, actions)
+            best = np.where(higher, top, best)
+            gains_seen |= higher
+        if self.deviations.integrates and gains_seen.any():
+            best = self.deviations.integrated_finely(x, actions) - self.deviations.by_player((actions - x) * charges)
+            gains_seen = beyond_doubt(actions[None], best[None])[0] > 0
+        actions = np.where((best > 0)[self.players.owners], actions, x)
+        examined = np.isin(np.arange(len(self.players)), self.deviations.examined)
+        best = np.where(examined, np.fmax(best, 0.0), np.nan)
+        return Replies(actions, best, gains_seen, examined & np.isnan(before))
+
+    def directions(self, sizes: Floats, leads: list[Floats], seed: int = 0) -> Floats:
+        """Rows in which each player's largest move is its own size: the leads, its axes and random ones."""
+        if self.scalar:
+            return sizes[None]
+        players = self.players
+        rows = [lead / sizes for lead in leads]
+        if self.thorough or self.geometry.game.black_box:
+            place = np.arange(players.dimension) - players.starts[players.owners]
+            axes = min(players.sizes.max(), MOST_AXES)
+            rows += [(place - seed * axes) % players.sizes[players.owners] == axis for axis in range(axes)]
+        count = RANDOM_DIRECTIONS if self.thorough else 1
+        rows += list(np.random.default_rng(seed).standard_normal((count, players.dimension)))
+        directions = self.geometry.along(np.nan_to_num(np.array(rows, dtype=float), posinf=0.0, neginf=0.0))
+        largest = self._largest(abs(directions))[:, players.owners]
+        return sizes * directions / np.where(largest > 0, largest, 1.0)
+
+    def _rays(self, centre: Floats, directions: Floats, farthest: Floats) -> Floats:
+        """Feasible trials both ways along each direction, ray by ray, to the end of the set or to `farthest`."""
+        directions = np.vstack([directions, -directions])
+        room = np.where(directions > 0, self.geometry.upper, self.geometry.lower) - centre
+        ends = self._largest(np.divide(room, directions, out=np.zeros_like(room), where=directions != 0))
+        lengths = _lengths(np.minimum(ends, farthest), self.stops)
+        trials = centre + lengths[..., self.players.owners] * directions[:, None]
+        return self.geometry.project(trials.reshape(-1, len(centre)))
+
+    def _foothills(self, trials: Floats, gains: Floats, doubt: Floats) -> Floats:
+        """The gains of the trials that are higher than the one before them on their ray, and -inf for the others."""
+        along = gains.reshape(-1, self.stops, len(self.players))
+        rises = np.diff(along, axis=1, prepend=np.inf).reshape(gains.shape)
+        return np.where(rises > doubt + ROUNDING * abs(gains), gains, -np.inf)
+
+    def _climb(
+        self, x: Floats, start: Floats, height: Floats, sizes: Floats, charges: Floats | float, climbs: int
+    ) -> tuple[Floats, Floats]:
+        """Line searches about `start`, which close in as the moves get shorter."""
+        peak = start
+        move = start - x
+        span = self._largest(abs(move) / sizes)
+        for climb in range(climbs):
+            trials = self._rays(peak, self.directions(sizes, [move, peak - x], seed=climb + 1), span)
+            gains = self.deviations.gains(x, trials, charges)
+            found, gain = self._pick(trials, gains, gains)
+            higher = gain > height
+            move = np.where(higher[self.players.owners], found - peak, 0.0)
+            peak = np.where(higher[self.players.owners], found, peak)
+            height = np.where(higher, gain, height)
+            span = np.maximum(2 * self._largest(abs(move) / sizes), span / 4)
+        return peak, height
+
+    def _pick(self, trials: Floats, scores: Floats, gains: Floats) -> tuple[Floats, Floats]:
+        """Each player's part of the trial in which it scores best, and its gain there."""
+        rows = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
+        return trials[rows[self.players.owners], np.arange(trials.shape[1])], gains[rows, np.arange(len(rows))]
+
+    def _largest(self, values: Floats) -> Floats:
+        return values if self.scalar else np.maximum.reduceat(values, self.players.starts, axis=-1)
+
+
+def _stops(game: Game, thorough: bool) -> int:
+    """The number of trials on one ray."""
+    if game.dimension > LARGE:
+        return 4
+    if not thorough or isinstance(game, QuadraticGame):  # a parabola has no second peak
+        return 12
+    return 120 if game.players.common_size == 1 else 24
+
+
+def _lengths(ends: Floats, stops: int) -> Floats:
+    """(rays, stops, players), rising along each ray.
+
+    A set may be far wider than the part that matters, and that part is near the action or near a bound. So the stops
+    spread geometrically from the action, evenly over the ray, and geometrically from its end.
+    """
+    ends = ends[:, None]
+    bounded = np.isfinite(ends)
+    place = np.linspace(-1, 1, stops)[:, None]
+    reach = min(DECADES, max(stops // 2, CLOSE_DECADES))
+    endless = 10 ** (CLOSE_DECADES * place + (reach - CLOSE_DECADES) * place**5)
+    if not bounded.any():
+        return np.broadcast_to(endless, (len(ends), stops, ends.shape[-1]))
+    far = np.where(bounded, ends, 0.0)
+    near = max(NEAREST, 10.0 ** -(stops // 4 + 1)) * np.minimum(far, 1.0)
+    ratio = np.divide(far, near, out=np.ones_like(far), where=near > 0)
+    quarter = stops // 4
+    from_action = near * ratio ** np.linspace(0, 1, stops - 2 * quarter)[:, None]
+    even = far * (np.arange(1, quarter + 1) / (quarter + 1))[:, None]
+    from_end = far * (1 - NEAREST ** (np.arange(1, quarter + 1) / quarter))[:, None]
+    return np.where(bounded, np.sort(np.concatenate([from_action, even, from_end], axis=1), axis=1), endless)
