@@ -27,6 +27,9 @@ class Geometry:
         # Of a user's own set, only the projection and a box around it are known.
         self.others = [(rows, sets) for rows, sets in groups if not _projects_as_ours(sets)]
         self.coupled = [rows for rows, _ in [*self.budgets, *self.balls, *self.others]]
+        self.is_coupled = np.zeros(game.dimension, bool)
+        for rows in self.coupled:
+            self.is_coupled[rows] = True
         self.fixed = self.lower == self.upper
         # The bound from which an action's size is measured; infinite if there is none.
         self.reference_bound = np.where(np.isfinite(self.lower), self.lower, self.upper)

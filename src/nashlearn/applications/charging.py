@@ -1,6 +1,6 @@
 """Vehicle charging: each vehicle buys its energy at prices that rise with the load."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from jax import Array
@@ -15,6 +15,18 @@ from nashlearn.games.sets import Budget
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class ChargingGame(AggregativeGame):
+    """Single schedules hardly matter to a bill, so a vehicle has arrived once it could save next to nothing."""
+
+    utilities_are_costs: ClassVar = True
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("ChargingGame", "AggregativeGame")  # as saved checkpoints know it
 
 
 class Charging(Model):
@@ -43,9 +55,7 @@ class Charging(Model):
         # The Jacobian is -slot * slope * (I + 11') in each slot, which is symmetric, and its norm gives the constant.
         constant = 1 / (day.slot * self.slope * (count + 1))
         sets, shared = Budget(0.0, caps, totals), self._feeder(caps, totals)
-        game = AggregativeGame(
-            utility, totals, slots, actions=sets, shared=shared, names=fleet.names, constant=constant
-        )
+        game = ChargingGame(utility, totals, slots, actions=sets, shared=shared, names=fleet.names, constant=constant)
         super().__init__(game)
 
     def _price(self, charging: Any) -> Any:

@@ -15,9 +15,9 @@ from nashlearn.applications.tntp import read_links, read_trips
 from nashlearn.core.checks import Floats, Integers, number, require_memory, vector, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
+from nashlearn.engine.conclusion import to_result
 from nashlearn.engine.job import Job, Snapshot
 from nashlearn.engine.learn import Interrupted, prepare
-from nashlearn.engine.outcome import to_result
 from nashlearn.engine.progress import progress_bar
 from nashlearn.engine.result import Result
 from nashlearn.engine.simulation import Simulation, allowed_cores
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from nashlearn.analysis.solve import Solution
 
 EXACT = Feedback()
-SETTLED_GAP = 1e-3  # a run with a larger gap is not called converged
 SCOUTING_ROUNDS = 3000  # learning finds nearly all routes, and more cheaply than repeated solves
 MAX_SOLVES = 20
 DRAWN_LINKS = 16
@@ -135,7 +134,7 @@ class Routing(Model):
     def _result(self, job: Job, snapshot: Snapshot, searches: int) -> Result:
         # Read the last round again, so that its residual counts the routes that were found there.
         snapshot = Simulation(self._stage(job, snapshot.round), resume=snapshot).snapshot()
-        result = to_result(self._stage(job, job.rounds), snapshot)
+        result = to_result(self._stage(job, job.rounds), snapshot, self._savings)
         gap = max(map(self.gap, result.actions[result.survivors]), default=np.nan)
         notes = [
             f"The network was searched for shorter routes {searches} times, with noise-free times at the replicas' "
@@ -143,11 +142,15 @@ class Routing(Model):
             f"whole network, the last relative gap is {gap:.2g} in the worst replica.",
             *self._crowding(),
         ]
-        outcome = result.outcome
-        if gap > SETTLED_GAP and outcome in ("converged", "converging"):
-            outcome = "not converging" if self.routes.crowded else "converging"
         others = [note for note in result.notes if note not in self.game.caveats()]
-        return dataclasses.replace(result, outcome=outcome, notes=others + notes)
+        return dataclasses.replace(result, notes=others + notes)
+
+    def _savings(self, actions: Floats) -> Floats:
+        """The share of each pair's travel time that is spent beyond its shortest route in the whole network."""
+        times = self.roads.times.at(self.routes.link_flows(actions))
+        spent = (actions * (self.routes.uses @ times)).reshape(len(self.game.players), -1).sum(axis=1)
+        least = self.roads.trips.demand * self.roads.shortest(times)[0]
+        return np.divide(np.maximum(spent - least, 0.0), spent, out=np.zeros_like(spent), where=spent > 0)
 
     def _crowding(self) -> list[str]:
         crowded = self.routes.crowded

@@ -60,6 +60,7 @@ class Checkpoint:
             data["actions"].values,
             data["failures"].values,
             [data[f"state_{index}"].values for index in range(header["states"])],
+            dict(zip(data["landmark"].values.tolist(), data["trail"].values, strict=True)) if "trail" in data else {},
         )
         if not self.identity.accounts_for(snapshot, header["identity"]):
             raise self._refusal("comes from another run. It holds results that this game and learner do not give.")
@@ -80,15 +81,17 @@ class Checkpoint:
             name: (("replica", *(f"{name}_axis{axis}" for axis in range(1, values.ndim))), values)
             for name, values in arrays.items()
         }
+        coordinates = {"round": snapshot.at}
+        if snapshot.trail:
+            variables["trail"] = ("landmark", "watched", "actions_axis1"), np.array(list(snapshot.trail.values()))
+            coordinates["landmark"] = np.array(list(snapshot.trail))
         header = {
             "identity": self.identity.written(snapshot.round),
             "rounds": self.job.rounds,
             "states": len(snapshot.carry),
         }
         try:
-            netcdf.write(
-                self.path, xr.Dataset(variables, {"round": snapshot.at}, netcdf.attributes("checkpoint", header))
-            )
+            netcdf.write(self.path, xr.Dataset(variables, coordinates, netcdf.attributes("checkpoint", header)))
         except OSError as error:
             warnings.warn(f"Could not save the checkpoint {self.path}: {error.strerror}.", stacklevel=2)
         self.next_save = time.monotonic() + max(INTERVAL_SECONDS, (time.monotonic() - began) / COST_SHARE)

@@ -14,8 +14,8 @@ import numpy as np
 from nashlearn.core import netcdf
 from nashlearn.core.contents import contents, files_read
 from nashlearn.core.pytree import fingerprint, in_float64
+from nashlearn.engine.conclusion import describe
 from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.outcome import describe
 from nashlearn.engine.simulation import Simulation, job_profile, simulate
 from nashlearn.engine.tiles import Tiling
 from nashlearn.games.black_box import BlackBoxGame, Ticket

@@ -8,6 +8,7 @@ import numpy as np
 
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.engine.loop import Setup
+from nashlearn.engine.trail import Trail
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Job:
     seed: int
     noise_on_device: bool = False
     notes: list[str] = field(default_factory=list)
+    landmarks: Integers = field(default_factory=lambda: np.zeros(0, np.int64))  # the rounds that leave a trail
 
     @property
     def rounds(self) -> int:
@@ -42,6 +44,7 @@ class Snapshot:
     actions: Floats
     failures: Integers  # for each replica the round, the coordinate, and 1 if it was NaN; or -1 three times
     carry: list[Any]
+    trail: Trail = field(default_factory=dict)
 
     @property
     def round(self) -> int:
@@ -50,7 +53,9 @@ class Snapshot:
     def of(self, replicas: range) -> "Snapshot":
         rows = slice(replicas.start, replicas.stop)
         records = {name: values[rows] for name, values in self.records.items()}
-        return Snapshot(self.at, records, self.actions[rows], self.failures[rows], [leaf[rows] for leaf in self.carry])
+        carry = [leaf[rows] for leaf in self.carry]
+        trail = {k: iterates[rows] for k, iterates in self.trail.items()}
+        return Snapshot(self.at, records, self.actions[rows], self.failures[rows], carry, trail)
 
     @staticmethod
     def join(parts: "list[Snapshot]") -> "Snapshot":
@@ -60,4 +65,5 @@ class Snapshot:
             np.concatenate([part.actions for part in parts]),
             np.concatenate([part.failures for part in parts]),
             [np.concatenate(leaves) for leaves in zip(*(part.carry for part in parts), strict=True)],
+            {k: np.concatenate([part.trail[k] for part in parts]) for k in parts[0].trail},
         )

@@ -14,15 +14,16 @@ from nashlearn.core.files import PathLike
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.shipping import as_executor
 from nashlearn.engine.checkpoint import Checkpoint
+from nashlearn.engine.conclusion import to_result
 from nashlearn.engine.defaults import choose
 from nashlearn.engine.job import Job
 from nashlearn.engine.loop import Setup
-from nashlearn.engine.outcome import to_result
 from nashlearn.engine.progress import progress_bar
 from nashlearn.engine.records import Wanted, build_records, recorded_rounds
 from nashlearn.engine.remote import RemoteSimulation
 from nashlearn.engine.result import Result
 from nashlearn.engine.simulation import Simulation, allowed_cores
+from nashlearn.engine.trail import landmark_rounds
 from nashlearn.games.game import Game, Playable, as_game
 from nashlearn.games.noise import Feedback, as_feedback
 from nashlearn.games.priced import PricedFeedback, PricedGame
@@ -143,9 +144,10 @@ def prepare(
             "Shared limits are learnt as prices, which picks the variational equilibrium: all players face the same "
             "prices. The priced game is in general not co-coercive, so no bound is claimed."
         )
+    landmarks = landmark_rounds(rounds, game.dimension, on_default_grid=at is None)
     records, at = build_records(record, game, start), recorded_rounds(at, rounds)
     learner, reasons = choose(game, learner, feedback, start, rounds, seed)
     if learner.feedback != feedback.kind:
         raise InputError(f"{learner} learns from {learner.feedback}s, but noise {feedback} gives {feedback.kind}s.")
     setup = Setup(game, feedback, learner.placed(game), records)
-    return Job(setup, start, at, replicas, seed, jax.default_backend() != "cpu", notes + reasons)
+    return Job(setup, start, at, replicas, seed, jax.default_backend() != "cpu", notes + reasons, landmarks)

@@ -17,12 +17,14 @@ from nashlearn.core.programs import Program
 from nashlearn.core.pytree import Pytree, is_key
 from nashlearn.core.tracing import survey
 from nashlearn.core.vectorise import ELEMENTWISE, across_replicas, is_long_product
+from nashlearn.engine import trail
 from nashlearn.engine.philox import ROUNDS_PER_CALL
 from nashlearn.engine.records import Record
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner, Turn
 
+ITERATES = "the iterates"  # no record can have this name
 LIMIT = 1e100  # an action beyond this has diverged; its square still fits a float
 
 # XLA's CPU settings: wide vectors, and no library call for small sums.
@@ -151,7 +153,7 @@ class Block(NamedTuple):
 
 class Advance(NamedTuple):
     carry: Carry
-    values: dict[str, Array]  # the records read on the way
+    values: dict[str, Array]  # the records read on the way and, for a small game, the first replicas' iterates
     iterate: Array
     sound: Array  # for each replica, whether its iterate is finite and below the limit
     touched: Array  # see `_rounds`
@@ -186,9 +188,12 @@ def _advance(setup: Setup, carry: Carry, block: Block, fuse: bool) -> Advance:
     kernels = not fuse and jax.default_backend() == "cpu"
 
     def read(carry: Carry, k: Array) -> dict[str, Array]:
-        return across_replicas(
+        values = across_replicas(
             lambda shared, carry: shared[0].read(carry, shared[1]), (setup, k), carry, kernels=kernels
         )
+        if setup.game.dimension <= trail.SMALL:
+            values[ITERATES] = across_replicas(Setup.iterate, setup, carry)[:, : trail.MOST_WATCHED]
+        return values
 
     def segment(j: Array, state: tuple[Carry, Any, Array]) -> tuple[Carry, Any, Array]:
         played = jax.jit(_rounds, static_argnames="kernels")(setup, state[0], block, edges[j], edges[j + 1], kernels)

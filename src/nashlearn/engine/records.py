@@ -17,7 +17,16 @@ from nashlearn.games.scales import residual_step
 
 PER_DECADE = 20
 RESERVED = (
-    *("actions", "status", "failed_round", "failed_player", "squared_residual", "prices", "violation"),
+    *(
+        "actions",
+        "status",
+        "failed_round",
+        "failed_player",
+        "final_distance",
+        "squared_residual",
+        "prices",
+        "violation",
+    ),
     *("replica", "round", "coordinate", "player", "owner", "name"),
 )
 
@@ -41,10 +50,8 @@ class Residual(Record):
     step: float
 
     def read(self, total: Any, game: Game, x: Array, k: Array) -> Array:
-        v = game.field(x)
-        if game.space.constrained:
-            v = (game.space.project(x + self.step * v) - x) / self.step
-        return v @ v
+        residual = game.space.natural_residual(x, game.field(x), self.step)
+        return residual @ residual
 
 
 class Action(Record):

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from nashlearn.core import netcdf
 from nashlearn.core.checks import Floats, Integers, floats
+from nashlearn.core.deferred import Deferred
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
+from nashlearn.engine.outcomes.verdict import Failure, Outcome, Verdict, list_failures
 from nashlearn.engine.statistics import WITHHELD, Estimate, Rate, estimate, estimate_curve, fit_rate, local_rates
 from nashlearn.games.players import Players
 from nashlearn.learners.learner import Learner
@@ -19,25 +21,8 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
 
-EXPLANATIONS = {
-    "diverged": "diverged in round {round:,}: the action of {player} passed 1e100",
-    "undefined": "became undefined (NaN) in round {round:,}, first for {player}",
-    "moving away": "is moving away from equilibrium at round {round:,}, {player} most of all",
-}
 BY_COORDINATE = ("path", "average_action")
 SQUARES = ("squared_residual", "time_average", "average_residual")
-
-
-@dataclass(frozen=True)
-class Failure:
-    replica: int
-    kind: str
-    round: int
-    player: int
-    label: str
-
-    def __str__(self) -> str:
-        return f"replica {self.replica} {EXPLANATIONS[self.kind].format(round=self.round, player=self.label)}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,11 +32,11 @@ class Result:
     rounds: Integers  # the recorded rounds
     records: dict[str, Floats]  # each (replicas, recorded, ...)
     actions: Floats  # (replicas, n): the last iterate
-    status: NDArray[np.str_]  # for each replica "ok", "diverged", "undefined" or "moving away"
-    failures: list[Failure]
+    survivors: NDArray[np.bool_]  # which replicas stayed finite
     players: Players
-    outcome: str  # "converged", "converging", "levelled off", "not converging" or "failed"
     settings: dict[str, Any]  # with the seed and the versions
+    find_failures: Deferred[list[Failure]]
+    find_verdict: Deferred[Verdict]
     notes: list[str] = field(default_factory=list)  # what was chosen and why, and what limits the result
     learner: Learner | None = None  # with every setting filled in; a loaded result has only its text in `settings`
 
@@ -87,9 +72,32 @@ class Result:
         return self.records["prices"][:, -1]
 
     @property
-    def survivors(self) -> NDArray[np.bool_]:
-        """Which replicas stayed finite."""
-        return np.isin(self.status, ("ok", "moving away"))
+    def failures(self) -> list[Failure]:
+        """The replica, kind, round and player of each failure."""
+        return self.find_failures()
+
+    @property
+    def status(self) -> NDArray[np.str_]:
+        """For each replica "ok", "diverged", "undefined" or "moving away"."""
+        status = np.full(len(self.survivors), "ok", "U16")
+        for failure in self.failures:
+            status[failure.replica] = failure.kind
+        return status
+
+    @property
+    def outcome(self) -> Outcome:
+        """One of "converged", "converging", "levelled off", "not converging" and "failed"."""
+        return self.find_verdict().outcome
+
+    @property
+    def explanation(self) -> str:
+        """Which player or limit is off, by how much, what to try, and what the outcome rests on."""
+        return self.find_verdict().explanation
+
+    @property
+    def distance(self) -> Floats:
+        """(replicas,): from the last iterate to the nearest equilibrium found; NaN where none is."""
+        return self.find_verdict().distance
 
     def _values(self, name: str, survivors: bool) -> Floats:
         return self[name][self.survivors] if survivors else self[name]
@@ -157,6 +165,7 @@ class Result:
         for failure in self.failures:
             where[:, failure.replica] = failure.round, failure.player
         by_replica = {"status": self.status, "failed_round": where[0], "failed_player": where[1]}
+        by_replica["final_distance"] = self.distance
         return {
             **{name: (dimensions(name), values) for name, values in self.records.items()},
             "actions": (("replica", "coordinate"), self.actions),
@@ -172,7 +181,8 @@ class Result:
         return known | ({"name": ("player", np.array(self.players.names, dtype=object))} if self.players.names else {})
 
     def header(self) -> dict[str, Any]:
-        return {"settings": self.settings, "outcome": self.outcome, "notes": self.notes, "records": [*self.records]}
+        verdict = {"outcome": self.outcome, "explanation": self.explanation}
+        return {"settings": self.settings, **verdict, "notes": self.notes, "records": [*self.records]}
 
     def to_xarray(self) -> "xr.Dataset":
         import xarray as xr
@@ -188,10 +198,14 @@ class Result:
         settings, last = self.settings, self.mean(survivors=True)
         lines = {"game": settings["game"], "learner": settings["learner"], "noise": settings["noise"]}
         lines["run"] = f"{self.rounds[-1]:,} rounds, {len(self.status):,} replicas, seed {settings['seed']}"
-        lines["outcome"] = self.outcome
+        lines["outcome"] = str(self.outcome)
         if self.failures:
-            first = min(self.failures, key=lambda failure: failure.round)
-            lines["outcome"] = f"{len(self.failures):,} of {len(self.status):,} replicas FAILED; {first}"
+            lines["outcome"] = f"{len(self.failures):,} of {len(self.status):,} replicas FAILED"
+        if self.explanation:
+            lines["why"] = self.explanation
+        if (known := self.distance[np.isfinite(self.distance)]).size:
+            over = f" (root mean square over {len(known):,} replicas)" if len(known) > 1 else ""
+            lines["distance"] = f"{np.hypot.reduce(known) / len(known) ** 0.5:.3g} to the nearest equilibrium{over}"
         if count := int(self.survivors.sum()):
             over = "" if count == len(self.status) else f", over the {count:,} survivors only"
             band = f" (95%: {last.low[-1]:.3g} to {last.high[-1]:.3g})" if last.high[-1] > last.low[-1] else ""
@@ -219,25 +233,20 @@ def load(path: PathLike) -> Result:
 
 def from_arrays(arrays: Mapping[str, Any], header: dict[str, Any]) -> Result:
     """A result from its variables, coordinates and header."""
-    players, status = Players(np.bincount(arrays["owner"]), arrays.get("name")), arrays["status"].astype(str)
+    players = Players(np.bincount(arrays["owner"]), arrays.get("name"))
+    status = arrays["status"].astype(str)
+    failures = list_failures(status, arrays["failed_round"], arrays["failed_player"], players)
+    # Files of release 0.1 hold neither an explanation nor a distance.
+    distance = arrays["final_distance"] if "explanation" in header else np.full(len(status), np.nan)
+    verdict = Verdict(Outcome(header["outcome"]), distance, header.get("explanation", ""))
     return Result(
         rounds=arrays["round"],
         records={name: arrays[name] for name in header["records"]},
         actions=arrays["actions"],
-        status=status,
-        failures=list_failures(status, arrays["failed_round"], arrays["failed_player"], players),
+        survivors=np.isin(status, ("ok", "moving away")),
         players=players,
-        outcome=header["outcome"],
+        find_failures=Deferred.known(failures),
+        find_verdict=Deferred.known(verdict),
         settings=header["settings"],
         notes=header["notes"],
     )
-
-
-def list_failures(status: NDArray[np.str_], rounds: Integers, owners: Integers, players: Players) -> list[Failure]:
-    """One entry for each replica that is not "ok". An owner past the last player stands for the prices."""
-
-    def label(owner: int) -> str:
-        return players.label(owner) if owner < len(players) else "the prices of the shared limits"
-
-    failed = np.flatnonzero(status != "ok").tolist()
-    return [Failure(i, str(status[i]), int(rounds[i]), int(owners[i]), label(owners[i])) for i in failed]

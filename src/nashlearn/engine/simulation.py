@@ -17,6 +17,7 @@ from nashlearn.engine import loop
 from nashlearn.engine.job import Job, Snapshot
 from nashlearn.engine.philox import ROUNDS_PER_CALL
 from nashlearn.engine.tiles import Runner, Tile, Tiling
+from nashlearn.engine.trail import watched_replicas
 
 STAGE_SECONDS = 0.25
 FIRST_STAGE_WORK = 3e8
@@ -48,6 +49,9 @@ class Simulation:
             "Use fewer replicas, record less, or give fewer rounds in at=.",
         )
         self.records = {name: np.full((count, len(job.at), *shape), np.nan) for name, shape in shapes.items()}
+        watched = np.clip(watched_replicas(job.x0.size) - self.replicas.start, 0, count)
+        self.trail = np.full((len(job.landmarks), watched, job.x0.size), np.nan)
+        self.lost = job.landmarks <= (resume.round if resume else 0)  # passed before this simulation, and not kept
         if resume is None:
             carry = [np.broadcast_to(leaf, (count, *leaf.shape)) for leaf in map(np.asarray, leaves)]
             failures = np.full((count, 3), -1)
@@ -56,6 +60,10 @@ class Simulation:
             _, ours, theirs = np.intersect1d(job.at, resume.at, return_indices=True)
             for name, rows in self.records.items():
                 rows[:, ours] = resume.records[name][:, theirs]
+            for place, k in enumerate(job.landmarks.tolist()):
+                if k in resume.trail:
+                    self.trail[place] = resume.trail[k]
+                    self.lost[place] = False
 
         width, tiles = self.runner.tiling.width, []
         for row in range(0, count, width):
@@ -98,7 +106,7 @@ class Simulation:
     def _advance(self, tile: Tile, begin: int, end: int) -> Tile:
         row = tile.first - self.replicas.start
         out = {name: rows[row : row + len(tile.failures)] for name, rows in self.records.items()}
-        return self.runner.advance(tile, begin, end, out)
+        return self.runner.advance(tile, begin, end, out, self.trail[:, row : row + len(tile.failures)])
 
     @in_float64
     def snapshot(self) -> Snapshot:
@@ -115,7 +123,9 @@ class Simulation:
             rows[:, -1] = joined([each[name] for each in values])
         leaves = zip(*(jax.tree.leaves(tile.carry) for tile in tiles), strict=True)
         carry = [joined([np.moveaxis(np.asarray(part), -1, 0) for part in parts]) for parts in leaves]
-        return Snapshot(at, records, joined(list(actions)), joined([tile.failures for tile in tiles]), carry)
+        passed = np.flatnonzero((self.job.landmarks <= k) & ~self.lost)
+        trail = {int(self.job.landmarks[place]): self.trail[place] for place in passed}
+        return Snapshot(at, records, joined(list(actions)), joined([tile.failures for tile in tiles]), carry, trail)
 
 
 @jax.jit

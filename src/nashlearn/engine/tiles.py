@@ -14,6 +14,7 @@ from nashlearn.core.vectorise import SHORT_PRODUCT
 from nashlearn.engine import loop, philox
 from nashlearn.engine.job import Job
 from nashlearn.engine.loop import Block, Carry, Profile
+from nashlearn.engine.trail import SMALL
 
 BLOCK_NORMALS = 2**21
 BLOCK_ROUNDS = 2**15
@@ -77,19 +78,29 @@ class Runner:
         self.job, self.tiling = job, tiling
         self.setup = loop.place(job.setup)
         self.compiled = loop.compiled(tiling.fuse)
+        # A block ends at each landmark whose iterate the loop does not hand back by itself.
+        pauses = job.landmarks
+        if job.setup.game.dimension <= SMALL:
+            pauses = pauses[job.at[np.searchsorted(job.at, pauses).clip(max=len(job.at) - 1)] != pauses]
+        self.pauses = np.append(pauses, np.iinfo(np.int64).max)
         self.stop = threading.Event()
         self._local = threading.local()
 
-    def advance(self, tile: Tile, begin: int, end: int, out: dict[str, Floats]) -> Tile:
-        """The tile at round `end`. Records after `begin` go into `out`, which has the tile's replicas as rows."""
+    def advance(self, tile: Tile, begin: int, end: int, out: dict[str, Floats], trail: Floats) -> Tile:
+        """The tile at round `end`. What it passes after `begin` is written down, with its replicas as rows:
+        the records in `out`, and the iterates of those that are watched in `trail` (landmarks, rows, n)."""
         at, tiling = self.job.at, self.tiling
         while begin < end and not self.stop.is_set() and (tile.failures[:, 0] < 0).any():
             until = min(end, begin - begin % philox.ROUNDS_PER_CALL + tiling.block)
+            if trail.size:
+                until = min(until, int(self.pauses[np.searchsorted(self.pauses, begin, side="right")]))
             low, high = np.searchsorted(at, (begin, until), side="right").tolist()
             if high - low > tiling.reads:
                 high = low + tiling.reads
                 until = int(at[high - 1])
-            carry, values, _, sound = self._run(tile, begin, until, at[low:high])
+            carry, values, x, sound = self._run(tile, begin, until, at[low:high])
+            if trail.size:
+                self._leave_trail(trail, begin, until, at[low:high], values, x)
             for name, rows in out.items() if high > low else ():
                 rows[:, low:high] = np.moveaxis(np.asarray(values[name])[: high - low], -1, 0)[: len(rows)]
             if (broken := ~sound & (tile.failures[:, 0] < 0)).any():
@@ -98,10 +109,21 @@ class Runner:
             tile, begin = tile._replace(carry=carry), until
         return tile
 
+    def _leave_trail(self, trail: Floats, begin: int, end: int, reads: Integers, values: Any, x: Any) -> None:
+        landmarks, rows = self.job.landmarks, trail.shape[1]
+        first, last = np.searchsorted(landmarks, (begin, end), side="right").tolist()
+        if last > first and landmarks[last - 1] == end:
+            last -= 1
+            trail[last] = np.asarray(x).T[:rows]
+        if last > first:
+            iterates = np.asarray(values[loop.ITERATES])[np.searchsorted(reads, landmarks[first:last])]
+            trail[first:last] = iterates[..., :rows].swapaxes(1, 2)
+
     def read(self, tile: Tile, k: int) -> tuple[dict[str, Floats], Floats]:
         """The records and the iterate of a tile that is at round k, with replicas first."""
         _, values, x, _ = self._run(tile, k, k, np.array([k]))
-        return {name: np.moveaxis(np.asarray(rows)[0], -1, 0) for name, rows in values.items()}, np.asarray(x).T
+        records = {name: np.moveaxis(np.asarray(values[name])[0], -1, 0) for name in self.job.setup.records}
+        return records, np.asarray(x).T
 
     def _locate(self, tile: Tile, begin: int, end: int, suspects: Any) -> None:
         """Find by bisection the round in which each suspect broke. Sound runs so pay for no check in their rounds."""

@@ -12,7 +12,10 @@ from nashlearn.games.game import Game
 from nashlearn.games.quadratic import QuadraticGame
 
 NEAREST = 1e-7  # the first stop of a ray, as a share of the player's own size or of the way to a bound
-CLOSE_DECADES, DECADES = 3, 13  # an endless ray has most stops within the first of its player's size, and all in the second
+CLOSE_DECADES, DECADES = (
+    3,
+    13,
+)  # an endless ray has most stops within the first of its player's size, and all in the second
 SMALL, LARGE = 64, 10_000  # coordinates: up to the first the search is thorough, and beyond the second it is brief
 MOST_AXES = 8
 RANDOM_DIRECTIONS = 6
@@ -27,7 +30,12 @@ class Replies:
     actions: Floats  # each player's best action found against the others' present ones
     gains: Floats  # NaN for a player who was not examined
     real: Floats  # whether the gain is more than rounding and the caller's excuse explain
-    undefined: Floats  # whether the player's present utility is NaN
+    utilities: Floats  # the present ones
+
+    @property
+    def undefined(self) -> Floats:
+        """Whether the player was examined, and its present utility is NaN."""
+        return np.isnan(self.utilities) & ~np.isnan(self.gains)
 
 
 class ReplySearch:
@@ -81,7 +89,7 @@ class ReplySearch:
         actions = np.where((best > 0)[self.players.owners], actions, x)
         examined = np.isin(np.arange(len(self.players)), self.deviations.examined)
         best = np.where(examined, np.fmax(best, 0.0), np.nan)
-        return Replies(actions, best, gains_seen, examined & np.isnan(before))
+        return Replies(actions, best, gains_seen, before)
 
     def directions(self, sizes: Floats, leads: list[Floats], seed: int = 0) -> Floats:
         """Rows in which each player's largest move is its own size: the leads, its axes and random ones."""
@@ -90,20 +98,27 @@ class ReplySearch:
         players = self.players
         rows = [lead / sizes for lead in leads]
         if self.thorough or self.geometry.game.black_box:
-            place = np.arange(players.dimension) - players.starts[players.owners]
-            axes = min(players.sizes.max(), MOST_AXES)
-            rows += [(place - seed * axes) % players.sizes[players.owners] == axis for axis in range(axes)]
+            rows += list(np.roll(self.axes(np.ones_like(sizes)), -seed * MOST_AXES, axis=0)[:MOST_AXES])
         count = RANDOM_DIRECTIONS if self.thorough else 1
         rows += list(np.random.default_rng(seed).standard_normal((count, players.dimension)))
-        directions = self.geometry.along(np.nan_to_num(np.array(rows, dtype=float), posinf=0.0, neginf=0.0))
-        largest = self._largest(abs(directions))[:, players.owners]
-        return sizes * directions / np.where(largest > 0, largest, 1.0)
+        return sizes * self._feasible_units(np.nan_to_num(np.array(rows), posinf=0.0, neginf=0.0))
+
+    def axes(self, sizes: Floats) -> Floats:
+        """Row j moves every player's coordinate j by its size, and the others only as a total requires."""
+        players = self.players
+        place = np.arange(players.dimension) - players.starts[players.owners]
+        return sizes * self._feasible_units(1.0 * (place == np.arange(players.sizes.max())[:, None]))
+
+    def _feasible_units(self, directions: Floats) -> Floats:
+        directions = self.geometry.along(directions)
+        largest = self.largest(abs(directions))[:, self.players.owners]
+        return directions / np.where(largest > 0, largest, 1.0)
 
     def _rays(self, centre: Floats, directions: Floats, farthest: Floats) -> Floats:
         """Feasible trials both ways along each direction, ray by ray, to the end of the set or to `farthest`."""
         directions = np.vstack([directions, -directions])
         room = np.where(directions > 0, self.geometry.upper, self.geometry.lower) - centre
-        ends = self._largest(np.divide(room, directions, out=np.zeros_like(room), where=directions != 0))
+        ends = self.largest(np.divide(room, directions, out=np.zeros_like(room), where=directions != 0))
         lengths = _lengths(np.minimum(ends, farthest), self.stops)
         trials = centre + lengths[..., self.players.owners] * directions[:, None]
         return self.geometry.project(trials.reshape(-1, len(centre)))
@@ -120,7 +135,7 @@ class ReplySearch:
         """Line searches about `start`, which close in as the moves get shorter."""
         peak = start
         move = start - x
-        span = self._largest(abs(move) / sizes)
+        span = self.largest(abs(move) / sizes)
         for climb in range(climbs):
             trials = self._rays(peak, self.directions(sizes, [move, peak - x], seed=climb + 1), span)
             gains = self.deviations.gains(x, trials, charges)
@@ -129,7 +144,7 @@ class ReplySearch:
             move = np.where(higher[self.players.owners], found - peak, 0.0)
             peak = np.where(higher[self.players.owners], found, peak)
             height = np.where(higher, gain, height)
-            span = np.maximum(2 * self._largest(abs(move) / sizes), span / 4)
+            span = np.maximum(2 * self.largest(abs(move) / sizes), span / 4)
         return peak, height
 
     def _pick(self, trials: Floats, scores: Floats, gains: Floats) -> tuple[Floats, Floats]:
@@ -137,7 +152,8 @@ class ReplySearch:
         rows = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
         return trials[rows[self.players.owners], np.arange(trials.shape[1])], gains[rows, np.arange(len(rows))]
 
-    def _largest(self, values: Floats) -> Floats:
+    def largest(self, values: Floats) -> Floats:
+        """Over each player's coordinates, along the last axis."""
         return values if self.scalar else np.maximum.reduceat(values, self.players.starts, axis=-1)
 
 

@@ -1,11 +1,13 @@
 """Games whose payoffs come from plain Python, such as a simulator. Compiled code calls back to it."""
 
 import itertools
+import pickle
 import threading
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Unpack
 
+import cloudpickle
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -191,6 +193,14 @@ class BlackBoxGame(Game):
 
     def utilities(self, x: Any) -> Floats:
         return self._calls(vector(x, "x", self.dimension), 1)[0]
+
+    def frozen(self) -> "BlackBoxGame":
+        """A copy that later changes to the function's variables do not reach; itself if it cannot be copied."""
+        try:
+            functions = pickle.loads(cloudpickle.dumps(self.caller.functions))
+        except Exception:  # a user's object may refuse in any way
+            return self
+        return self.replace(caller=Caller(functions, len(self.players)))
 
     def play(self, x: Floats, seed: int) -> Floats:
         """The payoffs at x, with the draws that this seed gives."""

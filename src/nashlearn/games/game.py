@@ -42,6 +42,7 @@ class Game(Pytree):
     random: bool
     static: ClassVar[tuple[str, ...]] = ("random",)
     host: ClassVar[tuple[str, ...]] = ("constant",)
+    utilities_are_costs: ClassVar[bool] = False  # whether each is minus a whole cost, so that its size means something
     black_box: ClassVar[bool] = False  # whether it has payoffs but no derivatives
 
     def __init__(self, sizes: Any, *, random: bool = False, **options: Unpack[Options]) -> None:

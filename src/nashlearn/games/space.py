@@ -16,6 +16,7 @@ from nashlearn.games.players import Players
 from nashlearn.games.sets import ActionSet, Box
 
 Actions = ActionSet | Sequence[ActionSet | None] | None
+VISIBLE_MOVE = 1e-10  # of an action; rounding leaves six digits of such a move
 
 
 class Group(Pytree):
@@ -70,6 +71,18 @@ class ActionSpace(Pytree):
             start = end
         joined = jnp.concatenate(parts)
         return joined if self.order is None else joined[self.order]
+
+    def natural_residual(self, x: Array, v: Array, step: float) -> Array:
+        """(project(x + step v) - x) / step, in JAX, without losing a move that is tiny beside x."""
+        if not self.groups:
+            return v
+        if self.is_box:
+            box: Any = self.groups[0].sets
+            return Box().replace(lower=(box.lower - x) / step, upper=(box.upper - x) / step).project(v[None])[0]
+        size, push = self.players.sum(abs(x)), self.players.sum(abs(v))
+        least = jnp.where(push > 0, VISIBLE_MOVE * size / push, 0.0)
+        steps = self.players.spread(jnp.where(least > step, least, step))
+        return (self.project(x + steps * v) - x) / steps
 
     @in_float64
     def nearest(self, x: Any) -> Floats:

@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 
 from nashlearn.core.checks import Floats
-from nashlearn.engine.outcome import CLOSE, CONVERGED
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
 from nashlearn.reports.page import Tone
@@ -14,16 +13,9 @@ from nashlearn.reports.text import counted, shown
 MAX_LISTED = 8
 VERDICTS: dict[str, tuple[str, Tone]] = {
     "converged": ("Learning converged within {rounds}.", "good"),
-    "converging": (
-        "Learning has not yet converged after {rounds}: it may need more rounds, or other steps.",
-        "doubtful",
-    ),
-    "levelled off": (
-        "Learning levelled off within {rounds}, at a residual that is small or that noise may explain. Steps that "
-        "decay could lower it.",
-        "doubtful",
-    ),
-    "not converging": ("Learning did not converge in {rounds}, and is making no progress.", "bad"),
+    "converging": ("Learning has not yet converged after {rounds}, but is on its way.", "doubtful"),
+    "levelled off": ("Learning levelled off within {rounds}, short of an equilibrium.", "doubtful"),
+    "not converging": ("Learning did not converge in {rounds}, and is not on its way to.", "bad"),
     "failed": ("Learning failed in {failed} of {replicas}: {kinds}.", "bad"),
 }
 KINDS = {"undefined": "became undefined", "moving away": "moved away from equilibrium"}
@@ -41,9 +33,10 @@ def answer(game: Game, result: Result) -> tuple[str, Tone]:
             kinds=" and ".join(f"{count:,} {kind}" for kind, count in kinds.items()),
         )
     ]
+    sentences += filter(None, [result.explanation])
     ends = result.actions[result.survivors]
     if not len(ends):
-        return f"{sentences[0]} No replica stayed finite, so there is no last action to report.", tone
+        return f"{' '.join(sentences)} No replica stayed finite, so there is no last action to report.", tone
     if len(ends) < len(result.status):
         sentences.append(f"What follows describes only the {counted(len(ends), 'replica')} that stayed finite.")
     sentences += [_where(result, ends), _residual(result)]
@@ -59,15 +52,7 @@ def answer(game: Game, result: Result) -> tuple[str, Tone]:
 
 
 def basis(result: Result) -> str:
-    rule = (
-        f" Converged means that the squared residual ended below {CONVERGED:g} of its start or at rounding error, or "
-        f"else far below the variance of the noise and either below {CLOSE:g} of its start or near the least that the "
-        "noise allows."
-    )
-    return (
-        f"simulated, with {counted(len(result.status), 'replica')}.{rule * (result.outcome == 'converged')} A point "
-        "with residual 0 is a Nash equilibrium if each utility is concave in the player's own action."
-    )
+    return f"simulated, with {counted(len(result.status), 'replica')}."
 
 
 def _where(result: Result, ends: Floats) -> str:

@@ -98,4 +98,6 @@ def solve(game: Playable, x0: Any = None, tolerance: float = 1e-8) -> Solution:
         raise InputError(f"tolerance is relative, so it must be below 1, not {tolerance:g}.")
     found = EquilibriumSearch(game, tolerance).run(game.space.start(x0))
     solved = found.reason is None
-    return Solution(solved, found.actions, found.residual, found.gains, found.prices, found.reason, game, tolerance, found)
+    return Solution(
+        solved, found.actions, found.residual, found.gains, found.prices, found.reason, game, tolerance, found
+    )

@@ -34,9 +34,14 @@ class EquilibriumSet:
     def dimension(self) -> int:
         return self.basis.shape[1]
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether no constraint cuts it off."""
+        return not self.geometry.space.constrained and self.geometry.game.shared is None
+
     def nearest(self, x: Floats) -> Floats:
-        z, geometry = (x - self.point) @ self.basis, self.geometry
-        if self.dimension and z.any() and (geometry.space.constrained or geometry.game.shared):
+        z = (x - self.point) @ self.basis
+        if self.dimension and z.any() and not self.is_flat:
             z = self._feasible(z)
         return self.point + self.basis @ z
 

@@ -62,10 +62,10 @@ class EquilibriumSearch:
         self.priced: PricedGame | None = None
 
     @np.errstate(all="ignore")  # trial points may overflow, and are then rejected
-    def run(self, x0: Floats) -> Found:
+    def run(self, x0: Floats, *other_starts: Floats) -> Found:
         """An equilibrium, or else the best point found."""
         first = self._first_point(x0)
-        best = found = stalled = self._attempt(first)
+        best = found = self._attempt(first)
         if best.reason is None:
             return best
         if best.residual > self.tolerance and (reason := self._why_none_exists()):
@@ -75,10 +75,10 @@ class EquilibriumSearch:
         followed = FOLLOWED if small else FOLLOWED_IN_LARGE_GAMES
         farthest = FARTHEST * np.maximum(np.maximum(abs(best.actions), abs(best.replies.actions)), best.scale)
         farthest = np.where(np.isfinite(self.geometry.upper - self.geometry.lower), np.inf, farthest)
-        starts = itertools.islice(self._other_starts(first.x[: len(x0)], best.scale), STARTS if small else 0)
+        guesses = itertools.islice(self._other_starts(first.x[: len(x0)], best.scale), STARTS if small else 0)
+        starts = itertools.chain(other_starts, guesses)
         while self.newton.systems.work <= self.newton.work:
-            # A search that has stalled in an unbounded set may be on its way to infinity, so it is followed only once.
-            trusted = found.residual <= self.tolerance or self.geometry.bounded or found is stalled
+            trusted = found.residual <= self.tolerance or self.geometry.bounded  # else it may be on its way to infinity
             onward = self._onward(found, in_turn=followed % 3 == 1) if followed and trusted else None
             if onward is not None and (abs(onward) <= farthest).all() and (point := self._point(onward)):
                 followed -= 1

@@ -1,0 +1,155 @@
+"""The equilibrium nearest to the end of each replica."""
+
+import functools
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from nashlearn.analysis.affine import expected_quadratic
+from nashlearn.analysis.jacobian import effort, require_derivatives
+from nashlearn.analysis.solve.equilibria import EquilibriumSet, equilibrium_set
+from nashlearn.analysis.solve.newton import WORK
+from nashlearn.analysis.solve.search import EquilibriumSearch, Found
+from nashlearn.core.checks import Floats
+from nashlearn.core.errors import InputError
+from nashlearn.games.game import MEAN_SAMPLES, Game
+
+TOLERANCE = 1e-6  # far below what an outcome asks, and within reach of a game that computes in float32
+LARGEST = 200_000  # coordinates, times the effort of a gradient, up to which an equilibrium is sought
+SAME = 1e-4  # of each player's scale: two equilibria that are closer are one
+MOST_SOLVES = 64
+SOLVED_NUMBERS = 20_000  # coordinates, over all further solves
+REPEATS = 2  # further solves that find nothing new, after which it stops
+RESAMPLED = 64  # times the usual sample, from which the mean of a random game is corrected
+
+
+@dataclass(frozen=True)
+class Unsolved:
+    reason: str
+    hopeless: bool = False  # no equilibrium exists, or the actions run away
+
+
+class Nearest:
+    """Equilibria found from the replicas' last actions, and which of them each replica is nearest to."""
+
+    def __init__(self, search: EquilibriumSearch, first: Found, ends: Floats) -> None:
+        self.search = search
+        self.first = first
+        self.ends = ends
+        self.equilibria = [first]
+        self.choice = np.zeros(len(ends), int)
+        self.settled = np.ones(len(ends), bool)  # false for a replica that may have a nearer one, which was not sought
+
+    def look_for_others(self, scale: Floats) -> None:
+        """Solve again from the replica that is farthest from all equilibria so far, until nothing new turns up."""
+        game = self.search.game
+
+        def distances(found: Found) -> Floats:
+            return np.linalg.norm((self.ends - found.actions) / scale, axis=1)
+
+        least = distances(self.first)
+        tried = (self.ends == self.ends[0]).all(axis=1)
+        repeats = 0
+        for _ in range(min(MOST_SOLVES, int(SOLVED_NUMBERS / (game.dimension * effort(game))) + REPEATS)):
+            open_ = np.where(tried, 0.0, least)
+            if repeats == REPEATS or open_.max() <= SAME:
+                return
+            replica = open_.argmax()
+            tried |= (self.ends == self.ends[replica]).all(axis=1)
+            found = _once(self.search, self.ends[replica])
+            if found is None or any(
+                (abs(found.actions - old.actions) <= SAME * scale).all() for old in self.equilibria
+            ):
+                repeats += 1
+                continue
+            nearer = distances(found) < least
+            self.choice[nearer] = len(self.equilibria)
+            self.equilibria.append(found)
+            least = np.where(nearer, distances(found), least)
+        if len(self.equilibria) > 1:
+            self.settled = tried
+
+    @functools.cached_property
+    def targets(self) -> Floats:
+        """One row for each equilibrium."""
+        actions = np.array([found.actions for found in self.equilibria])
+        return actions + self._sampling_error if self.search.game.sampled else actions
+
+    @functools.cached_property
+    def form_a_continuum(self) -> bool:
+        if self._known:
+            return self._known.dimension > 0
+        return self.search.has_neighbour(self.first)
+
+    def distances(self) -> Floats:
+        """In the game's own units."""
+        found = np.linalg.norm(self.ends - self.targets[self.choice], axis=1)
+        known = self._known if found.max() > 0 else None
+        if not known or not known.dimension:
+            return found
+        count = len(found) if known.is_flat else MOST_SOLVES
+        found[:count] = np.minimum(found[:count], [np.linalg.norm(x - known.nearest(x)) for x in self.ends[:count]])
+        return found
+
+    @functools.cached_property
+    def _known(self) -> EquilibriumSet | None:
+        game = self.search.game
+        quadratic = expected_quadratic(game) if game.dimension <= 300 else None
+        return quadratic and equilibrium_set(quadratic, self.first.actions)
+
+    @property
+    def _sampling_error(self) -> Floats:
+        """A long run sees more samples than stand in for the mean, so those are corrected by a larger sample."""
+        game, x = self.search.game, self.first.actions
+        corrected = _Tilted(game, np.asarray(_resampled(game, x)) - game.gradient(x))
+        better = EquilibriumSearch(corrected, TOLERANCE).stationary_near(x)
+        return np.zeros_like(x) if better is None else better - x
+
+
+def nearest_equilibria(game: Game, ends: Floats, start: Floats) -> Nearest | Unsolved:
+    if game.black_box:
+        return Unsolved("A black box cannot be solved.")
+    if game.dimension * effort(game) > LARGEST:
+        return Unsolved("The game is too large to solve on the side.")
+    try:
+        require_derivatives(game)
+        search = EquilibriumSearch(game, TOLERANCE, WORK / 4)
+        found = search.run(ends[0], start)
+    except InputError:
+        return Unsolved("The game has no derivatives to solve it with.")
+    if found.reason is None:
+        return Nearest(search, found, ends)
+    return Unsolved(found.reason if found.hopeless else "No equilibrium was found.", found.hopeless)
+
+
+def _once(search: EquilibriumSearch, x: Floats) -> Found | None:
+    try:
+        found = search.once(x)
+    except InputError:
+        return None
+    return None if found.reason else found
+
+
+class _Tilted(Game):
+    """A game with a constant added to its expected gradient."""
+
+    game: Game
+    tilt: Floats
+
+    def __init__(self, game: Game, tilt: Floats) -> None:
+        self.assign(game=game, tilt=tilt, space=game.space, shared=game.shared, constant=None, mean=None, random=False)
+
+    def draw_field(self, x: Array, key: Array | None) -> Array:
+        return self.game.field(x) + self.tilt
+
+
+@jax.jit
+def _resampled(game: Game, x: Array) -> Array:
+    keys = jax.random.split(jax.random.key(2, impl="threefry2x32"), (MEAN_SAMPLES, RESAMPLED))
+    draw = jax.vmap(game.draw_field, in_axes=(None, 0))
+    return jax.lax.scan(lambda total, some: (total + draw(x, some).mean(axis=0), None), jnp.zeros_like(x), keys)[
+        0
+    ] / len(keys)

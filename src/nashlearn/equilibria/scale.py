@@ -1,0 +1,112 @@
+"""Each player's own scale: the length against which its distance from an equilibrium is judged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nashlearn.analysis.geometry import Geometry
+from nashlearn.analysis.solve.newton import Reading
+from nashlearn.core.checks import Floats
+from nashlearn.games.matrices import is_sparse
+
+ZERO = 1e-7  # of the scale that the game gives a coordinate: an action below this is at zero, or on its bound
+SMALL_ACTION = 0.1  # of that scale: a smaller action is a near cancellation, and is not judged by its own size
+WIDE = 5  # a bound or a start that is this many times farther than the origin says nothing about the action's size
+WARM_START = 0.1  # a start that is this much nearer than the player later strays says nothing either
+DIGITS = 1e-10  # of the action: the least scale that floating point can resolve to 1%
+NOISE_WIDTHS = 10
+
+
+@dataclass(frozen=True)
+class Response:
+    """How the game's gradient responds to moves about an equilibrium."""
+
+    slopes: Floats  # of each coordinate's gradient in that coordinate
+    pressure: Floats  # how far past its bound each coordinate would go
+    rates: object  # [i, j]: how far i must move to match a unit move of j; None if the Jacobian is never formed
+
+    @classmethod
+    def at(cls, reading: Reading, size: int) -> "Response":
+        jacobian = reading.point.jacobian
+        formed = isinstance(jacobian, np.ndarray) or is_sparse(jacobian)
+        slopes = abs(jacobian.diagonal()[:size]) if formed else reading.slopes[:size]
+        pressure = np.nan_to_num(abs(reading.point.v[:size]) / slopes, posinf=np.inf)
+        return cls(slopes, pressure, _rates(jacobian[:size, :size], slopes) if formed else None)
+
+    def induced(self, sizes: Floats) -> Floats:
+        """The move of each coordinate that matches the largest of the others' sizes."""
+        if self.rates is None:
+            return np.zeros_like(sizes)
+        moves = (self.rates * sizes).max(axis=1)
+        return moves.toarray().ravel() if is_sparse(moves) else moves
+
+
+def _rates(jacobian: Floats, slopes: Floats) -> object:
+    """The lesser of how far j's move shifts i's best reply, and how far i must move to shift j's as far."""
+    from scipy.sparse import coo_array
+
+    shifts = coo_array(abs(jacobian))
+    row, column = shifts.coords
+    shifts.data = np.where((row != column) & (slopes[row] > 0), shifts.data / slopes[row], 0.0)
+    back = abs(jacobian[column, row])
+    needed = np.where(back > 0, slopes[column] / back, np.inf)
+    shifts.data = np.minimum(shifts.data, needed)
+    return shifts.toarray() if isinstance(jacobian, np.ndarray) else shifts.tocsr()
+
+
+def action_sizes(geometry: Geometry, targets: Floats, start: Floats, farthest: Floats) -> Floats:
+    """The size of each coordinate of `targets`: from its bound, or from the start if it has none.
+
+    Neither changes when an action is shifted. Where they say nothing, the size is taken from zero.
+    """
+    bound = geometry.reference_bound
+    way = abs(targets - start)
+    unbounded = np.where(way < WARM_START * farthest, np.maximum(way, abs(targets)), way)
+    return np.where(np.isfinite(bound), abs(targets - bound), unbounded)
+
+
+def own_scale(
+    geometry: Geometry,
+    targets: Floats,
+    path: Floats,
+    response: Response | None = None,
+    noise: Callable[[], Floats] | None = None,
+) -> Floats:
+    """For each coordinate of each row of `targets`. `path` holds actions along the run, the first being its start.
+
+    An action at or near zero has no size of its own. It takes the scale that the game gives it, or else the length of
+    its way, or else the move over which its gradient outgrows its noise.
+    """
+    start = path[0]
+    way = abs(targets - start)
+    farthest = np.maximum(abs(path.max(axis=0) - targets), abs(path.min(axis=0) - targets))
+    sizes = _pooled(geometry, action_sizes(geometry, targets, start, farthest))
+    origin = _pooled(geometry, abs(targets))
+    farthest = _pooled(geometry, farthest)
+    width = geometry.upper - geometry.lower
+
+    given = np.zeros(len(start))
+    if response is not None:
+        given = np.maximum(response.induced(np.minimum(sizes, origin)[0]), response.pressure * ~geometry.is_coupled)
+    given = _pooled(geometry, np.minimum(np.minimum(given, width), np.where(np.isinf(given), farthest, np.inf)))
+    nothing = ZERO * np.where(given > 0, given, np.minimum(farthest, way))
+
+    plain = np.maximum(origin, SMALL_ACTION * given)
+    sizes = np.where((sizes > WIDE * plain) & (origin > nothing), plain, sizes)
+    scale = np.where(sizes > nothing, np.maximum(sizes, SMALL_ACTION * given), given)
+    unscaled = (scale == 0) & ~geometry.fixed
+    scale = np.where(unscaled, farthest, scale)
+    if response is not None and noise is not None and (unscaled & (way <= nothing) & (farthest > 0)).any():
+        blur = np.minimum(np.nan_to_num(NOISE_WIDTHS * noise() / response.slopes, posinf=0.0), width)
+        scale = np.where(unscaled & (way <= nothing), np.maximum(scale, blur), scale)
+    scale = np.maximum(scale, DIGITS * origin)
+    return np.where(scale > 0, scale, 1.0)  # it never left its equilibrium, so any scale will do
+
+
+def _pooled(geometry: Geometry, values: Floats) -> Floats:
+    """The root mean square over the coordinates that a set ties together, which must share their units."""
+    values = np.array(values)
+    for rows in geometry.coupled:
+        values[..., rows] = np.sqrt((values[..., rows] ** 2).mean(axis=-1, keepdims=True))
+    return values
