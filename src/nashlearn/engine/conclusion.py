@@ -40,7 +40,7 @@ def describe(job: Job) -> dict[str, Any]:
 
 
 def to_result(job: Job, snapshot: Snapshot, savings: Callable[[Floats], Floats] | None = None) -> Result:
-    """`savings` gives the share of its cost that each player could save at an action, for a model that is judged by that."""
+    """A model may give `savings`, from an action to the share of its cost that each player could save."""
     ending = _Ending(job, snapshot, savings)
     for failure in ending.breakdowns:
         snapshot.actions[failure.replica] = np.nan

@@ -12,10 +12,8 @@ from nashlearn.games.game import Game
 from nashlearn.games.quadratic import QuadraticGame
 
 NEAREST = 1e-7  # the first stop of a ray, as a share of the player's own size or of the way to a bound
-CLOSE_DECADES, DECADES = (
-    3,
-    13,
-)  # an endless ray has most stops within the first of its player's size, and all in the second
+CLOSE_DECADES = 3  # most stops of an endless ray lie within this many decades of the player's size
+DECADES = 13  # and all within this many
 SMALL, LARGE = 64, 10_000  # coordinates: up to the first the search is thorough, and beyond the second it is brief
 MOST_AXES = 8
 RANDOM_DIRECTIONS = 6

@@ -76,32 +76,48 @@ def own_scale(
     """For each coordinate of each row of `targets`. `path` holds actions along the run, the first being its start.
 
     An action at or near zero has no size of its own. It takes the scale that the game gives it, or else the length of
-    its way, or else the move over which its gradient outgrows its noise.
+    its way, or else the move over which its gradient outgrows its noise. Without a `response` the targets are only
+    best replies, which are too rough to tell a small action from zero.
     """
     start = path[0]
-    way = abs(targets - start)
     farthest = np.maximum(abs(path.max(axis=0) - targets), abs(path.min(axis=0) - targets))
     sizes = _pooled(geometry, action_sizes(geometry, targets, start, farthest))
-    origin = _pooled(geometry, abs(targets))
     farthest = _pooled(geometry, farthest)
+    way = _pooled(geometry, abs(targets - start))
+    plain = _pooled(geometry, abs(targets))
     width = geometry.upper - geometry.lower
 
-    given = np.zeros(len(start))
-    if response is not None:
-        given = np.maximum(response.induced(np.minimum(sizes, origin)[0]), response.pressure * ~geometry.is_coupled)
-    given = _pooled(geometry, np.minimum(np.minimum(given, width), np.where(np.isinf(given), farthest, np.inf)))
-    nothing = ZERO * np.where(given > 0, given, np.minimum(farthest, way))
+    if response is None:
+        given = np.zeros_like(sizes)
+        plain = np.where(geometry.reference_bound == 0, plain, np.maximum(plain, way))
+    else:
+        on_bound = (targets == geometry.lower) | (targets == geometry.upper)
+        given = np.maximum(
+            response.induced(_unless_wide(sizes, plain, DIGITS * farthest)[0]),
+            np.where(on_bound & ~geometry.is_coupled, response.pressure, 0.0),
+        )
+        given = _pooled(geometry, np.where(np.isinf(given), farthest, np.minimum(given, width)))
+    zero = np.maximum(ZERO * given, DIGITS * farthest)
 
-    plain = np.maximum(origin, SMALL_ACTION * given)
-    sizes = np.where((sizes > WIDE * plain) & (origin > nothing), plain, sizes)
-    scale = np.where(sizes > nothing, np.maximum(sizes, SMALL_ACTION * given), given)
-    unscaled = (scale == 0) & ~geometry.fixed
+    # Zero means something to an amount that a bound keeps positive. To a signed action it is one point among others.
+    signed = (geometry.lower < 0) & (geometry.upper > 0)
+    sizes = _unless_wide(sizes, np.maximum(plain, np.where(signed, given, SMALL_ACTION * given)), zero)
+    least = np.where(np.isfinite(geometry.reference_bound), SMALL_ACTION * given, given)
+    scale = np.where(sizes > zero, np.maximum(sizes, least), given)
+
+    unscaled = scale <= zero
     scale = np.where(unscaled, farthest, scale)
-    if response is not None and noise is not None and (unscaled & (way <= nothing) & (farthest > 0)).any():
+    started_there = unscaled & (way <= zero) & (farthest > 0)
+    if response is not None and noise is not None and started_there.any():
         blur = np.minimum(np.nan_to_num(NOISE_WIDTHS * noise() / response.slopes, posinf=0.0), width)
-        scale = np.where(unscaled & (way <= nothing), np.maximum(scale, blur), scale)
-    scale = np.maximum(scale, DIGITS * origin)
+        scale = np.where(started_there, np.maximum(scale, blur), scale)
+    scale = np.maximum(scale, DIGITS * abs(targets))
     return np.where(scale > 0, scale, 1.0)  # it never left its equilibrium, so any scale will do
+
+
+def _unless_wide(sizes: Floats, plain: Floats, zero: Floats) -> Floats:
+    """A very wide set or a very far start would excuse an error as large as the action itself."""
+    return np.where((sizes > WIDE * plain) & (plain > zero), plain, sizes)
 
 
 def _pooled(geometry: Geometry, values: Floats) -> Floats:

@@ -197,10 +197,10 @@ class BlackBoxGame(Game):
     def frozen(self) -> "BlackBoxGame":
         """A copy that later changes to the function's variables do not reach; itself if it cannot be copied."""
         try:
-            functions = pickle.loads(cloudpickle.dumps(self.caller.functions))
+            ticket = pickle.loads(cloudpickle.dumps(self.ticket))
         except Exception:  # a user's object may refuse in any way
             return self
-        return self.replace(caller=Caller(functions, len(self.players)))
+        return self.replace(ticket=ticket)
 
     def play(self, x: Floats, seed: int) -> Floats:
         """The payoffs at x, with the draws that this seed gives."""

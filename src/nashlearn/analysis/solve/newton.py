@@ -187,7 +187,7 @@ class Newton:
         return abs(self.geometry.step(point.x, point.v / np.maximum(slopes, TINY)))
 
     def _steps(self, reading: Reading) -> Floats:
-        """Of gradient play. A size that is too large would stall the other coordinates, so it can only lengthen them."""
+        """Of gradient play. One size that is too large would stall the others, so sizes only lengthen them."""
         point = reading.point
         slopes = np.maximum(_intrinsic_slopes(point.jacobian), FLAT * abs(point.v) / reading.sizes)
         slopes = np.fmin(self.geometry.shared_largest(slopes), reading.slopes)

@@ -31,7 +31,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Trend:
-    slope: float | None  # of all the errors together; None if they do not fall as they should
+    converging: bool
     laggards: Floats  # whether each is surely too slow of late
 
 
@@ -39,30 +39,29 @@ def trend(rounds: Integers, history: Floats, errors: Floats, random: bool) -> Tr
     """`history` (rounds, replicas, columns) follows the players and limits whose last `errors` are too large."""
     history = np.nan_to_num(history, nan=0.0, posinf=np.finfo(float).max ** 0.25)
     needed = np.minimum(np.log(ARRIVED / errors) / np.log(PATIENCE), SLOWEST)
-    windows = [_window(rounds, ratio) for ratio in WINDOWS]
+    windows = [window(rounds, ratio) for ratio in WINDOWS]
     recent = _fit(rounds[windows[-1]], history[windows[-1]])
     too_slow = recent.slopes - recent.margin(RISK / 10 / len(errors)) > needed
     # An error may rise for a while as the player makes way for others, so a rise counts only among the worst.
     laggards = too_slow & ((recent.slopes < -SLOWEST) | (errors >= errors.max() / 2))
     if laggards.any():
-        return Trend(None, laggards)
+        return Trend(False, laggards)
 
     sizes = np.sqrt((history[windows[0]] ** 2).mean(axis=(0, 1)))
     weights = np.divide(np.minimum(errors, 1.0), sizes, out=np.zeros_like(sizes), where=sizes > 0)
     together = np.sqrt(((history * weights) ** 2).mean(axis=2, keepdims=True))
-    fits = [_fit(rounds[window], together[window]) for window in windows]
-    at_best_of_late = fits[-1].slopes[0] - fits[-1].margin(RISK)[0]
-    for fit in fits:
+    fits = [_fit(rounds[part], together[part]) for part in windows]
+    for place, fit in enumerate(fits):
         slope = float(fit.slopes[0])
         falls = slope + fit.margin(RISK)[0] < 0 or (fit.steady[0] and not random)
-        # A fall that ended early in the window is no progress, unless what is left of it is fast enough by itself.
-        goes_on = at_best_of_late <= slope / 2 or fits[-1].slopes[0] + fits[-1].margin(RISK)[0] <= needed.min()
+        # A fall that ended early in the window is no progress.
+        goes_on = all(later.slopes[0] - later.margin(RISK)[0] <= slope for later in fits[place + 1 :])
         if falls and goes_on and slope <= needed.min():
-            return Trend(slope, laggards)
-    return Trend(None, laggards)
+            return Trend(True, laggards)
+    return Trend(False, laggards)
 
 
-def _window(rounds: Integers, ratio: float) -> slice:
+def window(rounds: Integers, ratio: float) -> slice:
     """At least the last three rounds of the trail."""
     first = int(np.searchsorted(rounds, rounds[-1] / ratio))
     return slice(max(min(first, len(rounds) - 3), 0), None)
