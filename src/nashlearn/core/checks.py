@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nashlearn.core.errors import InputError
 
 Floats = NDArray[np.float64]
+Booleans = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 
 

@@ -31,6 +31,7 @@ from nashlearn.games.scales import start_gradient
 from nashlearn.learners.learner import Learner
 
 MAX_ROUNDS = 10**15
+CALLBACKS = {"pure_callback", "io_callback"}
 
 
 class Interrupted(KeyboardInterrupt):
@@ -101,9 +102,12 @@ def run(
     snapshot = simulation.snapshot()
     if saved:
         saved.save(snapshot)
+    result = to_result(job, snapshot)
     if interrupted:
-        raise Interrupted(to_result(job, snapshot))
-    return to_result(job, snapshot)
+        raise Interrupted(result)
+    if simulation.profile.operations & CALLBACKS and not job.setup.game.black_box:
+        result.find_verdict()  # now, since the data behind a callback may change
+    return result
 
 
 @in_float64

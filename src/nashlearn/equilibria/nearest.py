@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from nashlearn.analysis.affine import expected_quadratic
-from nashlearn.analysis.jacobian import effort, require_derivatives
+from nashlearn.analysis.jacobian import DENSE_LIMIT, effort, require_derivatives
 from nashlearn.analysis.solve.equilibria import EquilibriumSet, equilibrium_set
 from nashlearn.analysis.solve.newton import WORK
 from nashlearn.analysis.solve.search import EquilibriumSearch, Found
@@ -97,8 +97,8 @@ class Nearest:
     @functools.cached_property
     def _known(self) -> EquilibriumSet | None:
         game = self.search.game
-        quadratic = expected_quadratic(game) if game.dimension <= 300 else None
-        return quadratic and equilibrium_set(quadratic, self.first.actions)
+        quadratic = expected_quadratic(game) if game.dimension <= DENSE_LIMIT else None
+        return equilibrium_set(quadratic, self.first.actions) if quadratic else None
 
     @property
     def _sampling_error(self) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nashlearn.analysis.geometry import Geometry
-from nashlearn.core.checks import Floats
+from nashlearn.core.checks import Booleans, Floats
 from nashlearn.equilibria.deviations import Deviations
 from nashlearn.games.game import Game
 from nashlearn.games.quadratic import QuadraticGame
@@ -27,11 +27,11 @@ Excuse = Callable[[Floats], Floats]  # from moves (trials, n) to the gains (tria
 class Replies:
     actions: Floats  # each player's best action found against the others' present ones
     gains: Floats  # NaN for a player who was not examined
-    real: Floats  # whether the gain is more than rounding and the caller's excuse explain
+    real: Booleans  # whether the gain is more than rounding and the caller's excuse explain
     utilities: Floats  # the present ones
 
     @property
-    def undefined(self) -> Floats:
+    def undefined(self) -> Booleans:
         """Whether the player was examined, and its present utility is NaN."""
         return np.isnan(self.utilities) & ~np.isnan(self.gains)
 
@@ -68,8 +68,8 @@ class ReplySearch:
             return np.where(gains > doubt, gains, 0.0)
 
         real = beyond_doubt(trials, gains)
-        actions, best = self._pick(trials, np.where(real.any(axis=0), real, gains), gains)
-        gains_seen = real.any(axis=0)
+        gains_seen = real.max(axis=0) > 0
+        actions, best = self._pick(trials, np.where(gains_seen, real, gains), gains)
         # A peak may stand between two stops, so a rise beyond a valley is climbed even if it is lower than x.
         foothills = self._foothills(trials, gains, rounding if excuse is None else rounding + excuse(trials - x))
         climbing = gains_seen | np.isfinite(foothills).any(axis=0)

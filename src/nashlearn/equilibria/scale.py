@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Response:
 
     slopes: Floats  # of each coordinate's gradient in that coordinate
     pressure: Floats  # how far past its bound each coordinate would go
-    rates: object  # [i, j]: how far i must move to match a unit move of j; None if the Jacobian is never formed
+    rates: Any  # [i, j]: how far i must move to match a unit move of j; None if the Jacobian is never formed
 
     @classmethod
     def at(cls, reading: Reading, size: int) -> "Response":
@@ -42,7 +43,7 @@ class Response:
         return moves.toarray().ravel() if is_sparse(moves) else moves
 
 
-def _rates(jacobian: Floats, slopes: Floats) -> object:
+def _rates(jacobian: Floats, slopes: Floats) -> Any:
     """The lesser of how far j's move shifts i's best reply, and how far i must move to shift j's as far."""
     from scipy.sparse import coo_array
 

@@ -11,7 +11,7 @@ from nashlearn.analysis.certificate import SIGN_HINT, listed
 from nashlearn.analysis.jacobian import DENSE_LIMIT
 from nashlearn.analysis.solve.equilibria import can_be_stationary, limits_can_be_met
 from nashlearn.analysis.solve.newton import NEAR_ZERO, WORK, Newton, Point, Reading
-from nashlearn.core.checks import Floats
+from nashlearn.core.checks import Booleans, Floats
 from nashlearn.core.errors import InputError
 from nashlearn.equilibria.deviations import has_payoffs
 from nashlearn.equilibria.kinks import solve_on_kinks
@@ -214,12 +214,12 @@ class EquilibriumSearch:
             return direction
         own = jacobian[: len(scale), : len(scale)] * scale * scale[:, None]
         curvature = self.geometry.along(self.geometry.along(own + own.T).T)
-        for part in map(players.slice, np.flatnonzero(players.sizes > 1)):
+        for part in map(players.slice, np.flatnonzero(players.sizes > 1).tolist()):
             if np.isfinite(curvature[part, part]).all():
                 direction[part] *= np.linalg.eigh(curvature[part, part])[1][:, -1]
         return direction
 
-    def _is_large(self, replies: Replies, x: Floats, scale: Floats) -> Floats:
+    def _is_large(self, replies: Replies, x: Floats, scale: Floats) -> Booleans:
         """Whether each gain is large beside what the player's move would win or lose if the others stood elsewhere."""
         deviations = self.replies.deviations
         worth = np.zeros(len(self.game.players))
@@ -243,12 +243,12 @@ class EquilibriumSearch:
                 f"The residual stopped at {found.residual:.2g}, for {whose}. The game may have no equilibrium, or too "
                 "few digits for this tolerance. Try another x0 or a larger tolerance, and see what certify says."
             )
-        for player in np.flatnonzero(found.replies.undefined):
+        for player in np.flatnonzero(found.replies.undefined).tolist():
             return (
                 f"The gradient vanishes here, but the utility of {players.label(player)} is NaN. "
                 "Keep it defined with actions=."
             )
-        for player in np.flatnonzero(found.replies.real):
+        for player in np.flatnonzero(found.replies.real).tolist():
             return self._gainer(found, player)
         return None
 

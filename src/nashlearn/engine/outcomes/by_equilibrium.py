@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from nashlearn.analysis.certificate import listed
-from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.checks import Booleans, Floats, Integers
 from nashlearn.engine.outcomes.evidence import Evidence
 from nashlearn.engine.outcomes.standing import Standing, over_replicas, percent, shares
 from nashlearn.engine.outcomes.verdict import ARRIVED, LARGE_LOSS, NEGLIGIBLE_SAVING
@@ -68,7 +68,7 @@ class ByEquilibrium(Standing):
             errors = np.fmin(errors, ARRIVED * np.sqrt(shares(gains, NEGLIGIBLE_SAVING * costs)))
         self._judge_by_gain(flexible & (errors < self.errors) & np.isfinite(gains), gains, errors)
 
-    def _judge_by_gain(self, players: Floats, gains: Floats, errors: Floats) -> None:
+    def _judge_by_gain(self, players: Booleans, gains: Floats, errors: Floats) -> None:
         self.gains = np.where(players, gains, self.gains)
         self.errors = np.where(players, errors, self.errors)
 

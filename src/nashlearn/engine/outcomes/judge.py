@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.checks import Booleans, Floats
 from nashlearn.engine.outcomes.by_equilibrium import ByEquilibrium
 from nashlearn.engine.outcomes.by_replies import ByBestReplies, BySavings, Savings
 from nashlearn.engine.outcomes.evidence import Evidence
@@ -14,7 +14,7 @@ from nashlearn.equilibria.nearest import Nearest, nearest_equilibria
 
 CLOSE = 10 * ARRIVED  # a random run that stays this near has levelled off, whatever keeps it from coming nearer
 JITTER = 0.2  # of its error: a player that moves less than this is not kept off by noise, but is stuck
-WIDEST_FROM_PAYOFFS = 0.5  # a learner from payoffs that wanders farther than this has not levelled off
+WIDEST = 0.5  # without an equilibrium and a gradient's noise to compare, wandering any farther is not levelling off
 
 FALLING = "That is falling: try more rounds, or other steps."
 NOISE = "Noise can explain that, and no approach shows beyond it. Try more rounds with steps that decay"
@@ -110,13 +110,13 @@ class _Assessment:
         players = self.evidence.lengths(_spread(recent) / self.standing.scale)
         return np.append(players, _spread(self._limit_errors(recent)))[self.off]
 
-    def _explained_by_noise(self, restless: Floats) -> Floats:
+    def _explained_by_noise(self, restless: Booleans) -> Booleans:
         evidence, errors = self.evidence, self.errors[self.off]
         close = errors <= CLOSE
         if not evidence.random:
             return np.zeros_like(close)
-        if close.all() or evidence.feedback.kind != "gradient":
-            return close | (restless & (errors <= WIDEST_FROM_PAYOFFS))
+        if close.all() or evidence.feedback.kind != "gradient" or self.standing.basis:
+            return close | (restless & (errors <= WIDEST))
         residuals = np.sqrt((evidence.last_residuals**2).mean(axis=0))
         drowned = np.ones(len(self.errors), bool)
         drowned[: len(self.players)] = residuals <= evidence.lengths(evidence.noise(evidence.ends[0]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.checks import Booleans, Floats, Integers
 from nashlearn.engine.outcomes.verdict import ARRIVED
 
 RECENT = 5
@@ -23,7 +23,7 @@ class Fit:
     slopes: Floats
     standard_errors: Floats
     freedom: int
-    steady: Floats  # whether it fell at every step
+    steady: Booleans  # whether it fell at every step
 
     def margin(self, risk: float) -> Floats:
         return stdtrit(self.freedom, 1 - risk) * self.standard_errors
@@ -32,7 +32,7 @@ class Fit:
 @dataclass(frozen=True)
 class Trend:
     converging: bool
-    laggards: Floats  # whether each is surely too slow of late
+    laggards: Booleans  # whether each is surely too slow of late
 
 
 def trend(rounds: Integers, history: Floats, errors: Floats, random: bool) -> Trend:
