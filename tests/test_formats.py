@@ -31,7 +31,11 @@ def player():
 
 
 def assert_close(result, expected):
-    xr.testing.assert_allclose(result.to_xarray(), expected.to_xarray(), rtol=1e-5)  # noise rounds by processor
+    ours, theirs = (each.to_xarray() for each in (result, expected))
+    if not result.explanation:  # release 0.1 saved no distance
+        assert np.isnan(result.distance).all()
+        ours, theirs = (each.drop_vars("final_distance") for each in (ours, theirs))
+    xr.testing.assert_allclose(ours, theirs, rtol=1e-5)  # noise rounds by processor
 
 
 def test_results_and_sweeps(version):

@@ -238,7 +238,7 @@ def test_gradient_play_on_a_rotation_is_moving_away():
         ([[-1, 0], [0, -1]], nl.PowerSteps(1, 1, 2), nl.AbsoluteNoise(1), "converged"),
         ([[-1, 0], [0, -1]], nl.PowerSteps(0.5, 0.5, 1), nl.AbsoluteNoise(1), "converging"),
         ([[-1, 0], [0, -1]], 0.1, nl.AbsoluteNoise(1), "levelled off"),
-        ([[-1, 0], [0, 0]], nl.PowerSteps(1, 1, 2), nl.AbsoluteNoise(20), "levelled off"),  # it has no equilibrium
+        ([[-1, 0], [0, 0]], nl.PowerSteps(1, 1, 2), nl.AbsoluteNoise(20), "not converging"),  # it has no equilibrium
         ([[-1, 0], [0, -1]], 1e-9, nl.RelativeNoise(200), "not converging"),
         ([[1, 0], [0, 1]], 7e-5, nl.AbsoluteNoise(50), "not converging"),
     ],

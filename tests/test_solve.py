@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nashlearn as nl
+from nashlearn.games.sets import ActionSet
 
 GAMES = {
     "cournot": published.COURNOT,
@@ -266,3 +267,97 @@ def test_a_saturated_gradient_is_solved_from_every_start():
         assert nl.solve(game, start).actions == pytest.approx(3)
     mixed = nl.Game.from_gradient(lambda x: jnp.array([3 - x[0], -jnp.tanh(x[1] + 1), 1 - jnp.exp(x[2] - 0.5)]), 3)
     assert nl.solve(mixed, [48.509, 17.957, 37.104]).actions == pytest.approx([3, -1, 0.5])
+
+
+def test_limits_that_just_cannot_be_met():
+    game = nl.QuadraticGame(-np.eye(2), 50, actions=nl.Box(1, 1e6), shared=nl.SharedLimits([[1, 1]], [1.9999]))
+    assert nl.solve(game).reason.startswith("No equilibrium exists")
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_a_minimum_at_the_start_is_left_in_any_units(unit):
+    game = nl.Game.from_utilities(lambda x: jnp.stack([-((x[0] - 1e7) ** 2), -(((x[1] / unit) ** 2 - 4) ** 2)]), 2)
+    assert abs(nl.solve(game, [1e7, 0]).actions) == pytest.approx([1e7, 2 * unit])
+
+
+def test_many_firms_that_are_priced_out_all_come_back():
+    def profits(p):
+        return (p - 1) * jnp.maximum(10 - 2 * p + (p.sum() - p) / 19, 0)
+
+    assert nl.solve(nl.Game.from_utilities(profits, 20, actions=nl.Box(0, 1e5))).actions == pytest.approx(4)
+
+
+def test_a_narrow_far_peak_is_found_from_its_foot():
+    line = nl.Game.from_utilities(
+        lambda x: jnp.exp(-((x - 1) ** 2)) + 2 * jnp.exp(-2 * (x - 70) ** 2), 1, actions=nl.Box(0, 100)
+    )
+    assert nl.solve(line, 1).actions == pytest.approx(70)
+    plane = nl.Game.from_potential(
+        lambda x: jnp.exp(-((x - 1) ** 2).sum()) + 1.5 * jnp.exp(-((x - np.array([7, 4])) ** 2).sum() / 2),
+        [2],
+        actions=nl.Box(0, 10),
+    )
+    assert nl.solve(plane, 1).actions == pytest.approx([7, 4], abs=1e-6)
+
+
+@pytest.mark.parametrize(("power", "upper"), [(2.1, None), (3, 1)])
+def test_a_contest_without_equilibrium_is_not_solved_beside_its_pole(power, upper):
+    game = nl.Game.from_utilities(lambda x: x**power / (x**power).sum() - x, 2, actions=nl.Box(0, upper))
+    assert not nl.solve(game).converged
+
+
+def test_equilibria_on_kinks():
+    def profits(q):
+        return q * (20 - q.sum() - np.array([1, 2, 3])) - np.array([9, 0, 0]) * jnp.maximum(q - 4, 0)
+
+    limited = nl.solve(nl.Game.from_utilities(profits, 3, actions=nl.Box(0), shared=nl.SharedLimits([[1, 1, 1]], 11)))
+    assert limited.converged and [*limited.actions, *limited.prices] == pytest.approx([4, 4, 3, 3])
+    follower = nl.Game.from_utilities(lambda x: jnp.stack([x[0] * x[1] / 10 - (x[0] - 3) ** 2, -abs(x[1] - x[0])]), 2)
+    assert nl.solve(follower).actions == pytest.approx(3 / 0.95)
+    friction = nl.solve(nl.Game.from_gradient(lambda x: 2 - x - 3 * jnp.sign(x - 0.7), 1))
+    assert friction.converged and friction.actions == pytest.approx(0.7)
+
+
+def test_a_player_with_one_action_may_have_no_gradient_there():
+    game = nl.Game.from_utilities(lambda x: jnp.sqrt(x) * (2 + x[::-1]) - x, 2, actions=nl.Box(0, [10, 0]))
+    solution = nl.solve(game)
+    assert solution.converged and solution.actions == pytest.approx([1, 0])
+
+
+class HalfSpace(ActionSet):
+    """The coordinates add up to at most `total`."""
+
+    total: float
+
+    def stack(self, rows, size):
+        return self.replace(total=self._fit("total", rows))
+
+    def check(self, label):
+        pass
+
+    def project(self, points):
+        return points - jnp.maximum(points.sum(axis=1) - self.total, 0)[:, None] / points.shape[1]
+
+    def inside(self, size):
+        return np.repeat(self.total[:, None] / size - 1, size, axis=1)
+
+    def bounds(self, size):
+        return np.full((len(self.total), size), -np.inf), np.full((len(self.total), size), np.inf)
+
+
+class CappedBox(nl.Box):
+    """A box in name only: its projection also keeps the coordinates in order."""
+
+    def project(self, points):
+        mean = points.mean(axis=1, keepdims=True)
+        return super().project(jnp.where(points[:, :1] > points[:, 1:], mean, points))
+
+
+def test_sets_of_ones_own():
+    pushed = nl.QuadraticGame([[-1, 1], [1, -1]], [2, 0], [2], actions=HalfSpace(np.array(3.0)))
+    solution = nl.solve(pushed)
+    assert solution.converged and solution.actions == pytest.approx([1.75, 1.25])
+    assert solution.many is None and nl.certify(pushed).equilibrium_exists is not False
+    assert nl.learn(pushed, nl.SGD(0.1)).outcome == "converged"
+    ordered = nl.QuadraticGame(-np.diag([1.0, 3]), [4, 0], [2], actions=CappedBox(0, 5))
+    assert nl.solve(ordered).actions == pytest.approx([1, 1])

@@ -102,7 +102,8 @@ class _Ending:
         trail = np.array([np.broadcast_to(self.job.x0, last.shape), *(self.trail[k][kept] for k in rounds), last])
         setup = self.job.setup
         random = any(setup.draws) or self.game.random or self.game.black_box
-        return Evidence(self.game, setup.feedback, self.ends, np.array([0, *rounds, self.round]), trail, random)
+        times = np.array([0, *rounds, self.round])
+        return Evidence(self.game, setup.feedback, setup.learner, self.ends, times, trail, random)
 
     @functools.cached_property
     @in_float64

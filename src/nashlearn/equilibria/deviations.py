@@ -1,6 +1,7 @@
 """What each player's utility would be if it alone changed its action."""
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -143,12 +144,19 @@ def _one_by_one(game: Game, x: Array, trials: Array, examined: Array, nodes: int
             return game.payoffs(deviation)[player]
         points, weights = np.polynomial.legendre.leggauss(nodes)
         move = deviation - x
-        slopes = jax.vmap(lambda share: jnp.where(move != 0, game.field(x + share * move), 0.0) @ move)
-        return slopes((points + 1) / 2) @ weights / 2
+        fields = _for_each(lambda share: game.field(x + share * move), jnp.asarray(points + 1) / 2)
+        return weights @ jnp.where(move != 0, fields, 0.0) @ move / 2
 
     def of_player(player: Array) -> Array:
-        return jax.vmap(utility, in_axes=(None, 0))(player, trials)
+        return _for_each(functools.partial(utility, player), trials)
 
     if trials.size * len(examined) <= HELD_AT_ONCE:
-        return jax.vmap(of_player)(examined)
+        return _for_each(of_player, examined)
     return jax.lax.map(of_player, examined)
+
+
+def _for_each(function: Callable[[Array], Array], rows: Array) -> Array:
+    try:
+        return jax.vmap(function)(rows)
+    except (NotImplementedError, ValueError):  # JAX cannot batch it, as with most callbacks
+        return jax.lax.map(function, rows)

@@ -15,6 +15,7 @@ NEAREST = 1e-7  # the first stop of a ray, as a share of the player's own size o
 CLOSE_DECADES = 3  # most stops of an endless ray lie within this many decades of the player's size
 DECADES = 13  # and all within this many
 SMALL, LARGE = 64, 10_000  # coordinates: up to the first the search is thorough, and beyond the second it is brief
+SLIGHT = 0.01  # of a coordinate's size: a ray ends when all coordinates that move by more are at their bounds
 MOST_AXES = 8
 RANDOM_DIRECTIONS = 6
 CLIMBS = 6
@@ -58,7 +59,7 @@ class ReplySearch:
         climbs: int = CLIMBS,
     ) -> Replies:
         """`sizes` is each coordinate's own scale, and `leads` are moves that promise a gain, such as the gradient."""
-        trials = self._rays(x, self.directions(sizes, leads), np.full(len(self.players), np.inf))
+        trials = self._rays(x, sizes, self.directions(sizes, leads), np.full(len(self.players), np.inf))
         before, after = self.deviations.utilities(x, trials)
         gains = after - before - self.deviations.by_player((trials - x) * charges)
         rounding = ROUNDING * np.nan_to_num(abs(before), posinf=0.0)
@@ -112,14 +113,17 @@ class ReplySearch:
         largest = self.largest(abs(directions))[:, self.players.owners]
         return directions / np.where(largest > 0, largest, 1.0)
 
-    def _rays(self, centre: Floats, directions: Floats, farthest: Floats) -> Floats:
+    def _rays(self, centre: Floats, sizes: Floats, directions: Floats, farthest: Floats) -> Floats:
         """Feasible trials both ways along each direction, ray by ray, to the end of the set or to `farthest`."""
         directions = np.vstack([directions, -directions])
         room = np.where(directions > 0, self.geometry.upper, self.geometry.lower) - centre
-        ends = self.largest(np.divide(room, directions, out=np.zeros_like(room), where=directions != 0))
+        leading = abs(directions) > SLIGHT * sizes
+        ends = self.largest(np.divide(room, directions, out=np.zeros_like(room), where=leading))
         lengths = _lengths(np.minimum(ends, farthest), self.stops)
         trials = centre + lengths[..., self.players.owners] * directions[:, None]
-        return self.geometry.project(trials.reshape(-1, len(centre)))
+        trials = self.geometry.project(trials.reshape(-1, len(centre)))
+        # From far away a projection misses a total by rounding, and that would pass for a gain.
+        return trials if self.geometry.is_box else self.geometry.project(trials)
 
     def _foothills(self, trials: Floats, gains: Floats, doubt: Floats) -> Floats:
         """The gains of the trials that are higher than the one before them on their ray, and -inf for the others."""
@@ -135,7 +139,7 @@ class ReplySearch:
         move = start - x
         span = self.largest(abs(move) / sizes)
         for climb in range(climbs):
-            trials = self._rays(peak, self.directions(sizes, [move, peak - x], seed=climb + 1), span)
+            trials = self._rays(peak, sizes, self.directions(sizes, [move, peak - x], seed=climb + 1), span)
             gains = self.deviations.gains(x, trials, charges)
             found, gain = self._pick(trials, gains, gains)
             higher = gain > height

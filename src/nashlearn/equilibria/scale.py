@@ -16,7 +16,6 @@ SMALL_ACTION = 0.1  # of that scale: a smaller action is a near cancellation, an
 WIDE = 5  # a bound or a start that is this many times farther than the origin says nothing about the action's size
 WARM_START = 0.1  # a start that is this much nearer than the player later strays says nothing either
 DIGITS = 1e-10  # of the action: the least scale that floating point can resolve to 1%
-NOISE_WIDTHS = 10
 
 
 @dataclass(frozen=True)
@@ -71,14 +70,14 @@ def own_scale(
     geometry: Geometry,
     targets: Floats,
     path: Floats,
+    resolution: Callable[[], Floats],
     response: Response | None = None,
-    noise: Callable[[], Floats] | None = None,
 ) -> Floats:
     """For each coordinate of each row of `targets`. `path` holds actions along the run, the first being its start.
 
     An action at or near zero has no size of its own. It takes the scale that the game gives it, or else the length of
-    its way, or else the move over which its gradient outgrows its noise. Without a `response` the targets are only
-    best replies, which are too rough to tell a small action from zero.
+    its way, or else the `resolution` of its feedback. Without a `response` the targets are only best replies, which
+    are too rough to tell a small action from zero.
     """
     start = path[0]
     farthest = np.maximum(abs(path.max(axis=0) - targets), abs(path.min(axis=0) - targets))
@@ -109,9 +108,10 @@ def own_scale(
     unscaled = scale <= zero
     scale = np.where(unscaled, farthest, scale)
     started_there = unscaled & (way <= zero) & (farthest > 0)
-    if response is not None and noise is not None and started_there.any():
-        blur = np.minimum(np.nan_to_num(NOISE_WIDTHS * noise() / response.slopes, posinf=0.0), width)
-        scale = np.where(started_there, np.maximum(scale, blur), scale)
+    if response is None:  # a best reply is as uncertain as the player's own straying
+        started_there = (farthest > 0) & (way <= farthest) & (scale <= farthest)
+    if started_there.any():
+        scale = np.where(started_there, np.maximum(scale, np.minimum(resolution(), width)), scale)
     scale = np.maximum(scale, DIGITS * abs(targets))
     return np.where(scale > 0, scale, 1.0)  # it never left its equilibrium, so any scale will do
 

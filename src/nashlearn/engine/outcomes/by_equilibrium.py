@@ -37,7 +37,7 @@ class ByEquilibrium(Standing):
         evidence = self.evidence
         response = Response.at(self.nearest.first.reading, self.game.dimension)
         path = evidence.path.reshape(-1, self.game.dimension)
-        scales = own_scale(evidence.geometry, targets, path, response, lambda: evidence.noise(evidence.ends[0]))
+        scales = own_scale(evidence.geometry, targets, path, lambda: evidence.resolution(response.slopes), response)
         # An equilibrium that happens to lie near a bound does not make its players smaller than they mostly are.
         return np.maximum(scales, np.median(scales, axis=0))
 

@@ -57,7 +57,7 @@ class ByBestReplies(Standing):
 
     def _scale(self, target: Floats) -> Floats:
         path = self.evidence.path.reshape(-1, self.game.dimension)
-        return own_scale(self.evidence.geometry, target[None], path)[0]
+        return own_scale(self.evidence.geometry, target[None], path, self.evidence.resolution)[0]
 
     def _by_search(self, iterate: Floats) -> _Finding:
         x = iterate[: self.game.dimension]
@@ -114,7 +114,7 @@ class BySavings(Standing):
         super().__init__(evidence)
         self.savings = savings
         self.targets = evidence.actions[0]
-        self.scale = own_scale(evidence.geometry, self.targets[None], evidence.path[:, 0])[0]
+        self.scale = own_scale(evidence.geometry, self.targets[None], evidence.path[:, 0], evidence.resolution)[0]
         self.last_savings = over_replicas(np.array([savings(x) for x in evidence.actions]))
         self.errors = ARRIVED / NEGLIGIBLE_SAVING * self.last_savings
 

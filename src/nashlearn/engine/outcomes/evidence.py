@@ -13,6 +13,7 @@ from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.games.priced import PricedGame
 from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.learners.learner import Learner, Turn
 
 NOISE_SAMPLES = 32
 GRADIENTS_AT_ONCE, NUMBERS_AT_ONCE = 32, 2**14
@@ -27,6 +28,7 @@ class Evidence:
 
     played: Game  # with the prices as one more player
     feedback: Feedback
+    learner: Learner
     ends: Floats  # (replicas, n)
     rounds: Integers  # of the trail, from 0 to the last
     trail: Floats  # (rounds, watched, n), for the first few of those replicas
@@ -74,6 +76,18 @@ class Evidence:
             return np.zeros(self.game.dimension)
         spread = np.asarray(_noise(self.played, self.feedback, iterate))
         return np.nan_to_num(spread[: self.game.dimension])
+
+    def resolution(self, slopes: Floats | None = None) -> Floats:
+        """A move that the feedback shows clearly: that of a probe, or one whose gradient far outgrows the noise."""
+        if self.feedback.kind == "gradient":
+            if slopes is None:
+                return np.zeros(self.game.dimension)
+            return np.nan_to_num(EXPLAINED_BY_NOISE * self.noise(self.ends[0]) / slopes, posinf=0.0)
+        space, start = self.played.space, jax.numpy.asarray(self.trail[0, 0])
+        rates = jax.tree.map(lambda rate: rate[0], self.learner.schedule(np.arange(1)))
+        turn = Turn(jax.numpy.asarray(0), rates, space, jax.numpy.ones(self.learner.draws(space)))
+        probe = self.learner.ask(self.learner.init(start, space), turn) - start
+        return abs(np.asarray(probe))[: self.game.dimension]
 
     @functools.cached_property
     def early_residuals(self) -> Floats:
