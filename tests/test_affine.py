@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse
 
 import nashlearn as nl
-from nashlearn.analysis.affine import as_quadratic
+from nashlearn.equilibria.affine import as_quadratic
 
 M = np.array([[2.0, 1, 0], [-1, 3, 0.5], [0.25, 0, 1]])
 AFFINE = {

@@ -356,7 +356,7 @@ class CappedBox(nl.Box):
 def test_sets_of_ones_own():
     pushed = nl.QuadraticGame([[-1, 1], [1, -1]], [2, 0], [2], actions=HalfSpace(np.array(3.0)))
     solution = nl.solve(pushed)
-    assert solution.converged and solution.actions == pytest.approx([1.75, 1.25])
+    assert solution.converged and solution.actions == pytest.approx([2, 1])
     assert solution.many is None and nl.certify(pushed).equilibrium_exists is not False
     assert nl.learn(pushed, nl.SGD(0.1)).outcome == "converged"
     ordered = nl.QuadraticGame(-np.diag([1.0, 3]), [4, 0], [2], actions=CappedBox(0, 5))

@@ -3,7 +3,6 @@ from .analysis.certify import certify as certify
 from .analysis.noise_estimate import estimate_noise as estimate_noise
 from .analysis.plan import plan as plan
 from .analysis.predict import predict as predict
-from .analysis.solve import solve as solve
 from .applications.charging import Charging as Charging
 from .applications.market import CournotMarket as CournotMarket
 from .applications.network import NetworkGame as NetworkGame
@@ -17,6 +16,7 @@ from .engine.learn import learn as learn
 from .engine.player import Player as Player
 from .engine.result import Result as Result
 from .engine.result import load as load
+from .equilibria.solution import solve as solve
 from .experiments.compare import compare as compare
 from .experiments.sweep import sweep as sweep
 from .games.aggregative import AggregativeGame as AggregativeGame

@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nashlearn.analysis.slopes import MONOTONE, NOT_MONOTONE, STRONG
 from nashlearn.core.checks import Floats
-
-SIGN_HINT = "Players maximise: if these are costs, put a minus sign in front of them."
+from nashlearn.core.wording import as_text, listed
+from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG
 
 
 class Region(NamedTuple):
@@ -116,12 +115,3 @@ class Certificate:
 
     def __repr__(self) -> str:
         return as_text(self.summary())
-
-
-def as_text(lines: dict[str, str]) -> str:
-    width = max(map(len, lines)) + 2
-    return "\n".join(label.ljust(width) + text for label, text in lines.items())
-
-
-def listed(values: Floats, digits: int = 8) -> str:
-    return ", ".join(f"{value:.{digits}g}" for value in values[:8] + 0.0) + (", ..." if len(values) > 8 else "")

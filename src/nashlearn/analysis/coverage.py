@@ -14,11 +14,11 @@ from nashlearn.analysis.certify import certify
 from nashlearn.analysis.moments import Moments, is_linear
 from nashlearn.analysis.noise_estimate import estimate_noise
 from nashlearn.analysis.predict import predictable
-from nashlearn.analysis.solve import Solution, solve
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import is_built_in
 from nashlearn.engine.result import Result
+from nashlearn.equilibria.solution import Solution, solve
 from nashlearn.games.game import Game, as_game
 from nashlearn.games.matrices import is_sparse
 from nashlearn.games.noise import Feedback, as_feedback, is_described
@@ -29,7 +29,7 @@ from nashlearn.learners.learner import Learner
 SLACK = 1e-6  # relative to the equilibrium, which `solve` finds to 1e-8
 LARGEST, LARGEST_DENSE, LARGEST_SAMPLED = 10_000, 1000, 50  # coordinates up to which a run's game is solved
 EXACT_WORK = 1e9  # in the units of `Moments.work`
-PROJECTED, SOLVED_AGAIN = 32, 2  # replicas whose distance is measured, where each takes an optimisation or a solve
+
 ROOM = 1e6  # a bound that lies further above the run would flatten its plot
 
 
@@ -251,20 +251,13 @@ def _exact(coverage: Coverage, learner: Learner, result: Result, curves: dict[st
 
 
 def _distance(coverage: Coverage, result: Result) -> str | None:
-    solution, actions = coverage.solution, result.actions[result.survivors]
-    if solution is None or not solution.converged:
-        return f"No equilibrium is known. {coverage.unsolved}"
-    if not len(actions):
-        return None
-    if solution.many and not solution.equilibria:  # the one that was found from the start may be far from the nearest
-        nearby = [(x, solve(coverage.game, x)) for x in actions[:SOLVED_AGAIN]]
-        distances = np.array([(near if near.converged else solution).distance(x) for x, near in nearby])
-        where = "or less from the set of equilibria"
-    elif solution.equilibria and solution.many:
-        distances = solution.distance(actions[:PROJECTED] if coverage.game.space.constrained else actions)
-        where = f"from the set of equilibria, which has dimension {solution.equilibria.dimension}"
-    else:
-        distances = solution.distance(actions)
-        where = "from the equilibrium" + " that solve finds" * (solution.many is None)
+    solution = coverage.solution
+    distances = result.distance[np.isfinite(result.distance)]
+    if not distances.size:
+        return None if solution and solution.converged else f"No equilibrium is known. {coverage.unsolved}"
+    where = "from the nearest equilibrium found"
+    if solution and solution.equilibria:
+        dimension = solution.equilibria.dimension
+        where = f"from the set of equilibria, which has dimension {dimension}" if dimension else "from the equilibrium"
     over = f" (root mean square over {len(distances):,} replicas)" if len(result.actions) > 1 else ""
     return f"{length(distances) / math.sqrt(len(distances)):.3g} {where}{over}"

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.affine import as_quadratic
-from nashlearn.analysis.certificate import as_text
 from nashlearn.analysis.moments import MAX_DIMENSION, Moments, Residuals, is_linear
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
+from nashlearn.core.wording import as_text
 from nashlearn.engine.learn import prepare
+from nashlearn.equilibria.affine import as_quadratic
 from nashlearn.games.game import Game, as_game
 from nashlearn.games.noise import Feedback, as_feedback, is_described
 from nashlearn.games.quadratic import QuadraticGame

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from nashlearn.analysis.solve import Solution
+    from nashlearn.equilibria.solution import Solution
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Model:
 
     def solve(self, **settings: Any) -> tuple["Model", "Solution"]:
         """Run `nashlearn.solve`, and return the model too, as `learn` does."""
-        from nashlearn.analysis.solve import solve
+        from nashlearn.equilibria.solution import solve
 
         return self, solve(self.game, **settings)
 

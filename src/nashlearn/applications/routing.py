@@ -27,7 +27,7 @@ from nashlearn.learners.learner import Learner
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from nashlearn.analysis.solve import Solution
+    from nashlearn.equilibria.solution import Solution
 
 EXACT = Feedback()
 SCOUTING_ROUNDS = 3000  # learning finds nearly all routes, and more cheaply than repeated solves

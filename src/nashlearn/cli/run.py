@@ -89,13 +89,15 @@ def command(
         if unfinished and unfinished.exists():
             unfinished.replace(output.folder / "checkpoint.nc")
     if not as_json:
-        show_lines([*result.summary().items(), *theory.lines.items(), *(("note", note) for note in result.notes)])
+        show_lines([*(result.summary() | theory.lines).items(), *(("note", note) for note in result.notes)])
         if findings:
             show_findings(findings)
         show_lines({"report": output.folder / "report.html"})
     last, rate = result.mean(), result.last_rate
     data: dict[str, Any] = {
         "outcome": result.outcome,
+        "explanation": result.explanation,
+        "distance": result.distance,
         "actions": result.mean("actions").mean,
         "prices": result.prices.mean(axis=0) if "prices" in result.records else None,
         "squared_residual": {"mean": last.mean[-1], "low": last.low[-1], "high": last.high[-1]},

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.analysis.jacobian import effort
-from nashlearn.analysis.solve.newton import Newton, Reading
 from nashlearn.core.checks import Floats
 from nashlearn.equilibria.deviations import has_payoffs
+from nashlearn.equilibria.jacobian import effort
+from nashlearn.equilibria.newton import Newton, Reading
 from nashlearn.games.game import Game
 from nashlearn.games.priced import PricedGame
 

@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.analysis.affine import expected_quadratic
-from nashlearn.analysis.jacobian import DENSE_LIMIT, effort, require_derivatives
-from nashlearn.analysis.solve.equilibria import EquilibriumSet, equilibrium_set
-from nashlearn.analysis.solve.newton import WORK
-from nashlearn.analysis.solve.search import EquilibriumSearch, Found
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
+from nashlearn.equilibria.affine import expected_quadratic
+from nashlearn.equilibria.jacobian import DENSE_LIMIT, effort, require_derivatives
+from nashlearn.equilibria.newton import WORK
+from nashlearn.equilibria.quadratic import EquilibriumSet, equilibrium_set
+from nashlearn.equilibria.search import EquilibriumSearch, Found
 from nashlearn.games.game import MEAN_SAMPLES, Game
 
 TOLERANCE = 1e-6  # far below what an outcome asks, and within reach of a game that computes in float32

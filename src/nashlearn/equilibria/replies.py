@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nashlearn.analysis.geometry import Geometry
 from nashlearn.core.checks import Booleans, Floats
 from nashlearn.equilibria.deviations import Deviations
+from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.game import Game
 from nashlearn.games.quadratic import QuadraticGame
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.solve.newton import Reading
 from nashlearn.core.checks import Floats
+from nashlearn.equilibria.geometry import Geometry
+from nashlearn.equilibria.newton import Reading
 from nashlearn.games.matrices import is_sparse
 
 ZERO = 1e-7  # of the scale that the game gives a coordinate: an action below this is at zero, or on its bound

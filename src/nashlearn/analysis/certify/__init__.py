@@ -7,28 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.affine import expected_quadratic, is_affine
-from nashlearn.analysis.certificate import SIGN_HINT, Certificate, Region
+from nashlearn.analysis.certificate import Certificate, Region
 from nashlearn.analysis.certify.lanczos import RISK
 from nashlearn.analysis.certify.large import examine_large
 from nashlearn.analysis.certify.region import Area, Pair, closed, read_region, tangent_units
 from nashlearn.analysis.certify.search import Search
 from nashlearn.analysis.certify.structure import aggregative_units, dominant_zeros, examine_sparse
-from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.jacobian import DENSE_LIMIT, Derivatives, effort, require_derivatives
-from nashlearn.analysis.slopes import NOT_MONOTONE, STRONG, Slope, balance, examine, zeros_of
-from nashlearn.analysis.solve.equilibria import can_be_stationary, dense_matrix, equilibrium_set, limits_can_be_met
-from nashlearn.analysis.solve.newton import Newton
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import is_built_in
 from nashlearn.core.pytree import in_float64
+from nashlearn.core.wording import SIGN_HINT
+from nashlearn.equilibria.affine import expected_quadratic, is_affine
+from nashlearn.equilibria.geometry import Geometry
+from nashlearn.equilibria.jacobian import DENSE_LIMIT, Derivatives, effort, require_derivatives
+from nashlearn.equilibria.newton import Newton
+from nashlearn.equilibria.quadratic import can_be_stationary, dense_matrix, equilibrium_set, limits_can_be_met
 from nashlearn.games.aggregative import AggregativeGame
 from nashlearn.games.functions import PotentialGame
 from nashlearn.games.game import Game, as_game
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.games.sets import Box
 from nashlearn.games.space import ActionSpace
+from nashlearn.numerics.slopes import NOT_MONOTONE, STRONG, Slope, balance, examine, zeros_of
 
 WORK = 6e8  # multiplications in one pass over a large matrix
 UNEVEN = 30  # a player whose actions are this much smaller than the largest is also searched on its own scale

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nashlearn.analysis.jacobian import Product
 from nashlearn.core.checks import Floats
+from nashlearn.equilibria.jacobian import Product
 from nashlearn.games.scales import length
 
 RISK = 1e-9  # the share of random starts for which `floor` or `ceiling` would be wrong

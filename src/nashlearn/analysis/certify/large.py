@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from nashlearn.analysis.certify.lanczos import Spectrum, spectrum
-from nashlearn.analysis.jacobian import Operator, Product
-from nashlearn.analysis.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope
 from nashlearn.core.checks import Floats
+from nashlearn.equilibria.jacobian import Operator, Product
 from nashlearn.games.scales import length
+from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope
 
 ROUNDING = 1e-12
 ACCURACY = 1e-9

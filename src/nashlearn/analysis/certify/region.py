@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from nashlearn.analysis.certificate import Region
-from nashlearn.analysis.geometry import Geometry
 from nashlearn.core.checks import Floats, floats
 from nashlearn.core.errors import InputError
+from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.game import Game
 from nashlearn.games.players import Players
 from nashlearn.games.scales import length

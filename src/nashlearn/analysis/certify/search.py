@@ -9,11 +9,11 @@ import numpy as np
 
 from nashlearn.analysis.certify.large import examine_large
 from nashlearn.analysis.certify.region import Area, Pair, tangent_units
-from nashlearn.analysis.jacobian import Derivatives, effort, is_finite
-from nashlearn.analysis.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope, balance, examine
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
+from nashlearn.equilibria.jacobian import Derivatives, effort, is_finite
 from nashlearn.games.scales import length
+from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope, balance, examine
 
 NOISE = 1e-11  # derivatives of a user's function may lose a few digits
 WORK = 2.5e8  # for one pass over all the Jacobians of a large game

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from nashlearn.analysis.certify.large import ROUNDING, examine_large
-from nashlearn.analysis.jacobian import Operator
-from nashlearn.analysis.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope
 from nashlearn.core.checks import Floats
+from nashlearn.equilibria.jacobian import Operator
 from nashlearn.games.players import Players
+from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope
 
 
 def examine_sparse(A: Any, work: float) -> Slope:

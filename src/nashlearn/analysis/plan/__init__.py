@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nashlearn.analysis.bounds import MAX_ROUNDS
-from nashlearn.analysis.certificate import as_text
 from nashlearn.analysis.plan.paper import Prescription, prescribe
 from nashlearn.analysis.plan.planner import BASES, Planner
 from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
+from nashlearn.core.wording import as_text
 from nashlearn.games.game import Game, as_game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner

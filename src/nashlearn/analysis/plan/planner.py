@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nashlearn.analysis.affine import as_quadratic
 from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.moments import Moments
 from nashlearn.analysis.moments.frames import EPSILON
@@ -18,16 +17,17 @@ from nashlearn.analysis.plan import judges
 from nashlearn.analysis.plan.recipes import recipes
 from nashlearn.analysis.plan.search import Judge, Recipe, Trial, shortest
 from nashlearn.analysis.predict import predictable
-from nashlearn.analysis.slopes import NOT_MONOTONE
-from nashlearn.analysis.solve.equilibria import dense_matrix
 from nashlearn.core.errors import InputError
 from nashlearn.engine.learn import prepare
 from nashlearn.engine.statistics import WITHHELD
+from nashlearn.equilibria.affine import as_quadratic
+from nashlearn.equilibria.quadratic import dense_matrix
 from nashlearn.games.game import MEAN_SAMPLES, Game
 from nashlearn.games.noise import Feedback, as_feedback
 from nashlearn.games.scales import Scales, estimate_scales, length, start_variance
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.sgd import SGD
+from nashlearn.numerics.slopes import NOT_MONOTONE
 
 BASES = ("exact", "proved", "simulated")
 PRACTICAL = 10**7  # bounds can be loose, so beyond these rounds simulation gets its turn

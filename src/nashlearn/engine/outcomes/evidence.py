@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from jax import Array
 
-from nashlearn.analysis.geometry import Geometry
 from nashlearn.core.checks import Floats, Integers
+from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.games.priced import PricedGame

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.jacobian import Derivatives, is_finite, row_lengths
-from nashlearn.analysis.solve.linear import LinearSystems
 from nashlearn.core.checks import Floats
+from nashlearn.equilibria.geometry import Geometry
+from nashlearn.equilibria.jacobian import Derivatives, is_finite, row_lengths
+from nashlearn.equilibria.linear import LinearSystems
 from nashlearn.games.game import Game
 from nashlearn.games.scales import length
 

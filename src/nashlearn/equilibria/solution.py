@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.affine import expected_quadratic
-from nashlearn.analysis.certificate import as_text, listed
-from nashlearn.analysis.jacobian import require_derivatives
-from nashlearn.analysis.solve.equilibria import EquilibriumSet, equilibrium_set
-from nashlearn.analysis.solve.search import EquilibriumSearch, Found
 from nashlearn.core.checks import Floats, floats, number
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
+from nashlearn.core.wording import as_text, listed
+from nashlearn.equilibria.affine import expected_quadratic
+from nashlearn.equilibria.jacobian import require_derivatives
+from nashlearn.equilibria.quadratic import EquilibriumSet, equilibrium_set
+from nashlearn.equilibria.search import EquilibriumSearch, Found
 from nashlearn.games.game import Game, Playable, as_game
 
 NEIGHBOUR_LIMIT = 100_000  # coordinates up to which two more solves are worth their time
@@ -77,7 +77,7 @@ class Solution:
         if self.game.sampled:
             lines["basis"] = "sampled: the game is random and has no mean=, so this solves an average over samples"
         elif self.game.mean:
-            lines["basis"] = "the game is random, so this solves its declared mean=, which is taken on trust"
+            lines["basis"] = "the game is random, so this solves its declared mean="
         return lines
 
     def __repr__(self) -> str:

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.geometry import Geometry
-from nashlearn.analysis.slopes import STRONG, balance, examine, zeros_of
 from nashlearn.core.checks import Floats
+from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.numerics.slopes import STRONG, balance, examine, zeros_of
 
 DENSE_LIMIT = 2500  # coordinates up to which a dense matrix is decomposed
 SPARSE_LIMIT = 1000  # and a sparse one
 PROGRAM_LIMIT = 5000  # coordinates up to which a linear program is quick
 ACTIVE = 1e-8
+ROUNDING = 1e-12
 
 
 def dense_matrix(game: QuadraticGame) -> Floats | None:
@@ -121,13 +122,28 @@ def _always_tight(rows: Floats) -> Any:
 
 def limits_can_be_met(geometry: Geometry) -> bool:
     """False only if no action meets the sets and the shared limits."""
-    if geometry.game.shared is None or geometry.game.dimension > PROGRAM_LIMIT:
+    shared = geometry.game.shared
+    if shared is None or geometry.game.dimension > PROGRAM_LIMIT:
         return True
+    import scipy.sparse as sp
     from scipy.optimize import linprog
 
-    (G, h), (E, e) = geometry.inequalities, geometry.equalities
-    unit = abs(h).max() or 1.0
-    return linprog(np.zeros(G.shape[1]), G, h / unit, E, e / unit, bounds=(None, None)).status != 2
+    # The solver's tolerance is absolute. So each limit counts in units of its room, and each action in units of that.
+    A = sp.csr_array(shared.A.array)
+    anchor = geometry.project(np.zeros(A.shape[1]))
+    use = abs(A) @ abs(anchor) + abs(shared.b)
+    room = shared.b - A @ anchor + ROUNDING * use
+    if (room >= 0).all():
+        return True
+    rows = np.maximum(abs(room), ACTIVE**0.5 * use)
+    rows = np.where(rows > 0, rows, 1.0)
+    A = sp.diags_array(1 / rows) @ A
+    columns = geometry.shared_largest(abs(A).max(axis=0).toarray().ravel())
+    columns = np.where(columns > 0, columns, 1.0)
+    totals = geometry.equalities[0]
+    bounds = np.column_stack([geometry.lower - anchor, geometry.upper - anchor]) * columns[:, None]
+    A = A @ sp.diags_array(1 / columns)
+    return linprog(np.zeros(len(anchor)), A, room / rows, totals, np.zeros(totals.shape[0]), bounds).status != 2
 
 
 def can_be_stationary(game: QuadraticGame) -> bool | None:

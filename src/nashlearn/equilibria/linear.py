@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.jacobian import Product, effort
 from nashlearn.core.checks import Floats
+from nashlearn.equilibria.jacobian import Product, effort
 from nashlearn.games.game import Game
 from nashlearn.games.matrices import is_sparse
 from nashlearn.games.scales import length

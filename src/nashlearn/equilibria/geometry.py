@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from nashlearn.analysis.jacobian import Product
 from nashlearn.core.checks import Floats, Integers
+from nashlearn.equilibria.jacobian import Product
 from nashlearn.games.game import Game
 from nashlearn.games.sets import ActionSet, Ball, Box, Budget, Simplex
 from nashlearn.games.space import ActionSpace

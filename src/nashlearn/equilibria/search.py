@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nashlearn.analysis.affine import expected_quadratic, is_affine
-from nashlearn.analysis.certificate import SIGN_HINT, listed
-from nashlearn.analysis.jacobian import DENSE_LIMIT
-from nashlearn.analysis.solve.equilibria import can_be_stationary, limits_can_be_met
-from nashlearn.analysis.solve.newton import NEAR_ZERO, WORK, Newton, Point, Reading
 from nashlearn.core.checks import Booleans, Floats
 from nashlearn.core.errors import InputError
+from nashlearn.core.wording import SIGN_HINT, listed
+from nashlearn.equilibria.affine import expected_quadratic, is_affine
 from nashlearn.equilibria.deviations import has_payoffs
+from nashlearn.equilibria.jacobian import DENSE_LIMIT
 from nashlearn.equilibria.kinks import solve_on_kinks
+from nashlearn.equilibria.newton import NEAR_ZERO, WORK, Newton, Point, Reading
+from nashlearn.equilibria.quadratic import can_be_stationary, limits_can_be_met
 from nashlearn.equilibria.replies import ROUNDING, Replies, ReplySearch
 from nashlearn.games.game import Game
 from nashlearn.games.priced import PricedGame
