@@ -145,7 +145,7 @@ def _one_by_one(game: Game, x: Array, trials: Array, examined: Array, nodes: int
         points, weights = np.polynomial.legendre.leggauss(nodes)
         move = deviation - x
         fields = _for_each(lambda share: game.field(x + share * move), jnp.asarray(points + 1) / 2)
-        return weights @ jnp.where(move != 0, fields, 0.0) @ move / 2
+        return jnp.asarray(weights) @ jnp.where(move != 0, fields, 0.0) @ move / 2
 
     def of_player(player: Array) -> Array:
         return _for_each(functools.partial(utility, player), trials)

@@ -32,6 +32,8 @@ class ByEquilibrium(Standing):
         self.errors = over_replicas(self.distances[nearest.settled])
         self.gains = np.full(len(self.errors), np.nan)  # of the players who are judged by them
         self._weigh_gains()
+        if len(np.unique(nearest.choice)) > 1:
+            self.remark = "The replicas are nearest to different equilibria, and a mean of those need not be one."
 
     def _scales(self, targets: Floats) -> Floats:
         evidence = self.evidence

@@ -82,12 +82,12 @@ class Evidence:
         if self.feedback.kind == "gradient":
             if slopes is None:
                 return np.zeros(self.game.dimension)
-            return np.nan_to_num(EXPLAINED_BY_NOISE * self.noise(self.ends[0]) / slopes, posinf=0.0)
+            return np.where(slopes > 0, EXPLAINED_BY_NOISE * self.noise(self.ends[0]) / slopes, 0.0)
         space, start = self.played.space, jax.numpy.asarray(self.trail[0, 0])
         rates = jax.tree.map(lambda rate: rate[0], self.learner.schedule(np.arange(1)))
         turn = Turn(jax.numpy.asarray(0), rates, space, jax.numpy.ones(self.learner.draws(space)))
         probe = self.learner.ask(self.learner.init(start, space), turn) - start
-        return abs(np.asarray(probe))[: self.game.dimension]
+        return abs(np.asarray(probe, float))[: self.game.dimension]
 
     @functools.cached_property
     def early_residuals(self) -> Floats:

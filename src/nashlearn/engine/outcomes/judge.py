@@ -70,7 +70,8 @@ class _Assessment:
 
     def verdict(self, distance: Floats, unsolved: str = "") -> Verdict:
         outcome, finding = self._outcome()
-        return Verdict(outcome, distance, " ".join(filter(None, [finding, unsolved, self.standing.basis])))
+        sentences = [finding, unsolved, self.standing.basis, self.standing.remark]
+        return Verdict(outcome, distance, " ".join(filter(None, sentences)))
 
     def _outcome(self) -> tuple[Outcome, str]:
         if not self.off.size:

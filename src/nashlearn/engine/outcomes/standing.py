@@ -24,6 +24,7 @@ class Standing:
     targets: Floats  # a joint action about which the players should be
     scale: Floats  # of each coordinate
     basis = ""  # what the outcome rests on, if that is less than an equilibrium
+    remark = ""
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
