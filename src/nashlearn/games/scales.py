@@ -86,7 +86,7 @@ class Scales:
     @property
     def lookahead(self) -> float:
         """The longest exploring step of extragradient. Its noise is not added to the action, so it matters less."""
-        return 0.5 * self.constant * self.leeway / math.sqrt(1 + self.relative)
+        return 0.7 * self.constant * self.leeway / math.sqrt(1 + self.relative)
 
     @property
     def balanced(self) -> float:

@@ -11,6 +11,7 @@ from nashlearn.engine.defaults.tuning import best_of, families, fastest_constant
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.adaptive import Adaptive
+from nashlearn.learners.homing import Homing
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.optimistic import Optimistic
 from nashlearn.learners.sgd import SGD
@@ -29,7 +30,7 @@ def choose(
     if learner is not None and not learner.missing:
         return learner, []
     with np.errstate(all="ignore"):  # trials that overflow are passed over
-        found = survey(game, noise, x0, rounds)
+        found = survey(game, noise, x0, rounds, may_home=learner is None)
         if learner is None:
             chosen, reason = _best(found, priced=game.original is not game)
         else:
@@ -37,12 +38,15 @@ def choose(
             reason = "its usual rule, applied to the estimates"
     if not (found.units.common or isinstance(chosen, Adaptive)):
         chosen = chosen.scaled(found.units.factors, learner)
+    if found.homing:
+        chosen = Homing(chosen, found.homing)
+        reason = f"the start is on another scale than the equilibrium, so signs lead there first; then {reason}"
     return chosen, [f"Chose {chosen}: {reason}.", _basis(found, rounds)]
 
 
 def _best(found: Survey, *, priced: bool) -> tuple[Learner, str]:
     scales = found.scales
-    if found.stranded:
+    if found.stranded and not found.noisy:
         reason = "the way is far flatter than its end, so each player's step has to follow its gradient"
         return Adaptive(LinearDecay(1.0, scales.rounds)), reason
     rotates = priced or (found.rotates and not found.exact)

@@ -12,10 +12,12 @@ from nashlearn.engine.defaults.blocks import Blocks, geometric_mean
 from nashlearn.engine.defaults.payoff_pilot import Findings, explore, rms
 from nashlearn.engine.defaults.payoff_units import apparent_sizes
 from nashlearn.engine.defaults.plays import Plays
+from nashlearn.engine.defaults.survey import HOMING_ROUNDS
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.games.probes import cycle_length, probe
 from nashlearn.games.space import ActionSpace
+from nashlearn.learners.homing import Homing
 from nashlearn.learners.imperfect import Intermittent
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.payoff import PayoffLearner
@@ -25,14 +27,24 @@ from nashlearn.learners.wrapper import Wrapper
 
 PILOT_SHARE = 5  # a pilot plays at most once for this many rounds
 FEWEST_CYCLES = 40
+HOMING_SHARE = 3  # an opening takes at most one round in this many
 RADII = np.geomspace(1e-4, 0.25, 35)  # as shares of the action's size
 
 
 @in_float64
 def choose_payoff(
-    game: Game, learner: Learner | None, noise: Feedback, x0: Floats, rounds: int, seed: int, *, gaps: bool = False
+    game: Game,
+    learner: Learner | None,
+    noise: Feedback,
+    x0: Floats,
+    rounds: int,
+    seed: int,
+    *,
+    gaps: bool = False,
+    wrapped: bool = False,
 ) -> tuple[Learner, list[str]]:
     """A complete learner, and notes that say what was chosen and why. `gaps` says that players miss rounds."""
+    may_home = learner is None or (isinstance(learner, PayoffLearner) and learner.steps is None and not wrapped)
     learner = learner or PayoffLearner()
     if learner.feedback != "payoff" or noise.kind != "payoff":
         game.require_gradient()
@@ -42,7 +54,7 @@ def choose_payoff(
         raise InputError(f"{learner} learns from gradients, but noise {noise} gives payoffs. Use PayoffLearner().")
     if isinstance(learner, Wrapper):
         gaps = gaps or isinstance(learner, Intermittent)
-        inner, notes = choose_payoff(game, learner.learner, noise, x0, rounds, seed, gaps=gaps)
+        inner, notes = choose_payoff(game, learner.learner, noise, x0, rounds, seed, gaps=gaps, wrapped=True)
         return learner.replace(learner=inner), notes
     if not learner.missing or not isinstance(learner, PayoffLearner):
         return learner, []
@@ -63,7 +75,11 @@ def choose_payoff(
         learner = _blind(learner, geometric_mean(apparent_sizes(blocks, x0)), rounds)
         cause = "found no change in the payoffs" if plays.spent else "would be too short"
         return learner, [*notes, f"A pilot {cause} ({plays.spent:,} plays), so {learner} is only a guess."]
-    learner = _tuned(learner, game, found, rounds)
+    homing = cycle * min(HOMING_ROUNDS, rounds // (HOMING_SHARE * cycle))
+    if may_home and found.uneven and learner.probes == "orthogonal" and game.space.is_box and homing:
+        learner = Homing(_tuned(learner, game, found, rounds - homing), homing)
+    else:
+        learner = _tuned(learner, game, found, rounds)
     return learner, [
         *notes,
         f"Chose {learner} from a pilot of {plays.spent:,} plays with noise of its own, which estimated each player's "

@@ -1,7 +1,7 @@
 """A short pilot that sees only payoffs, and measures what the settings of a payoff learner depend on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,11 +10,13 @@ from nashlearn.engine.defaults.blocks import Blocks
 from nashlearn.engine.defaults.oracle import Units
 from nashlearn.engine.defaults.payoff_units import PROBE_SHARE, PayoffRuler, apparent_sizes
 from nashlearn.engine.defaults.plays import FEWEST_ESTIMATES, Estimate, Plays
+from nashlearn.engine.defaults.scout import is_uneven
 from nashlearn.engine.defaults.units import simplified
 
 DIRECTIONS = 6  # along which the gradient's change is measured
 LEG = 8  # moves between two measures of the units
 MOST_LEGS = 12
+FAR = 5.0  # times a player's size: a longer way would take too many of the learner's longest moves
 LEAST_COSINE = 0.05  # a rotation faster than this is taken for noise
 
 
@@ -24,6 +26,7 @@ class Findings:
 
     x: Floats
     units: Units
+    uneven: bool  # whether the way there is on quite another scale
     size: float  # of a coordinate's way
     constant: float  # co-coercivity
     slope: float  # the most that the gradient changes for a unit move
@@ -74,6 +77,7 @@ def explore(plays: Plays, x0: Floats) -> Findings | None:
     x = x0
     travel = np.zeros(len(x0))
     units = ruler.units(x, travel)
+    steps = [units.factors]
     for _ in range(MOST_LEGS if plays.orthogonal else 0):
         free = UnitFreePlays(plays, units, plays.least * max(1, batch // (2 * plays.least)))
         moves = min(LEG, (plays.left - reserve) // free.batch - 1)
@@ -84,6 +88,7 @@ def explore(plays: Plays, x0: Floats) -> Findings | None:
         x = plays.game.space.nearest(x)
         travel = np.maximum(travel, abs(x - x0))
         units = ruler.units(x, travel)
+        steps.append(units.factors)
         if (blocks.rms(x - before) < 0.05 * blocks.rms(units.sizes)).all():
             break
 
@@ -91,7 +96,9 @@ def explore(plays: Plays, x0: Floats) -> Findings | None:
     lower, upper = plays.game.space.bounds()
     free = UnitFreePlays(plays, simplified(units, upper > lower), batch)
     step = float(units.factors.min(where=upper > lower, initial=units.factors.max()))
-    return _survey(free, x / free.units.lengths, share, directions, step, noise, roughness)
+    found = _survey(free, x / free.units.lengths, share, directions, step, noise, roughness)
+    uneven = is_uneven(np.array(steps)) or bool((abs(x - x0) > FAR * units.sizes).any())
+    return found and replace(found, uneven=uneven)
 
 
 def _share(free: UnitFreePlays, error: Floats) -> float:
@@ -153,6 +160,7 @@ def _survey(
     return Findings(
         x=y * free.units.lengths,
         units=free.units,
+        uneven=False,
         size=size,
         constant=float(constant),
         slope=slope,

@@ -9,15 +9,17 @@ from nashlearn.core.checks import Floats
 from nashlearn.engine.defaults.blocks import Blocks, first_known, geometric_mean
 from nashlearn.engine.defaults.oracle import Units
 from nashlearn.engine.defaults.plays import Plays
+from nashlearn.engine.defaults.scout import room_at
 from nashlearn.engine.defaults.slopes import classed, evened
 
 LINES_SHARE = 60  # players are tried one by one if the budget has this many plays for each
 MOST_LINES = 64
-TRIALS = 7  # of one player's radius
+TRIALS = 12  # of one player's radius
 WIDENING = 30.0
 CLEAR = 8.0  # a second difference this many times the noise is believed
 ROUNDING = 1e-13  # of a payoff
 NOISY_SIZE = 8.0  # a player's size is at least this many times the move at which curvature costs as much as noise
+LOCAL = 3.0  # however far a player has come, its size is at most this many times its distance from a bound
 PROBE_SHARE = 0.15  # of a player's size
 
 
@@ -38,6 +40,7 @@ class PayoffRuler:
         self.space = plays.game.space
         self.blocks = Blocks(self.space, split=False)
         self.one_by_one = plays.orthogonal and self.blocks.count <= min(plays.budget // LINES_SHARE, MOST_LINES)
+        self._sizes = np.zeros(self.blocks.count)  # as last measured
         self.cost = 2 * plays.least + 8 * self.blocks.count * self.one_by_one
 
     def units(self, x: Floats, travel: Floats) -> Units:
@@ -51,7 +54,10 @@ class PayoffRuler:
 
     def _from_lines(self, x: Floats, travelled: Floats) -> tuple[Floats, Floats]:
         blocks = self.blocks
-        guess = first_known(travelled, apparent_sizes(blocks, x))
+        room = blocks.rms(room_at(x, self.space.bounds()))
+        whole_way = travelled
+        travelled = np.minimum(travelled, LOCAL * room)
+        guess = first_known(travelled, np.minimum(self._sizes, whole_way), apparent_sizes(blocks, x))
         lines = [self._line(x, player, guess[player], travelled[player]) for player in range(blocks.count)]
         own, slopes, radii = np.transpose(lines)
         sizes = first_known(np.maximum(travelled, first_known(slopes / own, 0.0)), guess)
@@ -64,13 +70,16 @@ class PayoffRuler:
         reach /= max(1.0, float((reach / sizes).min(where=reach > 0, initial=np.inf)))
         sizes = first_known(np.minimum(np.maximum(sizes, reach), blocks.widths), 1.0)
         stiffness = np.max([own, pushed / sizes, slopes / sizes], axis=0)
+        self._sizes = sizes
         return first_known(stiffness, geometric_mean(stiffness * sizes**2) / sizes**2), sizes
 
     def _line(self, x: Floats, player: int, size: float, travelled: float) -> Line:
         """Widen or narrow three plays until they show curvature, on the scale of the way that the player has to go."""
         own = self.blocks.of == player
         signs = self.plays.generator.choice([-1.0, 1.0], len(x)) * self.plays.generator.uniform(0.5, 1.5, len(x))
-        radius = PROBE_SHARE * size
+        radius = (
+            PROBE_SHARE * size / (1 if travelled else WIDENING)
+        )  # a size that is only apparent may be far too large
         line = Line(0.0, 0.0, 0.0)
         for _ in range(TRIALS):
             ahead, behind = (self.space.nearest(x + way * radius * signs * own) for way in (1, -1))

@@ -15,6 +15,7 @@ CLASS_PROBES = 8  # with fewer, one block in thousands would by chance seem far 
 CLASS_WIDTH = 30.0  # blocks whose sizes differ by less are probed together
 PROBE_ERROR = 8.0  # slopes from probes of many blocks at once are good to this factor
 POWER_STEPS = 3
+ASIDE = 4.0  # nudges
 
 
 class Slopes(NamedTuple):
@@ -33,6 +34,14 @@ class Prober:
         self.v = v
         self.count = len(blocks.of)
         self.random = np.random.default_rng(0)
+
+    def step_aside(self, sizes: Floats) -> None:
+        """Move the point of the probes by a few nudges. Play often starts or ends on a kink, where no slope exists."""
+        move, change = self.response(ASIDE * self._scattered(sizes))
+        x = self.x.copy()
+        x[: self.count] += move
+        self.x = self.oracle.project(x)
+        self.v = np.append(self.v[: self.count] + change, self.v[self.count :])
 
     def response(self, direction: Floats) -> tuple[Floats, Floats]:
         """A feasible nudge along or against `direction`, and the change in the gradient."""

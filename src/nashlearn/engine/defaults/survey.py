@@ -17,7 +17,7 @@ from nashlearn.engine.defaults.modes import (
 from nashlearn.engine.defaults.noise import Noise, exploration_bias, measure_noise
 from nashlearn.engine.defaults.oracle import Oracle, UnitFree, Units
 from nashlearn.engine.defaults.pilot import Pilot
-from nashlearn.engine.defaults.scout import Scouted, scout
+from nashlearn.engine.defaults.scout import Scouted, restarted, scout
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.games.quadratic import QuadraticGame
@@ -33,6 +33,8 @@ BASIS_NUMBERS = 4_000_000
 ARRIVED = 1e-7  # of the first residual
 DELAY = 1.5  # noise may make the way this many times as long as the pilot's
 ROTATING = 1e-4  # a co-coercivity constant below this share of 1 / steepness counts as none
+HOMING_ROUNDS = 300  # enough to go down six orders of magnitude, and for the others to come back up
+FEWEST_HOMING_ROUNDS = 60
 ESCAPES = 3  # from unstable points
 ESCAPE = 0.05  # of the size of the way: the move that leaves an unstable point
 ESCAPE_TIME = 3.0  # noise takes about this many e-folds of growth to make that move
@@ -53,15 +55,24 @@ class Survey:
     kinked: bool  # whether play ends where the gradient jumps
     stranded: bool  # whether the way is so much flatter than its end that no steps which suit the end would get there
     bias: float  # of a gradient seen after a noisy step of `scales.brisk`
+    homing: int  # the rounds of an opening by `Homing`, from whose end all the rest is reckoned; or 0
     spent: int  # rounds' worth of feedback
 
 
-def survey(game: Game, feedback: Feedback, x0: Floats, rounds: int) -> Survey:
+def survey(game: Game, feedback: Feedback, x0: Floats, rounds: int, *, may_home: bool = False) -> Survey:
     """It takes at most a fifth of the gradients of one replica, or the fewest probes if the run is very short."""
     oracle = Oracle(game, feedback)
     budget = min(rounds // SHARE, MOST_CALLS * oracle.price) // (2 if len(x0) > LARGE else 1)
     v0 = oracle.gradient(x0)
     scouted = scout(oracle, x0, v0, budget * 3 // 10)
+    homing = min(HOMING_ROUNDS, budget // (10 * oracle.price) * 2)  # even, as extragradient plays in pairs
+    may_home = may_home and homing >= FEWEST_HOMING_ROUNDS and _might_need_homing(game, scouted)
+    if may_home and (restart := restarted(oracle, x0, scouted, homing, budget // 4)):
+        x0, scouted = restart
+        v0 = oracle.gradient(x0)
+        rounds -= homing
+    else:
+        homing = 0
     free = UnitFree(oracle, x0, scouted.units)
     v0 = free.gains * v0
     first_variance = float(free.gains**2 @ oracle.variances(x0, 0 * x0))
@@ -120,8 +131,15 @@ def survey(game: Game, feedback: Feedback, x0: Floats, rounds: int) -> Survey:
         kinked=pilot.chatter > 0,
         stranded=not exact and _is_stranded(pilot, scouted, scales),
         bias=bias,
+        homing=homing,
         spent=oracle.spent,
     )
+
+
+def _might_need_homing(game: Game, scouted: Scouted) -> bool:
+    if not game.space.is_box or isinstance(game, QuadraticGame):  # whose slopes are the same everywhere
+        return False
+    return scouted.uneven or (game.space.constrained and not scouted.arrived)
 
 
 def _calls_left(oracle: Oracle, budget: int) -> int:

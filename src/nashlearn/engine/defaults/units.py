@@ -33,7 +33,7 @@ class Ruler:
             self.blocks = Blocks(space, split=False)
         self.one_by_one = self.blocks.count <= most
         probes = self.blocks.count if self.one_by_one else 2 + CLASS_PROBES
-        self.cost = (probes + POWER_STEPS) * oracle.price
+        self.cost = (1 + probes + POWER_STEPS) * oracle.price
 
     def units(self, x: Floats, v: Floats, travel: Floats) -> Units:
         """At x, where the gradient is v. `travel` is the farthest that each coordinate has been from the start."""
@@ -41,6 +41,7 @@ class Ruler:
         prober = Prober(self.oracle, blocks, x, v)
         travelled = blocks.rms(travel[: self.count])
         guess = first_known(travelled, blocks.widths, blocks.rms(x[: self.count]), 1.0)
+        prober.step_aside(guess)
         slopes = prober.one_by_one(guess) if self.one_by_one else prober.by_class(guess)
         charge = self._charge(x)
         push = blocks.push(v[: self.count] + charge)
