@@ -1,29 +1,18 @@
 """The default learner of models in which each player spreads a budget, and players differ widely in size."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from nashlearn.core.checks import whole
 from nashlearn.games.space import ActionSpace
+from nashlearn.learners.cubic_decay import CubicDecay
 from nashlearn.learners.learner import Learner, Turn
-from nashlearn.learners.steps import Steps
 
 FIRST_STEP = 0.3
 MEMORY = 20  # rounds over which a player averages the size of its feedback
 OUTLIER = 10  # feedback counts as at most this many times its usual size
-
-
-class CubicDecay(Steps):
-    """first * (1 - k / horizon)**3, which lingers at small steps and so finds the stable ones without knowing them."""
-
-    first: float
-    horizon: int
-
-    def __call__(self, k: Any) -> Any:
-        return self.first * np.maximum(1 - np.divide(k, self.horizon), 0.0) ** 3
 
 
 class Allocation(NamedTuple):

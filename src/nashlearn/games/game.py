@@ -171,7 +171,7 @@ class Game(Pytree):
     @in_float64
     def gradient(self, x: Any) -> Floats:
         """v(x): each player's derivative of its utility in its own action."""
-        return np.array(_field(self, vector(x, "x", self.dimension)))
+        return np.array(compiled_field(self, vector(x, "x", self.dimension)))
 
     @in_float64
     def utilities(self, x: Any) -> Floats:
@@ -203,5 +203,5 @@ def as_game(given: Any) -> Game:
     return game
 
 
-_field = jax.jit(lambda game, x: game.field(x))
+compiled_field = jax.jit(lambda game, x: game.field(x))
 _payoffs = jax.jit(lambda game, x: game.payoffs(x))

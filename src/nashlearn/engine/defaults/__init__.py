@@ -1,7 +1,5 @@
 """Choose the learner and the settings that the user left out, and say why."""
 
-import math
-
 import numpy as np
 
 from nashlearn.core.checks import Floats
@@ -11,13 +9,12 @@ from nashlearn.engine.defaults.tuning import best_of, families, fastest_constant
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.adaptive import Adaptive
+from nashlearn.learners.cubic_decay import CubicDecay
 from nashlearn.learners.homing import Homing
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.optimistic import Optimistic
 from nashlearn.learners.sgd import SGD
-from nashlearn.learners.steps import GeometricSteps, LinearDecay, eased
-
-KINK_FALL = 1e-6  # the last step at a kink, as a share of the first
+from nashlearn.learners.steps import LinearDecay, eased
 
 
 def choose(
@@ -46,17 +43,15 @@ def choose(
 
 def _best(found: Survey, *, priced: bool) -> tuple[Learner, str]:
     scales = found.scales
-    if found.stranded and not found.noisy:
+    if found.stranded and not found.variance:
         reason = "the way is far flatter than its end, so each player's step has to follow its gradient"
         return Adaptive(LinearDecay(1.0, scales.rounds)), reason
     rotates = priced or (found.rotates and not found.exact)
-    if found.kinked and not found.noisy:
+    if found.kinked and not found.variance:
         first = 0.4 * scales.brisk if rotates else scales.stable
-        steps = eased(GeometricSteps(first, -math.log(KINK_FALL) / scales.rounds), first, scales)
-        return (Optimistic if rotates else SGD)(
-            steps
-        ), "the gradient jumps at the equilibrium, so the steps must shrink"
-    if found.noisy or (scales.growth and not found.exact):
+        steps = eased(CubicDecay(first, scales.rounds), first, scales)
+        return (Optimistic if rotates else SGD)(steps), "the gradient jumps, so only steps that shrink come to rest"
+    if found.variance or (scales.growth and not found.exact):
         ranked = [(family, *best_of(family, found)) for family in families(found)]
         family, learner, _ = min(ranked, key=lambda entry: entry[0].handicap * entry[2])
         return learner, f"of {len(ranked)} kinds of learner, {family.name} suits the game's linearisation best"

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from nashlearn.core.checks import Floats
-from nashlearn.games.game import Game
+from nashlearn.games.game import Game, compiled_field
 from nashlearn.games.noise import Feedback, GradientNoise
 from nashlearn.games.priced import PricedFeedback
 from nashlearn.games.scales import length
@@ -52,10 +52,13 @@ class Oracle:
         if self.game.sampled:
             return self.draws(x).mean(axis=0)
         self.spent += 1
-        return self._on_device.gradient(x)
+        return np.asarray(compiled_field(self._on_device, x))  # the checks of `Game.gradient` would take as long
 
     def project(self, x: Floats) -> Floats:
-        return np.clip(x, *self.bounds) if self._is_box else self._on_device.space.nearest(x)
+        return self.clip(x) if self._is_box else self._on_device.space.nearest(x)
+
+    def clip(self, x: Floats) -> Floats:
+        return np.minimum(np.maximum(x, self.bounds[0]), self.bounds[1])
 
     def draws(self, x: Floats) -> Floats:
         """Rows of feedback at x, without the noise that has a formula. Every call meets the same random numbers."""
@@ -103,7 +106,7 @@ class UnitFree:
 
     def action(self, y: Floats) -> Floats:
         x = self.origin + self.lengths * y
-        return np.clip(x, *self.oracle.bounds) if self.constrained else x  # rounding must not cross a bound
+        return self.oracle.clip(x) if self.constrained else x  # rounding must not cross a bound
 
     def gradient(self, y: Floats) -> Floats:
         return self.gains * self.oracle.gradient(self.action(y))

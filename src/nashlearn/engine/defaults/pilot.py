@@ -14,8 +14,9 @@ BOLDEST = 0.6  # step * slope, above which a trial move is taken back
 CRUISING = 0.8 * BOLDEST
 FARTHEST = 1e12  # times the size of the way: play has run off
 BISECTIONS = 8
+LOPSIDED = 0.6  # once jumps are known, this share of a change in half of a move is evidence enough
 WARY_MOVES = 6  # after a jump, the step stays as it is for this many moves
-STRIDE = 0.02  # of the size of the way: the most that one step across a jump may move play
+STRIDE = 0.05  # of the size of the way: the most that one step across a jump may move play
 
 
 class Move(NamedTuple):
@@ -57,6 +58,10 @@ class Pilot:
         return not self.step * length(self.v) < FARTHEST * self.game.size
 
     @property
+    def jumped(self) -> bool:
+        return any(move.jumped for move in self.moves)
+
+    @property
     def chatter(self) -> float:
         """If play ended by crossing a jump to and fro, the squared size of that jump."""
         recent = self.moves[-max(len(self.moves) // 4, 2 * WARY_MOVES) :]
@@ -85,18 +90,13 @@ class Pilot:
         change = seen - self.v
         moved = length(move) or 1.0
         slope = length(change) / moved
-        too_steep = not self.step * slope <= BOLDEST  # also where the gradient is undefined
-        if too_steep and not (self._wary and math.isfinite(slope)):
-            self._take_back(ahead, seen, slope)
+        if not self.step * slope <= BOLDEST:  # also where the gradient is undefined
+            self._too_steep(ahead, seen, slope)
             return
         after = self.game.project(self.x + self.step * seen)
         v_after = self.game.gradient(after)
         if not np.isfinite(v_after).all():
             self.step /= 8
-            return
-        if too_steep:
-            self._wary = WARY_MOVES
-            self._record(after, v_after, self.step, Move(slope, length(change), jumped=True))
             return
         damping = max(-float(np.einsum("i,i", change, move)), 0.0) / moved**2
         self.rotates |= damping < self.step * slope**2 / 2 and self.step * slope > BOLDEST / 2
@@ -107,25 +107,29 @@ class Pilot:
         if not self._wary:
             self.step = min(2 * self.step, CRUISING / slope if slope else math.inf)
 
-    def _take_back(self, ahead: Floats, seen: Floats, slope: float) -> None:
+    def _too_steep(self, ahead: Floats, seen: Floats, slope: float) -> None:
         """Shorten the step, unless the gradient jumps. No step is short enough for that, so stride across."""
         stride = STRIDE * self.game.size
-        if math.isfinite(slope) and length(ahead - self.x) < stride and self._jumps_before(ahead, seen):
-            residual = max(length(seen - self.v), self.residuals[-1])
-            self.step = min(stride / residual, self._longest_step / 2 or math.inf)
+        change = length(seen - self.v)
+        if math.isfinite(slope) and self._wary and self._jumps_before(ahead, seen, 1, LOPSIDED):
             self._wary = WARY_MOVES
+            self._record(ahead, seen, self.step, Move(slope, change, jumped=True))  # looking ahead would stall here
+        elif math.isfinite(slope) and length(ahead - self.x) < stride and self._jumps_before(ahead, seen):
+            self._wary = WARY_MOVES
+            self._record(ahead, seen, self.step, Move(slope, change, jumped=True))
+            self.step = min(stride / max(change, *self.residuals[-2:]), self._longest_step / 2 or math.inf)
         else:
             self.step = CRUISING / slope if self.step * slope < 4 else self.step / 8
 
-    def _jumps_before(self, ahead: Floats, seen: Floats) -> bool:
-        """Whether bisection finds a good part of the gradient's change within a sliver of the move."""
+    def _jumps_before(self, ahead: Floats, seen: Floats, bisections: int = BISECTIONS, share: float = 0.4) -> bool:
+        """Whether bisection finds this share of the gradient's change within a sliver of the move."""
         ends = [(self.x, self.v), (ahead, seen)]
         whole = length(seen - self.v)
-        for _ in range(BISECTIONS):
+        for _ in range(bisections):
             middle = (ends[0][0] + ends[1][0]) / 2
             v = self.game.gradient(middle)
             changes = [length(v - end[1]) for end in ends]
-            if not max(changes) > 0.4 * whole:
+            if not max(changes) > share * whole:
                 return False
             ends[int(np.argmin(changes))] = middle, v
         return True

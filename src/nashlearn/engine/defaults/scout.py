@@ -1,5 +1,6 @@
 """Find the players' units where play is heading. The start may say little of them, so fly and measure in turn."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +12,18 @@ from nashlearn.engine.defaults.slopes import ROUNDING
 from nashlearn.engine.defaults.units import Ruler, plain_units, simplified
 from nashlearn.games.game import Game
 from nashlearn.games.priced import PricedGame
+from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.learners.homing import first_stride, players_coordinates, stride_on
 
 FIRST_LEG = 30  # gradients; each leg is half as long again as the one before
 MEASURES = 6  # the budget should allow this many
+AGREE = 1.5  # steps from two measures that are within this factor
 FLATTER = 300.0  # a way this much flatter than its end takes too many rounds
 STEEPER = 1e4  # and one this much steeper cannot be warmed up to
 FARTHER = 300.0  # a start this much farther from a bound than the end is counts as on another scale
 PINNED = 1e-10  # of its way: a coordinate this near a bound is on it
 RESTART = 0.3  # of each action's scale: how far off the opening is taken to end
-SETTLED = 1e-3  # play has arrived when no player's step is more than this share of its way so far
+SETTLED = 1e-2  # play has arrived when no player's step is more than this share of its way so far
 
 
 class Scouted(NamedTuple):
@@ -28,6 +31,7 @@ class Scouted(NamedTuple):
     x: Floats  # where the scout ended
     arrived: bool
     uneven: bool = False  # whether the way is on quite another scale than its end
+    jumped: bool = False  # whether the gradient jumps on the way
 
 
 def scout(oracle: Oracle, x0: Floats, v0: Floats, budget: int) -> Scouted:
@@ -43,12 +47,14 @@ def scout(oracle: Oracle, x0: Floats, v0: Floats, budget: int) -> Scouted:
     steps = [units.factors]
     leg = FIRST_LEG * oracle.price
     arrived = False
+    jumped = False
     while not arrived and (left := limit - oracle.spent - ruler.cost) >= FIRST_LEG * oracle.price / 3:
         game = UnitFree(oracle, x0, units)
         pilot = Pilot(game, (x - x0) / game.lengths, game.gains * v)
-        pilot.fly(SETTLED**2 * pilot.residuals[0], min(leg, left))
+        pilot.fly(SETTLED**3 * pilot.residuals[0], min(leg, left))
         if pilot.ran_off or not pilot.moves:
             break
+        jumped |= pilot.jumped
         x = game.action(pilot.x)
         v = pilot.v / game.gains
         travel = np.maximum(travel, pilot.travel * game.lengths)
@@ -58,12 +64,15 @@ def scout(oracle: Oracle, x0: Floats, v0: Floats, budget: int) -> Scouted:
         scale = np.minimum(units.sizes, room_at(x, oracle.bounds))  # a long way does not make its end coarse
         arrived = bool((abs(step) <= SETTLED * scale + ROUNDING * (units.sizes + abs(x))).all())
         arrived = arrived and _prices_settled(oracle.game, x)
+        if isinstance(oracle.game, QuadraticGame) and abs(np.log(steps[-1] / steps[-2])).max() < math.log(AGREE):
+            break  # its slopes are the same everywhere
         leg += leg // 2
-    if not arrived and len(steps) > 2:  # the last point is no better than those before it, so take the safest steps
+    uneven = is_uneven(np.array(steps))
+    if not (arrived or uneven) and len(steps) > 2:  # the last point is no better than those before it
         safest = np.min(steps[-3:], axis=0)
         units = units._replace(factors=safest, lengths=units.lengths * np.sqrt(safest / units.factors))
     lower, upper = oracle.bounds
-    return Scouted(simplified(units, upper > lower), x, arrived, is_uneven(np.array(steps)))
+    return Scouted(simplified(units, upper > lower), x, arrived, uneven, jumped)
 
 
 def _prices_settled(game: Game, z: Floats) -> bool:
@@ -97,7 +106,7 @@ def restarted(oracle: Oracle, x0: Floats, first: Scouted, rounds: int, budget: i
     if not (first.uneven or wound_up or far.any()):
         return None
     second = scout(oracle, x, v, budget)
-    easier = second.arrived or (not second.uneven and _prices_settled(oracle.game, second.x))
+    easier = second.arrived or (first.uneven and not second.uneven and _prices_settled(oracle.game, second.x))
     return (x, second) if easier else None
 
 

@@ -88,15 +88,23 @@ class Prober:
         if isinstance(game, QuadraticGame) and (diagonal := game.A.diagonal()).all():
             own = self.blocks.rms(diagonal)
         else:
-            own = np.zeros(len(sizes))
-            for size in np.unique(sizes):
-                members = sizes == size
-                own[members] = self._together(sizes * members, CLASS_PROBES)[members] / size
-            own = evened(first_known(own, pushed / sizes, 0.0))
+            own = evened(first_known(self._within(sizes, sizes), pushed / sizes, 0.0))
+            unusual = (own != np.median(own)) & (own > 0)
+            if unusual.any():  # the crowd's moves may have hidden their own curvature
+                own = first_known(self._within(classed(first_known(own, 1.0)) * unusual, sizes), own, 0.0)
         # A block that by chance starts near its equilibrium is as large as the others' moves can push it.
         reach = first_known(pushed / own, 0.0)
         reach /= max(1.0, float(np.median(reach / sizes)))
-        return Slopes(own, None, classed(np.maximum(sizes, reach)))
+        usual = evened(own) == np.median(own)
+        return Slopes(own, None, classed(np.max([sizes, reach, np.median(sizes) * usual], axis=0)))
+
+    def _within(self, classes: Floats, sizes: Floats) -> Floats:
+        """Each block's slope when only the blocks of its own class move. Class 0 is left out."""
+        slopes = np.zeros(len(sizes))
+        for label in np.unique(classes[classes > 0]):
+            members = classes == label
+            slopes[members] = (self._together(sizes * members, CLASS_PROBES) / sizes)[members]
+        return slopes
 
     def _together(self, sizes: Floats, probes: int) -> Floats:
         """The typical change in each block's gradient when all move by their sizes."""

@@ -29,12 +29,14 @@ LARGE = 10_000  # coordinates; beyond them a gradient costs more here than in th
 FEWEST_PROBES = 4
 MOST_PROBES = 200
 LARGE_GAME_PROBES = 24
+LATER_PROBES = 60  # kept for the steepness and the bias around the end
 BASIS_NUMBERS = 4_000_000
-ARRIVED = 1e-7  # of the first residual
+ARRIVED = 1e-6  # of the first residual
 DELAY = 1.5  # noise may make the way this many times as long as the pilot's
 ROTATING = 1e-4  # a co-coercivity constant below this share of 1 / steepness counts as none
 HOMING_ROUNDS = 300  # enough to go down six orders of magnitude, and for the others to come back up
 FEWEST_HOMING_ROUNDS = 60
+CHATTER_AS_NOISE = 1e-3  # crossing a jump to and fro calls for falling steps, but averages out far faster than noise
 ESCAPES = 3  # from unstable points
 ESCAPE = 0.05  # of the size of the way: the move that leaves an unstable point
 ESCAPE_TIME = 3.0  # noise takes about this many e-folds of growth to make that move
@@ -48,11 +50,11 @@ class Survey:
     scales: Scales
     modes: Modes
     variance: float  # E|M|^2 at the equilibrium
-    noisy: bool  # whether any of that is noise, and not only the jump of a kink
+    chatter: float  # the squared jump in the gradient, if the equilibrium lies on one
     exact: bool  # whether the modes are the whole game
     rotates: bool  # whether the pilot met rotation that plain steps do not damp
     monotone: bool  # false if the probes found otherwise
-    kinked: bool  # whether play ends where the gradient jumps
+    kinked: bool  # whether the gradient jumps on the way or at its end
     stranded: bool  # whether the way is so much flatter than its end that no steps which suit the end would get there
     bias: float  # of a gradient seen after a noisy step of `scales.brisk`
     homing: int  # the rounds of an opening by `Homing`, from whose end all the rest is reckoned; or 0
@@ -80,14 +82,14 @@ def survey(game: Game, feedback: Feedback, x0: Floats, rounds: int, *, may_home:
 
     steepness = _steepness(pilot, local, budget)
     noise = measure_noise(pilot, local, steepness, first_variance)
-    variance = noise.variance + pilot.chatter
+    variance = noise.variance
     declared = game.constant if scouted.units.common else None
     if not (isinstance(game.original, QuadraticGame) or declared):  # it may be steeper than has been seen
         if not pilot.arrived and not pilot.chatter:
             steepness = max(steepness, 1 / _trusted_step(pilot))
         if variance:
             tries = min(_calls_left(oracle, budget) // 2, 20)
-            steepness = steepness_in_reach(free, local, steepness, 4 * math.sqrt(variance), tries)
+            steepness = steepness_in_reach(free, local, steepness, 4 * math.sqrt(variance + pilot.chatter), tries)
     modes = local.modes(noise.shares)
     constant = declared or _constant(local, modes, steepness)
     guess = free.project(local.zero())
@@ -108,7 +110,7 @@ def survey(game: Game, feedback: Feedback, x0: Floats, rounds: int, *, may_home:
     scales = Scales(
         constant=constant,
         distance=distance,
-        variance=max(first_variance, variance),
+        variance=max(first_variance, variance, pilot.chatter * CHATTER_AS_NOISE),
         growth=noise.growth,
         relative=noise.relative,
         rounds=rounds,
@@ -124,11 +126,11 @@ def survey(game: Game, feedback: Feedback, x0: Floats, rounds: int, *, may_home:
         scales=scales,
         modes=modes,
         variance=variance,
-        noisy=variance > pilot.chatter,
+        chatter=pilot.chatter,
         exact=exact,
         rotates=pilot.rotates,
         monotone=np.linalg.eigvalsh(local.jacobian + local.jacobian.T).max(initial=0) <= 1e-2 * steepness,
-        kinked=pilot.chatter > 0,
+        kinked=pilot.jumped or scouted.jumped,
         stranded=not exact and _is_stranded(pilot, scouted, scales),
         bias=bias,
         homing=homing,
@@ -160,11 +162,12 @@ def _settle(free: UnitFree, v0: Floats, floor: float, budget: int) -> tuple[Pilo
     goal = max(floor, ARRIVED * pilot.residuals[0])
     for escapes_left in reversed(range(ESCAPES + 1)):
         calls = _calls_left(oracle, budget)
-        pilot.fly(goal, oracle.price * max(calls - min(count, most) - 60, calls // 3))
+        spare = calls - min(count, most) - LATER_PROBES
+        pilot.fly(goal, min(oracle.price * max(spare, calls // 3), budget * 2 // 5))
         probes = min(count, max(min(_calls_left(oracle, budget) // 2, most), FEWEST_PROBES))
         local = linearise(free, pilot.x, pilot.v, min(pilot.step, free.size / (length(pilot.v) or 1.0)), probes)
         rate, direction = local.fastest_growth()
-        if not (pilot.arrived and rate and escapes_left and _calls_left(oracle, budget) > 2 * probes + 60):
+        if not (pilot.arrived and rate and escapes_left and _calls_left(oracle, budget) > 2 * probes + LATER_PROBES):
             break
         if not free.constrained and isinstance(oracle.game, QuadraticGame):  # there is nowhere else to end
             break

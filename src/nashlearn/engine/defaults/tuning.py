@@ -18,7 +18,7 @@ from nashlearn.learners.optimistic import Optimistic
 from nashlearn.learners.sgd import SGD, plain_steps
 from nashlearn.learners.steps import ConstantSteps, LinearDecay, PowerSteps, WarmUp, eased
 
-ZOOMS = 3
+ZOOMS = 2
 
 
 class Family(NamedTuple):
@@ -124,6 +124,8 @@ def forecast(learners: Sequence[Learner], survey: Survey) -> Floats:
     step, pull, follow, moves, gains = _recursions(learners, middles, rates)
     start, spread = _sensitivities(moves, step * pull, follow, lengths, step)
     residual = start @ modes.residuals + survey.variance * (spread * gains) @ (modes.shares * abs(rates) ** 2)
+    late = np.searchsorted(middles, 0.99 * scales.rounds).clip(max=len(middles) - 1)
+    residual += survey.chatter * (step[late, :, 0] / scales.brisk) ** 2  # play crosses a jump by about one step
     if isinstance(learners[0], Extragradient):
         ahead = np.array([learner.schedule(edges[-1])[1] for learner in learners])
         residual += (survey.bias * ahead / scales.brisk) ** 2

@@ -15,7 +15,9 @@ from nashlearn.games.priced import PricedGame, spectral_norm
 ALIKE = 4.0  # steps within this factor of each other become one, to which the proved bounds apply
 MOST_BLOCKS = 100  # that are probed one by one
 LOUDEST = 1.0  # one round's noise, in a step of 1 / stiffness, moves a block by at most this many times its size
-BALANCING_PASSES = 40
+SUSPECT = 30.0  # a curvature this many times the last one measured is checked
+LUCKIEST = 5.0  # a set's width raises a block's size by at most this factor, as the set may be far too wide
+BALANCING_PASSES = 24
 SIZE_WEIGHT = 0.01  # of a block's size in its length, against 1 for a coupling as strong as its own curvature
 
 
@@ -33,6 +35,7 @@ class Ruler:
             self.blocks = Blocks(space, split=False)
         self.one_by_one = self.blocks.count <= most
         probes = self.blocks.count if self.one_by_one else 2 + CLASS_PROBES
+        self._last_own = np.full(self.blocks.count, np.inf)
         self.cost = (1 + probes + POWER_STEPS) * oracle.price
 
     def units(self, x: Floats, v: Floats, travel: Floats) -> Units:
@@ -41,14 +44,16 @@ class Ruler:
         prober = Prober(self.oracle, blocks, x, v)
         travelled = blocks.rms(travel[: self.count])
         guess = first_known(travelled, blocks.widths, blocks.rms(x[: self.count]), 1.0)
-        prober.step_aside(guess)
-        slopes = prober.one_by_one(guess) if self.one_by_one else prober.by_class(guess)
+        slopes = self._slopes(prober, guess)
         charge = self._charge(x)
         push = blocks.push(v[: self.count] + charge)
         sizes = slopes.sizes
         if self.one_by_one:
-            sizes = first_known(travelled, np.minimum(_way_to_go(slopes, push), blocks.widths), sizes)
+            to_go = first_known(np.minimum(_way_to_go(slopes, blocks.push(v[: self.count])), blocks.widths), 0.0)
+            sizes = first_known(np.maximum(travelled, to_go), sizes)
 
+        bounded = np.isfinite(blocks.widths)  # then a short way is likely to be chance
+        sizes = np.where(bounded, np.clip(blocks.widths / 4, sizes, LUCKIEST * sizes), sizes)
         alone = _stiffness(slopes, sizes)
         flat = alone == 0
         alone = first_known(alone, push / sizes, geometric_mean(alone * sizes**2) / sizes**2)
@@ -67,6 +72,18 @@ class Ruler:
             return _with_prices(self.oracle.game, stiffness[blocks.of], sizes[blocks.of], travel)
         lengths = _balanced(slopes, stiffness, sizes)
         return Units(1 / stiffness[blocks.of], lengths[blocks.of], sizes[blocks.of])
+
+    def _slopes(self, prober: Prober, sizes: Floats) -> Slopes:
+        prober.step_aside(sizes)
+        if not self.one_by_one:
+            return prober.by_class(sizes)
+        slopes = prober.one_by_one(sizes)
+        if (slopes.own > SUSPECT * self._last_own).any():  # a probe may have crossed a jump, so try beside it
+            prober.step_aside(10 * sizes)
+            again = prober.one_by_one(sizes)
+            slopes = Slopes(np.minimum(slopes.own, again.own), np.minimum(slopes.cross, again.cross), sizes)
+        self._last_own = slopes.own
+        return slopes
 
     def _charge(self, x: Floats) -> Floats:
         game = self.oracle.game
