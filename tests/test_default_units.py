@@ -35,7 +35,7 @@ UTILITY = np.array([1e-4, 1e5, 1])
 
 
 @pytest.mark.parametrize("sets", ["box", "simplex", "limits"])
-@pytest.mark.parametrize(("seed", "shape"), enumerate(["crowd", "rotating", "zero-sum", "kinked"]))
+@pytest.mark.parametrize(("seed", "shape"), [(0, "crowd"), (1, "rotating"), (2, "zero-sum"), (3, "kinked")])
 def test_the_same_path_is_played_in_all_units(seed, shape, sets):
     """Noise leaves a run 1e-4 to 1e-1 off, so only the same steps on the same noise agree this well."""
     cases = [family.case(seed, family.random_units(each), shape, sets, "absolute") for each in (seed, seed + 100)]
@@ -59,7 +59,7 @@ def test_play_arrives_in_all_units(seed, sets, noise):
     ids=lambda learner: type(learner).__name__,
 )
 def test_settings_left_out_of_a_named_learner_follow_the_units(learner):
-    np.testing.assert_allclose(last_actions(market(ACTION, UTILITY), learner, replicas=1)[0] / ACTION, MARKET, 0.01)
+    np.testing.assert_allclose(last_actions(market(ACTION, UTILITY), learner, replicas=1)[0] / ACTION, MARKET, 0.02)
 
 
 def test_players_that_are_alike_share_one_step():

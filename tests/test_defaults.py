@@ -90,6 +90,7 @@ def test_it_beats_tuned_sgd_on_the_rotation_ladder():
 
 
 def test_forecasts_agree_with_exact_moments(monkeypatch):
+    monkeypatch.setattr(units, "CLASS_WIDTH", np.inf)
     monkeypatch.setattr(units, "ALIKE", np.inf)  # so that forecasts are in the units of the residual
     game = nl.QuadraticGame(scipy.linalg.block_diag([[-0.02, 0.3], [-0.3, -0.02]], -1, -0.05), [1, 0, 1, 0.1])
     noise, x0 = nl.AbsoluteNoise(0.3), np.zeros(4)

@@ -27,6 +27,7 @@ from nashlearn.learners.wrapper import Wrapper
 
 PILOT_SHARE = 5  # a pilot plays at most once for this many rounds
 FEWEST_CYCLES = 40
+TOLERANCE = 1e-3  # of an action's size: an error from noise that is worth accepting in order to get farther
 HOMING_SHARE = 3  # an opening takes at most one round in this many
 RADII = np.geomspace(1e-4, 0.25, 35)  # as shares of the action's size
 
@@ -116,7 +117,9 @@ def _tuned(learner: PayoffLearner, game: Game, found: Findings, rounds: int) -> 
         if learner.probes == "residual" and found.response:
             first = min(first, (radius if learner.radius else widest) / (3 * found.response))
         last = min(first / 10, 10 * found.constant / updates)
-        steps = _falling(first, last, rounds) if error else LinearDecay(first, rounds)
+        jitter = first * error * math.sqrt(updates / rounds) / updates**0.25  # about what noise leaves of linear decay
+        hurried = found.slow and orthogonal and jitter < TOLERANCE * found.size
+        steps = LinearDecay(first, rounds) if hurried or not error else _falling(first, last, rounds)
         learner = learner.replace(steps=_by_coordinate(steps, factors))
         if learner.longest_move is None:
             reach = 0.25 * found.size * math.sqrt(game.players.sizes.max())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nashlearn.core.checks import Floats
-from nashlearn.engine.defaults.blocks import Blocks
+from nashlearn.engine.defaults.blocks import Blocks, first_known
 from nashlearn.engine.defaults.oracle import Units
 from nashlearn.engine.defaults.payoff_units import PROBE_SHARE, PayoffRuler, apparent_sizes
 from nashlearn.engine.defaults.plays import FEWEST_ESTIMATES, Estimate, Plays
@@ -15,7 +15,9 @@ from nashlearn.engine.defaults.units import simplified
 
 DIRECTIONS = 6  # along which the gradient's change is measured
 LEG = 8  # moves between two measures of the units
-MOST_LEGS = 12
+MOST_LEGS = 16
+SETTLED = 0.05
+SLOW = 0.2
 FAR = 5.0  # times a player's size: a longer way would take too many of the learner's longest moves
 LEAST_COSINE = 0.05  # a rotation faster than this is taken for noise
 
@@ -27,6 +29,7 @@ class Findings:
     x: Floats
     units: Units
     uneven: bool  # whether the way there is on quite another scale
+    slow: bool  # whether the pilot was still well on its way when its plays ran out
     size: float  # of a coordinate's way
     constant: float  # co-coercivity
     slope: float  # the most that the gradient changes for a unit move
@@ -78,6 +81,7 @@ def explore(plays: Plays, x0: Floats) -> Findings | None:
     travel = np.zeros(len(x0))
     units = ruler.units(x, travel)
     steps = [units.factors]
+    pace = 0.0  # of the last leg, as a share of a player's size
     for _ in range(MOST_LEGS if plays.orthogonal else 0):
         free = UnitFreePlays(plays, units, plays.least * max(1, batch // (2 * plays.least)))
         moves = min(LEG, (plays.left - reserve) // free.batch - 1)
@@ -89,7 +93,8 @@ def explore(plays: Plays, x0: Floats) -> Findings | None:
         travel = np.maximum(travel, abs(x - x0))
         units = ruler.units(x, travel)
         steps.append(units.factors)
-        if (blocks.rms(x - before) < 0.05 * blocks.rms(units.sizes)).all():
+        pace = float(first_known(blocks.rms(x - before) / blocks.rms(units.sizes), 0.0).max())
+        if pace < SETTLED:
             break
 
     share = _share(UnitFreePlays(plays, units, batch), error)
@@ -98,7 +103,7 @@ def explore(plays: Plays, x0: Floats) -> Findings | None:
     step = float(units.factors.min(where=upper > lower, initial=units.factors.max()))
     found = _survey(free, x / free.units.lengths, share, directions, step, noise, roughness)
     uneven = is_uneven(np.array(steps)) or bool((abs(x - x0) > FAR * units.sizes).any())
-    return found and replace(found, uneven=uneven)
+    return found and replace(found, uneven=uneven, slow=pace > SLOW)
 
 
 def _share(free: UnitFreePlays, error: Floats) -> float:
@@ -161,6 +166,7 @@ def _survey(
         x=y * free.units.lengths,
         units=free.units,
         uneven=False,
+        slow=False,
         size=size,
         constant=float(constant),
         slope=slope,

@@ -55,19 +55,23 @@ class PayoffRuler:
     def _from_lines(self, x: Floats, travelled: Floats) -> tuple[Floats, Floats]:
         blocks = self.blocks
         room = blocks.rms(room_at(x, self.space.bounds()))
-        whole_way = travelled
-        travelled = np.minimum(travelled, LOCAL * room)
-        guess = first_known(travelled, np.minimum(self._sizes, whole_way), apparent_sizes(blocks, x))
-        lines = [self._line(x, player, guess[player], travelled[player]) for player in range(blocks.count)]
-        own, slopes, radii = np.transpose(lines)
-        sizes = first_known(np.maximum(travelled, first_known(slopes / own, 0.0)), guess)
-        sizes = np.maximum(sizes, NOISY_SIZE * np.sqrt(first_known(self.noise / own, 0.0)))
-        sizes = first_known(np.minimum(np.maximum(sizes, radii * (own > 0)), blocks.widths), 1.0)
+        nearby = np.minimum(travelled, LOCAL * room)
+        guess = first_known(nearby, np.minimum(self._sizes, travelled), apparent_sizes(blocks, x))
+        lines = [self._line(x, player, guess[player], nearby[player]) for player in range(blocks.count)]
+        own, slopes, _ = np.transpose(lines)
+        to_go = np.minimum(first_known(slopes / own, 0.0), first_known(LOCAL * room, guess, 0.0))
+        to_go = np.where(np.isfinite(room), to_go, first_known(slopes / own, 0.0))
+        sizes = first_known(np.maximum(nearby, to_go), guess)
+        # Under noise, a small action must still be probed widely enough to feel its slope or its curvature.
+        felt = np.minimum(np.sqrt(self.noise / own), self.noise / (PROBE_SHARE * slopes))
+        sizes = np.maximum(sizes, NOISY_SIZE * first_known(felt, 0.0))
+        sizes = first_known(np.minimum(sizes, blocks.widths), 1.0)
 
         # A player that by chance starts near its equilibrium is as large as the others' moves can push it.
         pushed = self._pushed(x, sizes)
         reach = first_known(pushed / own, 0.0)
         reach /= max(1.0, float((reach / sizes).min(where=reach > 0, initial=np.inf)))
+        reach = np.minimum(reach, np.where(room > 0, LOCAL * room, sizes))
         sizes = first_known(np.minimum(np.maximum(sizes, reach), blocks.widths), 1.0)
         stiffness = np.max([own, pushed / sizes, slopes / sizes], axis=0)
         self._sizes = sizes

@@ -19,6 +19,7 @@ FEWEST_ESTIMATES = 6
 LONGEST_CYCLE = 512  # an estimate need not take more plays than this, or than one cycle
 REPEATS = 32  # of one action, to measure the noise
 LINE_POINTS = 21
+NARROWER = 100
 
 
 class Estimate(NamedTuple):
@@ -63,14 +64,19 @@ class Plays:
 
     def roughness(self, x: Floats, sizes: Floats) -> Floats:
         """Each payoff's error that is not random, from sixth differences along a line (Moré and Wild's ECnoise)."""
-        if self.left < LINE_POINTS + FEWEST_ESTIMATES * self.least:
-            return np.zeros(len(self.game.players))
+        roughness = np.zeros(len(self.game.players))
         reach = 0.1 * sizes * self.generator.normal(size=len(x))
-        ends = [self.game.space.nearest(x + way * reach) for way in (1, -1)]
-        line = np.array([self.pair(point, 0 * x).level for point in np.linspace(ends[0], ends[1], LINE_POINTS)])
-        differences = np.sort(abs(np.diff(line, 6, axis=0)), axis=0)[:-5]  # one kink spoils five, and is no roughness
-        roughness = 2 * np.sqrt((differences**2).mean(axis=0) / math.comb(12, 6))
-        return np.where(roughness > 1e-8 * np.ptp(line, axis=0) + 1e-13 * abs(line[0]), roughness, 0.0)
+        for narrowing in 1, NARROWER:
+            if self.left < 2 * LINE_POINTS + FEWEST_ESTIMATES * self.least:
+                break
+            ends = [self.game.space.nearest(x + way * reach / narrowing) for way in (1, -1)]
+            line = np.array([self.pair(point, 0 * x).level for point in np.linspace(ends[0], ends[1], LINE_POINTS)])
+            # Bends fade on a shorter line. Rounding does not, or else it shows as equal payoffs.
+            rounded = (np.diff(line, axis=0) == 0).any(axis=0) & (narrowing > 1)
+            roughness = np.where(rounded, roughness, _roughness(line))
+            if not roughness.any():
+                break
+        return roughness
 
     def require_finite(self, estimate: Estimate, where: str) -> None:
         for player in np.flatnonzero(~np.isfinite(estimate.level)):
@@ -89,6 +95,12 @@ class Plays:
 
     def _words(self) -> np.ndarray:
         return self.generator.integers(2**32, size=2, dtype=np.uint32)
+
+
+def _roughness(line: Floats) -> Floats:
+    differences = np.sort(abs(np.diff(line, 6, axis=0)), axis=0)[:-5]  # one kink spoils five, and is no roughness
+    roughness = 2 * np.sqrt((differences**2).mean(axis=0) / math.comb(12, 6))
+    return np.where(roughness > 1e-8 * np.ptp(line, axis=0) + 1e-13 * abs(line[0]), roughness, 0.0)
 
 
 @jax.jit

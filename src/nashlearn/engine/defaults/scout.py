@@ -92,7 +92,8 @@ def is_uneven(steps: Floats) -> bool:
 
 def room_at(x: Floats, bounds: tuple[Floats, Floats]) -> Floats:
     """Each coordinate's distance from its nearer bound."""
-    return np.minimum(x - bounds[0], bounds[1] - x)
+    room = np.minimum(x - bounds[0], bounds[1] - x)
+    return np.where(room > PINNED * abs(x), room, 0.0)  # less is rounding
 
 
 def restarted(oracle: Oracle, x0: Floats, first: Scouted, rounds: int, budget: int) -> tuple[Floats, Scouted] | None:
@@ -125,5 +126,5 @@ def _after_homing(oracle: Oracle, x0: Floats, rounds: int) -> Floats | None:
     room = room_at(x, oracle.bounds)
     scale = np.where(np.isfinite(room), room, np.minimum(abs(x), abs(x - x0)))
     pinned = room < PINNED * abs(x - x0)
-    nearer_bound = np.where(x - oracle.bounds[0] == room, *oracle.bounds)
+    nearer_bound = np.where(x - oracle.bounds[0] < oracle.bounds[1] - x, *oracle.bounds)
     return np.where(pinned, nearer_bound, x + RESTART * scale * np.sign(x0 - x))

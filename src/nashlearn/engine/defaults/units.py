@@ -9,7 +9,7 @@ import numpy as np
 from nashlearn.core.checks import Floats
 from nashlearn.engine.defaults.blocks import Blocks, first_known, geometric_mean
 from nashlearn.engine.defaults.oracle import Oracle, Units
-from nashlearn.engine.defaults.slopes import CLASS_PROBES, POWER_STEPS, Prober, Slopes
+from nashlearn.engine.defaults.slopes import CLASS_PROBES, CLASS_WIDTH, POWER_STEPS, Prober, Slopes
 from nashlearn.games.priced import PricedGame, spectral_norm
 
 ALIKE = 4.0  # steps within this factor of each other become one, to which the proved bounds apply
@@ -17,6 +17,8 @@ MOST_BLOCKS = 100  # that are probed one by one
 LOUDEST = 1.0  # one round's noise, in a step of 1 / stiffness, moves a block by at most this many times its size
 SUSPECT = 30.0  # a curvature this many times the last one measured is checked
 LUCKIEST = 5.0  # a set's width raises a block's size by at most this factor, as the set may be far too wide
+TIGHTER = 10.0  # limits are held to 0.1%, and actions to 1%
+QUIET = 1000.0  # noise this many times smaller than a charge keeps a limit to 0.1% as it is
 BALANCING_PASSES = 24
 SIZE_WEIGHT = 0.01  # of a block's size in its length, against 1 for a coupling as strong as its own curvature
 
@@ -60,10 +62,13 @@ class Ruler:
         lengths = _balanced(slopes, alone, sizes)
         sizes = np.maximum(sizes, lengths)
         noise = np.sqrt(blocks.mean(self.oracle.variances(x, 0 * v)[: self.count]))
+        if self.oracle.is_sampled:  # it may fade as play settles, so it steers only blocks that nothing else does
+            noise *= flat
+        together = alone * prober.crowding(alone, lengths)
         floors = [
-            alone * prober.crowding(alone, lengths) * (~flat | (push > 0) | (noise == 0)),
+            together * (~flat | (push > 0) | (noise == 0)),
             first_known(push / blocks.widths, 0.0),  # a step need not cross the whole set
-            blocks.push(charge) / sizes,  # prices and actions should take equally long to get where they go
+            _against_prices(blocks.push(charge) / sizes, together * ~flat, noise / sizes),
             noise / (LOUDEST * sizes),
             self._against_relative_noise(slopes, alone),
         ]
@@ -97,6 +102,16 @@ class Ruler:
         if slopes.cross is None:
             return np.zeros(len(stiffness))
         return shares / (1 + shares.mean()) * (slopes.cross**2).sum(axis=0) / stiffness
+
+
+def _against_prices(charge: Floats, curvature: Floats, noise: Floats) -> Floats:
+    """Prices and actions should take equally long to get where they go. All three are per unit of a block's size.
+
+    Where only prices hold a block, its noise shows in the use of the limits. Those must be kept more exactly than
+    actions, so its step is shorter still, and the prices' steps are longer.
+    """
+    flatness = np.minimum(first_known(charge / curvature, TIGHTER), TIGHTER)
+    return np.maximum(charge, np.minimum(flatness * charge, QUIET * noise))
 
 
 def _way_to_go(slopes: Slopes, push: Floats) -> Floats:
@@ -162,7 +177,7 @@ def simplified(units: Units, movable: Floats) -> Units:
     if factors.max() <= ALIKE:
         lengths = lengths / np.sqrt(factors)  # which keeps a symmetric game symmetric
         factors = np.ones(len(factors))
-        if lengths.max() <= ALIKE * lengths.min():
+        if lengths.max() <= CLASS_WIDTH * lengths.min():
             lengths = factors
     return Units(factors, lengths, units.sizes * movable if movable.any() else units.sizes)
 
