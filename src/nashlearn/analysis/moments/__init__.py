@@ -14,7 +14,7 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from nashlearn.analysis.moments.frames import EPSILON, Frame, Problem, accurate_gradient, square
-from nashlearn.analysis.moments.spreads import Covariance, Linear, Parts, Root, Spread
+from nashlearn.analysis.moments.spreads import Certain, Covariance, Linear, Parts, Root, Spread
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as, is_built_in
@@ -32,6 +32,7 @@ SAFE = 1e-10  # a figure that is at least this share of every term behind it kee
 GROWTH = 1e4  # a residual that grows by more than this shows steps that are unstable
 UNDERFLOW = 1e-290
 JITTER_SCALE = 1.2345678901234567  # any factor that changes every bit of a product
+OLDER_EMITTER = {"xla_cpu_use_fusion_emitters": False}  # XLA's, which compiles these loops sooner and better
 
 
 class Residuals(NamedTuple):
@@ -91,21 +92,31 @@ class Moments:
         self.space = game.space
         self.problem = Problem(A, game.b, x0, accurate_gradient(A, game.b, x0), shares)
         self.frames = Frames(self.problem)
+        noisy = any(share is not None for share in shares)
+        self.forms: list[type[Spread]] = [Covariance, Root] if noisy else [Certain]  # the quickest first
 
     @functools.cached_property
     def _jittered(self) -> Frames:
         return Frames(self.problem.jittered(JITTER_SCALE))
 
+    def is_stable(self, peak: float) -> bool:
+        """Whether stable steps can explain a squared residual this large."""
+        return peak <= self._usual_peak or peak <= self._usual_peak * self._transient_growth
+
     @functools.cached_property
-    def stable_peak(self) -> float:
-        """The largest squared residual that stable steps can explain. A matrix that is not normal adds to it."""
-        A, x0, v0 = self.problem.A, self.problem.x0, self.problem.v0
+    def _usual_peak(self) -> float:
+        x0, v0 = self.problem.x0, self.problem.v0
         sizes = zip(self.problem.shares, (1.0, x0 @ x0 + self._reach**2, v0 @ v0), strict=True)
-        usual = v0 @ v0 + sum(share.sum() * size for share, size in sizes if share is not None)
+        return float(GROWTH * (v0 @ v0 + sum(share.sum() * size for share, size in sizes if share is not None)))
+
+    @functools.cached_property
+    def _transient_growth(self) -> float:
+        """What a matrix that is not normal may add."""
         if self.frames.modes:
-            return float(GROWTH * usual)
+            return 1.0
+        A = self.problem.A
         with np.errstate(all="ignore"):
-            return float(GROWTH * usual * (np.linalg.norm(A, 2) / abs(np.linalg.eigvals(A)).max()) ** 2)
+            return float((np.linalg.norm(A, 2) / abs(np.linalg.eigvals(A)).max()) ** 2)
 
     @property
     def _reach(self) -> float:
@@ -131,19 +142,24 @@ class Moments:
 
         Where digits may have been lost, a second pass that is rounded differently shows how many.
         """
-        noisy = any(share is not None for share in self.problem.shares)
-        for form in (Covariance, Root) if noisy else (Covariance,):
+        for form in self.forms:
             found = self._follow(self.frames, form, learner, at)
             if not np.isfinite(found.errors).all():
-                other = self._follow(self._jittered, form, learner, at).values / JITTER_SCALE**2
-                found = found._replace(errors=_disagreement(found.values, other, found.peak))
+                found = found._replace(errors=self._errors(found, form, learner, at))
             if found.exact.all():
                 break
         return found
 
+    def _errors(self, found: Residuals, form: type[Spread], learner: Learner, at: Integers) -> Floats:
+        """By a second pass. It ends at the first of the figures that have underflowed for good."""
+        count = np.flatnonzero(abs(found.values) > UNDERFLOW).max(initial=0) + 2
+        others = self._follow(self._jittered, form, learner, at[:count]).values / JITTER_SCALE**2
+        errors = _disagreement(found.values[:count], others, found.peak)
+        return np.pad(errors, (0, len(at) - len(errors)), mode="edge")
+
     def unchecked(self, learner: Learner, at: Integers) -> Residuals:
         """One pass in the quick form, for searches whose result is checked."""
-        return self._follow(self.frames, Covariance, learner, at)
+        return self._follow(self.frames, self.forms[0], learner, at)
 
     def last(self, learner: Learner, rounds: int) -> float:
         """NaN if it has lost its digits."""
@@ -181,7 +197,7 @@ class Moments:
             if block[-1] == np.inf:
                 break
         # Unstable steps also amplify errors in directions that nothing else excites, which no size of a term shows.
-        safe = safe and peak < np.inf and peak <= self.stable_peak
+        safe = safe and peak < np.inf and self.is_stable(peak)
         errors = EPSILON / SAFE * values if safe else np.full(len(at), np.inf)
         return Residuals(values, np.where(at > 0, sums / np.maximum(at, 1), values), errors, float(peak))
 
@@ -194,7 +210,7 @@ def _disagreement(values: Floats, others: Floats, peak: float) -> Floats:
         return np.where(landed | overflowed, 0.0, np.minimum(abs(values - others), np.finfo(float).max))
 
 
-@jax.jit
+@functools.partial(jax.jit, compiler_options=OLDER_EMITTER)
 def _advance(
     frame: Frame, learner: Learner, space: ActionSpace, state: Any, rates: Any, first: Array, count: Array
 ) -> tuple[Any, Array]:

@@ -3,6 +3,7 @@
 Where the state grows by a factor g and shrinks again, C loses as many digits as g^2 has, and its root half as many.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -31,7 +32,11 @@ class Covariance(Pytree):
         """The covariance of linear(state)."""
         on_rows = linear if frame.diagonal else jax.vmap(linear)
         half = [on_rows(row) for row in self.blocks]
-        return Covariance([on_rows([block.conj().T for block in column]) for column in zip(*half, strict=True)])
+        blocks = [on_rows([block.conj().T for block in column]) for column in zip(*half, strict=True)]
+        if frame.diagonal:  # C is Hermitian, so XLA need not compute the lower blocks
+            for row, column in itertools.combinations(range(len(blocks)), 2):
+                blocks[column][row] = blocks[row][column].conj()
+        return Covariance(blocks)
 
     def with_noise(self, frame: Frame, gains: Parts, variances: Array) -> "Covariance":
         """After each part has taken independent noise on each axis, with its gain."""
@@ -91,7 +96,26 @@ class Root(Pytree):
         return square(jax.vmap(frame.replace(A=abs(frame.A)).times)(abs(self.parts[0])))
 
 
-Spread = Covariance | Root
+class Certain(Pytree):
+    """Without noise C is zero, and costs nothing to follow."""
+
+    @classmethod
+    def zero(cls, frame: Frame, parts: int) -> Self:
+        return cls()
+
+    def mapped(self, frame: Frame, linear: Linear) -> "Certain":
+        return self
+
+    def with_noise(self, frame: Frame, gains: Parts, variances: Array) -> "Certain":
+        return self
+
+    def of_action(self, frame: Frame) -> Array:
+        return jnp.zeros(())
+
+    of_residual = terms_of_residual = of_action
+
+
+Spread = Covariance | Root | Certain
 
 
 def _triangular(parts: Parts) -> Parts:

@@ -41,7 +41,7 @@ def exact(moments: Moments, longest: int | None, floor: float, *, checked: bool)
     def value(learner: Learner, rounds: int) -> float:
         at = np.array([rounds])
         found = moments.residuals(learner, at) if checked else moments.unchecked(learner, at)
-        if found.peak > moments.stable_peak or (checked and not found.exact[0]):
+        if not moments.is_stable(found.peak) or (checked and not found.exact[0]):
             return math.inf
         return (1 + HEADROOM) * max(float(found.values[0]), 0.0) - HEADROOM * floor
 
