@@ -249,11 +249,11 @@ def _noise_variances(frame: Frame, mean: Array, spread: Spread) -> Array:
     squared_action = square(frame.origin + mean) + spread.of_action(frame)
     squared_residual = square(frame.times(mean) + frame.b) + spread.of_residual(frame)
     sizes = zip(frame.shares, (jnp.ones(()), squared_action, squared_residual), strict=True)
-    return sum((size * share for share, size in sizes if share is not None), jnp.zeros(len(mean)))
+    return sum((size.sum() * share for share, size in sizes if share is not None), jnp.zeros(len(mean)))
 
 
 def _reading(frame: Frame, mean: Array, spread: Spread) -> Array:
     """The mean loses digits as a length does, not as its square, so its terms may be larger by 1 / SAFE."""
     bias = square(frame.times(mean) + frame.b)
     terms = bias if frame.diagonal else square(abs(frame.A) @ abs(mean) + abs(frame.b))
-    return jnp.stack([bias + spread.of_residual(frame), SAFE * terms + spread.terms_of_residual(frame)])
+    return jnp.stack([bias + spread.of_residual(frame), SAFE * terms + spread.terms_of_residual(frame)]).sum(axis=1)

@@ -44,7 +44,7 @@ class Frame(Pytree):
 
 
 def square(x: Array) -> Array:
-    return (x * jnp.conj(x)).real.sum()
+    return (x * jnp.conj(x)).real
 
 
 @dataclass(frozen=True)

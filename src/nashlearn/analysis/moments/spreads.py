@@ -51,13 +51,14 @@ class Covariance(Pytree):
         )
 
     def of_action(self, frame: Frame) -> Array:
-        """The total variance of the first part."""
+        """The variance of the first part, as a term for each axis. So a whole mean square takes one sum."""
         block = self.blocks[0][0]
-        return (block if frame.diagonal else block.diagonal()).real.sum()
+        return (block if frame.diagonal else block.diagonal()).real
 
     def of_residual(self, frame: Frame) -> Array:
-        """The total variance of A times the first part."""
-        return (frame.gram * self.blocks[0][0].real).sum()
+        """Likewise, of A times the first part."""
+        terms = frame.gram * self.blocks[0][0].real
+        return terms if frame.diagonal else terms.sum(axis=0)
 
     def terms_of_residual(self, frame: Frame) -> Array:
         """What `of_residual` would be if none of its terms cancelled."""
@@ -87,13 +88,13 @@ class Root(Pytree):
         return Root(jnp.split(jnp.linalg.qr(states, mode="r"), len(gains), axis=1))
 
     def of_action(self, frame: Frame) -> Array:
-        return square(self.parts[0])
+        return square(self.parts[0]).sum(axis=0)
 
     def of_residual(self, frame: Frame) -> Array:
-        return square(jax.vmap(frame.times)(self.parts[0]))
+        return square(jax.vmap(frame.times)(self.parts[0])).sum(axis=0)
 
     def terms_of_residual(self, frame: Frame) -> Array:
-        return square(jax.vmap(frame.replace(A=abs(frame.A)).times)(abs(self.parts[0])))
+        return square(jax.vmap(frame.replace(A=abs(frame.A)).times)(abs(self.parts[0]))).sum(axis=0)
 
 
 class Certain(Pytree):
