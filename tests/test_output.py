@@ -100,6 +100,25 @@ def test_a_sweep_keeps_what_it_did_not_write_and_what_an_edit_would_replace(cli)
     assert Path("out/summary.csv").read_text() == "with my remarks"
 
 
+def test_a_summary_is_set_aside_only_if_the_new_one_lacks_its_results(cli):
+    cli("sweep", study(grid='"learner.steps" = [0.5]'), "--out", "out")
+    cli("sweep", study(grid='"learner.steps" = [0.5]\n"run.rounds" = [50, 70]'), "--out", "out")
+    assert not Path("out/earlier").exists()
+    before = Path("out/sweep.nc").read_bytes()
+    cli("sweep", study(grid='"learner.steps" = [0.5]'), "--out", "out", "--rounds", 20)
+    assert Path("out/earlier/sweep.nc").read_bytes() == before
+
+
+def test_a_sweep_without_a_record_is_taken_up_by_its_own_experiment(cli):
+    cli("sweep", study(), "--out", "out")
+    Path("out/.nashlearn-sweep.json").unlink()
+    Path("out/summary.csv").write_text("with my remarks")
+    before = contents("out")
+    assert cli("sweep", study(b=2), "--out", "out").exit_code == 2
+    assert cli("sweep", study(grid='"run.seed" = [0, 1, 2]'), "--out", "out", "--json").data["reused"] == 2
+    assert contents("out/earlier") == before
+
+
 @pytest.mark.parametrize(
     ("grid", "message"),
     [

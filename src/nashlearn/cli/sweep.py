@@ -33,7 +33,7 @@ def command(
 
     def at(folder: Path) -> SweepFolder:
         source = f"example {name}" if example else os.path.relpath(path.resolve(), folder.resolve())
-        return SweepFolder(folder, source, repr(document.model_dump(exclude={"sweep", "compare"})))
+        return SweepFolder(folder, source, document)
 
     require_writable(out or RESULTS)
     folder = out or next(each for each in numbered(RESULTS / f"{name}-sweep") if at(each).is_free)
@@ -45,7 +45,7 @@ def command(
                 data = sweep_file(path, document, folder / "cells", client, **overrides)
         except KeyboardInterrupt:
             raise KeyboardInterrupt("Stopped. Finished cells are kept: repeat the command to run the rest.") from None
-        with at(folder).writing(overwrite) as draft:
+        with at(folder).writing(data, overwrite) as draft:
             netcdf.write(draft / "sweep.nc", data)
             write_sweep(draft, data, name, repeat)
 
