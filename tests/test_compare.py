@@ -82,6 +82,15 @@ def test_no_ranking_is_claimed_from_one_replica_or_from_rounding_error():
     assert list(exact.table.verdict) == ["best", "tied", "worse"]
 
 
+def test_the_answer_prefers_a_learner_that_converged_to_a_lower_residual():
+    game = nl.QuadraticGame(-np.diag([1, 1e-12]), [1, 1e-6])  # the second player's gradient is too small to show
+    learners = {"one step": nl.SGD(0.5), "own steps": nl.SGD([0.04, 4e10])}
+    found = nl.compare(game, learners, rounds=200, replicas=2)
+    assert found.best == "one step" and found["one step"].outcome != "converged"
+    assert "Prefer a learner that converged: own steps." in found.answer()
+    assert [row["outcome"] == "converged" for row in found.rows()] == [False, True]
+
+
 def test_without_noise_all_still_see_one_kind_of_feedback():
     found = compare([nl.SGD(0.1), nl.PayoffLearner()], None)
     assert (list(found.results), list(found.refused)) == (["SGD"], ["PayoffLearner"])

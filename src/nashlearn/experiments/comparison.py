@@ -140,7 +140,8 @@ class Comparison:
             sentences = [f"No learner got through {size} without a failure."]
         else:
             sentences = [f"After {size}, {top.learner} has the lowest mean squared residual, {top.mean:.3g}."]
-            sentences += [f"Its outcome is: {top.outcome}."] * (top.outcome != "converged")
+            if top.outcome != "converged":
+                sentences += [f"Its outcome is: {top.outcome}.", *self._converged_instead()]
         few = "this one replica, which is too few to rank them"
         if len(run.status) > 1:
             few = "these replicas, but rare paths carry the means, so they cannot be ranked"
@@ -157,6 +158,15 @@ class Comparison:
                 sentences.append(f"{phrase}: {', '.join(names)}.")
         return " ".join(sentences)
 
+    def _converged_instead(self) -> list[str]:
+        converged = [row.learner for row in self.standings if row.outcome == "converged"]
+        if not converged:
+            return []
+        return [
+            f"Prefer a learner that converged: {', '.join(converged)}.",
+            "The residual sums over players in their own units, so it can hide one that is far off.",
+        ]
+
     def rows(self) -> list[dict[str, Any]]:
         """The standings of the learners that ran, as text for reading."""
         ran, count = self.standings[: len(self.results)], len(next(iter(self.results.values())).status)
@@ -164,6 +174,7 @@ class Comparison:
             {
                 "learner": row.learner,
                 "verdict": row.verdict,
+                "outcome": str(row.outcome),
                 "last squared residual": _banded(row.mean, row.mean_low, row.mean_high, ".3g"),
                 "times the best": _banded(
                     row.ratio, row.ratio_low, row.ratio_high, ".2f" if row.ratio < 100 else ".3g"
