@@ -19,8 +19,8 @@ TAIL_CEILING = 2.5  # with a handful of replicas: beyond it the band would span 
 ROUNDING = 1e-24  # of the first squared residual: what lies below this is rounding error
 DOUBTFUL_SHARE = 0.25  # of a window's rounds may lack a band before its slope lacks an interval
 WITHHELD = (
-    "Rare paths carry the mean, as under relative or heavy-tailed noise, so the true mean may be far larger and "
-    "no 95% band is given. Use quantiles, or predict for a quadratic game."
+    "Rare paths carry the mean, so the true mean may be far larger and no 95% band is given. With few replicas, use "
+    "more. Under relative or heavy-tailed noise, use quantiles, or predict for a quadratic game."
 )
 
 
