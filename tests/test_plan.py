@@ -206,6 +206,8 @@ def test_the_search_finds_the_best_factor_and_the_crossing(law):
         nl.SGD(nl.WarmUp(nl.PowerSteps(5, 1, 4), 0.1, 0.2)),
         nl.Extragradient(nl.LinearDecay(1e-20, 50), exploration=0.25),
         nl.PayoffLearner(0.1, 0.5, "orthogonal", dimension=3),
+        nl.SGD([0.1, nl.PowerSteps(2, 1, 3)]),
+        nl.NormalMap(nl.SGD(nl.ScaledSteps(nl.PowerSteps(2, 1, 3), [1, 1e6])), constant=[0.5, 5e5]),
     ],
 )
 def test_a_printed_table_builds_the_same_learner(learner):

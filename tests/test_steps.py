@@ -37,3 +37,16 @@ def test_bad_steps_name_their_cause(make, message):
 def test_a_step_function_that_reduces_its_argument_gets_one_round_at_a_time():
     steps = nl.SGD(lambda k: 1 / np.max(k + 2)).steps
     np.testing.assert_array_equal(steps(np.arange(3)), [1 / 2, 1 / 3, 1 / 4])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nl.ScaledSteps(None, [1, 2]),
+        lambda: nl.ScaledSteps(nl.WarmUp([0.1, 0.2], 0.01, 0.1), [1, 2]),
+        lambda: nl.SGD([nl.ScaledSteps(0.1, [1, 2]), 0.1]),
+    ],
+)
+def test_steps_by_player_do_not_nest(make):
+    with pytest.raises(nl.InputError, match="one step for each round"):
+        make()

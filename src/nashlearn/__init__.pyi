@@ -41,6 +41,7 @@ from .learners.normal_map import NormalMap as NormalMap
 from .learners.optax import Optax as Optax
 from .learners.optimistic import Optimistic as Optimistic
 from .learners.payoff import PayoffLearner as PayoffLearner
+from .learners.scaled_steps import ScaledSteps as ScaledSteps
 from .learners.sgd import SGD as SGD
 from .learners.steps import GeometricSteps as GeometricSteps
 from .learners.steps import LinearDecay as LinearDecay

@@ -25,8 +25,12 @@ def _entries(encoded: dict[str, Any]) -> list[str]:
 
 
 def _value(encoded: Any) -> str:
+    if isinstance(encoded, list):
+        return f"[{', '.join(map(_value, encoded))}]"
     if not isinstance(encoded, dict):
         return json.dumps(encoded)
     if encoded["class"] == "ConstantSteps":
         return _value(encoded["arguments"]["size"])
+    if encoded["class"] == "PlayerSteps":
+        return _value(encoded["arguments"]["each"])
     return f"{{ {', '.join(_entries(encoded))} }}"

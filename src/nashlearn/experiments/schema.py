@@ -15,7 +15,13 @@ if TYPE_CHECKING:
     from nashlearn.applications.model import Model
 
 MAX_DEPTH = 32  # of tables within tables, and of the parts of a key
-STEPS = {"power": "PowerSteps", "linear": "LinearDecay", "geometric": "GeometricSteps", "warm-up": "WarmUp"}
+STEPS = {
+    "power": "PowerSteps",
+    "linear": "LinearDecay",
+    "geometric": "GeometricSteps",
+    "warm-up": "WarmUp",
+    "scaled": "ScaledSteps",
+}
 SETS = {"box": "Box", "simplex": "Simplex", "budget": "Budget", "ball": "Ball"}
 
 

@@ -8,7 +8,7 @@ from nashlearn.core.checks import Floats, floats
 from nashlearn.core.errors import InputError
 from nashlearn.games.game import Game
 from nashlearn.games.seat import Seat
-from nashlearn.learners.steps import Steps, as_steps
+from nashlearn.learners.steps import Steps, one_schedule
 
 SHOWN = 6
 INTERCHANGEABLE = 100.0  # factors within this ratio let a live player that does not know its place take the least
@@ -21,7 +21,14 @@ class ScaledSteps(Steps):
     factors: Any
 
     def __post_init__(self) -> None:
-        self.assign(steps=as_steps(self.steps), factors=positive_factors(self.factors, "ScaledSteps factors"))
+        self.assign(
+            steps=one_schedule(self.steps, "ScaledSteps steps"),
+            factors=positive_factors(self.factors, "ScaledSteps factors"),
+        )
+
+    @property
+    def by_player(self) -> bool:
+        return True
 
     def placed(self, game: Game) -> Steps:
         return self.replace(factors=own_part(self.factors, game))

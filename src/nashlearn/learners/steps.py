@@ -32,6 +32,11 @@ class Steps(Pytree):
     def placed(self, game: Game) -> "Steps":
         return self
 
+    @property
+    def by_player(self) -> bool:
+        """Whether a round has more than one step."""
+        return False
+
 
 def _checking(call: Callable[[Steps, Any], Any]) -> Callable[[Steps, Any], Any]:
     @functools.wraps(call)
@@ -121,7 +126,8 @@ class GeometricSteps(Steps):
         )
 
     def __call__(self, k: Any) -> Any:
-        return self.first * np.exp(np.multiply(k, -self.rate))
+        with np.errstate(over="ignore"):  # the run then fails, and says so
+            return self.first * np.exp(np.multiply(k, -self.rate))
 
 
 class WarmUp(Steps):
@@ -142,6 +148,10 @@ class WarmUp(Steps):
 
     def placed(self, game: Game) -> Steps:
         return self.replace(steps=self.steps.placed(game))
+
+    @property
+    def by_player(self) -> bool:
+        return bool(self.steps.by_player)
 
     def __call__(self, k: Any) -> Any:
         ceiling = self.first * np.exp(np.minimum(np.multiply(k, self.rate), 200))
@@ -196,9 +206,11 @@ class PlayerSteps(Steps):
     owners: Integers | None = None
 
     def __post_init__(self) -> None:
-        if any(each is None or _is_list(each) for each in self.each):
-            raise InputError("A list of steps needs a number, a function or a schedule for each player.")
-        self.assign(each=[as_steps(each) for each in self.each])
+        self.assign(each=[one_schedule(each, "The entry for each player") for each in self.each])
+
+    @property
+    def by_player(self) -> bool:
+        return True
 
     def placed(self, game: Game) -> Steps:
         if len(self.each) != (count := len(game.original.players)):
@@ -219,15 +231,17 @@ def as_steps(steps: Any) -> Steps | None:
     """Steps from what a user may give: a `Steps`, a number, a function of k, a list by player, or None."""
     if steps is None or isinstance(steps, Steps):
         return steps
-    if _is_list(steps):
+    if isinstance(steps, list | tuple) or getattr(steps, "ndim", 0) > 0:
         return PlayerSteps(list(steps))
     return FunctionSteps(steps) if callable(steps) else ConstantSteps(steps)
 
 
-def _is_list(steps: Any) -> bool:
-    if isinstance(steps, WarmUp):
-        return _is_list(steps.steps)
-    return isinstance(steps, list | tuple | PlayerSteps) or getattr(steps, "ndim", 0) > 0
+def one_schedule(given: Any, name: str) -> Steps:
+    """`as_steps`, where there must be one step for each round."""
+    steps = as_steps(given)
+    if steps is None or steps.by_player:
+        raise InputError(f"{name} must be a number, a function or a schedule, with one step for each round.")
+    return steps
 
 
 def smallest_offset(constant: float, scale: float = 1.0, exponent: float = 2 / 3, kappa: float = 1.0) -> float:
