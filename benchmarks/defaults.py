@@ -1,15 +1,74 @@
-"""The default learner against its three targets. The figures are accuracies, so they do not depend on the machine."""
+"""The default learner against its targets. The figures are accuracies, so they do not depend on the machine.
+
+`python -m benchmarks.defaults 30` plays only the family, and only 30 of its games.
+"""
+
+import sys
 
 import numpy as np
 
 import nashlearn as nl
 from benchmarks._noisy_games import best_sgd, last_residual, random_case, rotation_ladder, sgd_grid
 from benchmarks._timing import print_table
-from tests import published
+from nashlearn.engine.learn import prepare
+from nashlearn.engine.simulation import simulate
+from nashlearn.experiments.compare import standard_learners
+from tests import family, published
 
 PUBLISHED = ("cournot", "electricity", "river_basin", "harker", "network", "braess", "logit")
 HELD_OUT = range(1000, 1020)  # the default was developed on seeds below 100
 ROUNDS = 20_000
+FIRST_OF_FAMILY = 5000  # the default was developed on seeds below 1000
+FAMILY_GAMES = 126
+FAMILY_ROUNDS = 10_000
+FAMILY_REPLICAS = 16
+CONVERGED = 0.01
+NEGLIGIBLE = 1e-6  # errors below this count as equal
+
+
+def family_error(case, learner, seed=0):
+    job = prepare(case.game, learner, case.noise, case.x0, FAMILY_ROUNDS, FAMILY_REPLICAS, seed, at=[])
+    with np.errstate(all="ignore"):
+        return max(case.error(simulate(job).actions), NEGLIGIBLE)
+
+
+def family_games(count):
+    """Half are in mixed units. The grid's SGD plays in common units even then, and is picked on other noise."""
+    for seed in range(FIRST_OF_FAMILY, FIRST_OF_FAMILY + count):
+        common = family.case(seed)
+        mixed = seed // len(family.SETS) % 2
+        case = family.case(seed, family.random_units(seed)) if mixed else common
+        errors = {name: family_error(case, each) for name, each in standard_learners(case.game, case.noise).items()}
+        if case.noise.kind == "gradient":
+            grid = sgd_grid(1 / common.steepness, FAMILY_ROUNDS)
+            errors["grid"] = family_error(common, min(grid, key=lambda sgd: family_error(common, sgd, seed=1)))
+        default = errors.pop("default")
+        best = min(errors, key=errors.get)
+        yield {
+            "seed": str(seed),
+            "game": case.name + ", mixed units" * mixed,
+            "default": default,
+            "best other": best,
+            "its error": errors[best],
+            "ratio of squares": (default / errors[best]) ** 2,
+        }
+
+
+def report_family(count):
+    print(f"Distance of the worst player over the size of its action, after {FAMILY_ROUNDS:,} rounds\n")
+    rows = list(family_games(count))
+    behind = [row for row in rows if row["ratio of squares"] > 3]
+    solvable = [row for row in rows if row["its error"] <= CONVERGED]
+    failed = [row for row in solvable if row["default"] > CONVERGED]
+    if listed := [row for row in rows if row in behind or row in failed]:
+        print_table(listed)
+    ratio = np.exp(np.mean([np.log(row["ratio of squares"]) for row in rows]))
+    print(
+        f"Within 3 times the best other's squared error in {count - len(behind)} of {count} games (target: 90%), and "
+        f"{ratio:.2g} of it in the geometric mean. Another learner comes within 1% in {len(solvable)} games, and the "
+        f"default fails to in {len(failed)} of those (target: 0). It does in "
+        f"{sum(row['default'] <= CONVERGED for row in rows)} games in all.\n"
+    )
 
 
 def published_games():
@@ -63,6 +122,7 @@ def _exact_residual(case, steps):
 
 
 def main():
+    report_family(FAMILY_GAMES)
     print("Distance from the equilibrium after 100,000 rounds with 1% noise (target: at most 2%)\n")
     print_table(published_games())
     print(f"Mean squared residual after {ROUNDS:,} rounds, on games that played no part in the design\n")
@@ -77,4 +137,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:]:
+        report_family(int(sys.argv[1]))
+    else:
+        main()

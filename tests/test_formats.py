@@ -50,6 +50,16 @@ def test_checkpoints(version, tmp_path):
     assert_close(nl.learn(**SETTINGS, rounds=20, checkpoint=copy), nl.learn(**SETTINGS, rounds=20))
 
 
+def test_a_checkpoint_goes_on_with_the_learner_that_its_version_chose(version, tmp_path):
+    """The run was stopped in round 2,232. Unbroken, that version's first replica ended at the expected action."""
+    copy = shutil.copy(FOLDER / "1/chosen.nc", tmp_path)
+    for _ in range(2):  # also once it has been saved again
+        result = nl.learn(SETTINGS["game"], noise=SETTINGS["noise"], rounds=4000, replicas=2, checkpoint=copy)
+        np.testing.assert_allclose(result.actions[0], [1.20751564, 0.39243661], rtol=1e-5)
+    with pytest.raises(nl.InputError, match="another run"):
+        nl.learn(SETTINGS["game"], nl.Optimistic(), SETTINGS["noise"], rounds=4000, replicas=2, checkpoint=copy)
+
+
 def test_players(version):
     saved, expected = nl.Player.load(FOLDER / f"{version}/player.nc"), player()
     for each in (saved, expected):

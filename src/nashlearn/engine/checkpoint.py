@@ -88,6 +88,7 @@ class Checkpoint:
         header = {
             "identity": self.identity.written(snapshot.round),
             "rounds": self.job.rounds,
+            "inherited": self.job.inherited,
             "states": len(snapshot.carry),
         }
         try:

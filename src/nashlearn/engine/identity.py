@@ -84,7 +84,7 @@ class Identity:
         ours = self.written(rounds)
         found = {}
         for key, value in ours["settings"].items():
-            if (before := saved["settings"][key]) != value:
+            if (before := saved["settings"][key]) != value and not (key == "steps" and self.job.inherited):
                 digest = key in ("x0", "action sets", "steps")
                 found[key] = f"the {key}" if digest else f"{key} (there {before}, here {value})"
         if "game" not in found and not np.allclose(saved["gradient"], ours["gradient"], rtol=1e-9, atol=0):

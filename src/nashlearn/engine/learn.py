@@ -16,6 +16,7 @@ from nashlearn.core.shipping import as_executor
 from nashlearn.engine.checkpoint import Checkpoint
 from nashlearn.engine.conclusion import to_result
 from nashlearn.engine.defaults import choose
+from nashlearn.engine.inherited import with_inherited_learner
 from nashlearn.engine.job import Job
 from nashlearn.engine.loop import Setup
 from nashlearn.engine.progress import progress_bar
@@ -74,6 +75,8 @@ def learn(
         progress: Whether a long run shows a bar in a terminal or notebook.
     """
     job = prepare(game, learner, noise, x0, rounds, replicas, seed, record=record, at=at)
+    if checkpoint is not None:
+        job = with_inherited_learner(job, learner, checkpoint)
     threads = allowed_cores() if threads is None else whole(threads, "threads", at_least=1)
     with progress_bar(job.rounds, "rounds", progress) as show:
         return run(job, checkpoint, threads, None if executor is None else as_executor(executor), show)

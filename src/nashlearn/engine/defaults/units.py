@@ -5,6 +5,7 @@ utility is rescaled, its step follows exactly.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nashlearn.core.checks import Floats
 from nashlearn.engine.defaults.blocks import Blocks, first_known, geometric_mean
@@ -86,6 +87,7 @@ class Ruler:
         if (slopes.own > SUSPECT * self._last_own).any():  # a probe may have crossed a jump, so try beside it
             prober.step_aside(10 * sizes)
             again = prober.one_by_one(sizes)
+            assert slopes.cross is not None and again.cross is not None
             slopes = Slopes(np.minimum(slopes.own, again.own), np.minimum(slopes.cross, again.cross), sizes)
         self._last_own = slopes.own
         return slopes
@@ -170,7 +172,7 @@ def plain_units(x0: Floats) -> Units:
     return Units(ones, ones, ones * (abs(x0).max() or 1.0))
 
 
-def simplified(units: Units, movable: Floats) -> Units:
+def simplified(units: Units, movable: NDArray[np.bool_]) -> Units:
     """With the shortest step as 1, and the same step or length for all where they are alike."""
     factors = _relative(units.factors, movable)
     lengths = _relative(units.lengths, movable)
@@ -182,6 +184,6 @@ def simplified(units: Units, movable: Floats) -> Units:
     return Units(factors, lengths, units.sizes * movable if movable.any() else units.sizes)
 
 
-def _relative(values: Floats, movable: Floats) -> Floats:
+def _relative(values: Floats, movable: NDArray[np.bool_]) -> Floats:
     least = values.min(where=movable, initial=np.inf)
     return np.where(movable, values / least, 1.0)
