@@ -20,8 +20,8 @@ class Job:
     seed: int
     noise_on_device: bool = False
     notes: list[str] = field(default_factory=list)
-    inherited: bool = False  # whether the learner was read from a checkpoint, which shows its steps to six digits
     landmarks: Integers = field(default_factory=lambda: np.zeros(0, np.int64))  # the rounds that leave a trail
+    inherited: bool = False  # whether the learner was read from a checkpoint, which shows its steps to six digits
 
     @property
     def rounds(self) -> int:

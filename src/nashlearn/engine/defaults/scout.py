@@ -16,6 +16,7 @@ from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.learners.homing import first_stride, players_coordinates, stride_on
 
 FIRST_LEG = 30  # gradients; each leg is half as long again as the one before
+ALWAYS_AFFORDABLE = 8  # gradients: one measure of four players
 MEASURES = 6  # the budget should allow this many
 AGREE = 1.5  # steps from two measures that are within this factor
 FLATTER = 300.0  # a way this much flatter than its end takes too many rounds
@@ -35,10 +36,10 @@ class Scouted(NamedTuple):
 
 
 def scout(oracle: Oracle, x0: Floats, v0: Floats, budget: int) -> Scouted:
-    """It takes at most `budget` rounds' worth of feedback."""
+    """It takes about `budget` rounds' worth of feedback at most."""
     limit = oracle.spent + budget
     ruler = Ruler(oracle, x0, budget // (MEASURES * oracle.price))
-    if ruler.cost > budget:
+    if ruler.cost > max(budget, ALWAYS_AFFORDABLE):
         return Scouted(plain_units(x0), x0, False)
     x = x0
     v = v0
