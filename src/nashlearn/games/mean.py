@@ -1,10 +1,10 @@
 """Test a random game's declared mean= against the game's own draws.
 
 Each coordinate of the gradient is judged in its own units, at points of very different sizes. A small sample picks the
-suspect points, and only a large new one can refuse the mean.
+suspect points, and only a large new one can refuse the mean. That one grows only while the mean looks wrong, so a right
+mean costs little.
 """
 
-import functools
 import math
 import time
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
@@ -26,20 +25,22 @@ DISTANCES = (1e-2, 1.0, 3.0, 30.0, 1e3, 1e6)  # of the points from the start, wh
 NEAR_POINTS = 9  # the start and the pairs up to 30 away, which show how large a gradient usually is
 BATCH_NUMBERS = 2**16  # drawn in one call, in between FEWEST_DRAWS and MOST_DRAWS gradients
 FEWEST_DRAWS = 16
-MOST_DRAWS = 1024
+MOST_DRAWS = 4096
 
 SCREENING_DRAWS = 2**13
-SCREENING_SECONDS = 0.03  # at each point; it cuts the sample short only if draws are slow
+SCREENING_SECONDS = 0.01  # at each point; it cuts the sample short only if draws are slow
 SUSPICION = 1e-2  # the chance that a right mean of Gaussian draws needs the large sample
 SUSPECTS = 3  # points that get one
 
-CONFIRMING_DRAWS = 2**21
-CONFIRMING_SECONDS = 3.0
-EARLY_DRAWS = 2**18  # before these are in, a rare and large draw may be yet to come
+CONFIRMING_DRAWS = 2**21  # these all but surely hold an event that comes once in 100,000 draws
+DOUBTING_SECONDS = 0.2  # for all points together, while chance or a heavy tail may explain the error
+CONFIRMING_SECONDS = 2.0  # the same, while neither does
+UNVARYING_DRAWS = 2**17  # fewer that are all equal do not show that a coordinate is free of noise
 STANDARD_ERRORS = 7.0  # Gaussian draws exceed this once in 4e11 tests
 # Under heavy tails a sample misses the draws that carry the mean. What it misses is of the order of its range over its
 # size: about 1 / (a - 1) times that for a tail of index a. This multiple leaves room down to a = 1.05.
 UNSEEN_DRAWS = 1000
+MISSED_EVENTS = 30  # where this many are expected, a sample holds none once in 1e13
 LARGEST_SHARE = 0.02  # if one draw makes up more of all the deviations, the sample says nothing about the mean
 ROUNDING = 1e-5  # relative; it lets a mean be typed with six digits, or computed in float32
 
@@ -55,13 +56,31 @@ class _Sample:
     low: Floats
     high: Floats
 
+    @classmethod
+    def of(cls, draws: Floats) -> Self:
+        values = np.ascontiguousarray(draws.T)  # NumPy is slow along a short row
+        mean = values.mean(axis=1)
+        sizes = abs(values - mean[:, None])
+        return cls(len(draws), mean, (sizes**2).sum(axis=1), sizes.sum(axis=1), values.min(axis=1), values.max(axis=1))
+
     @property
     def range(self) -> Floats:
         return self.high - self.low
 
     @property
+    def deviation(self) -> Floats:
+        return np.sqrt(self.squares / (self.size - 1))
+
+    @property
     def standard_error(self) -> Floats:
-        return np.sqrt(self.squares / (self.size - 1) / self.size)
+        return self.deviation / math.sqrt(self.size)
+
+    @property
+    def largest_outlier(self) -> float:
+        """Of all coordinates, in standard deviations of that coordinate's other draws."""
+        outlier = np.maximum(self.high - self.mean, self.mean - self.low)
+        others = np.maximum(self.squares - outlier**2 * self.size / (self.size - 1), 0)
+        return float(np.nan_to_num(outlier / np.sqrt(others / self.size)).max())
 
     def joined(self, other: Self) -> "_Sample":
         size = self.size + other.size
@@ -93,13 +112,19 @@ class _Claim:
         rounding = ROUNDING * (abs(self.gradient) + np.where(sample.range > 0, 0, self.usual_size))
         return abs(sample.mean - self.gradient) - rounding
 
-    def evidence(self, sample: _Sample) -> Floats:
-        """The error as a multiple of the most that chance can explain."""
-        spreads = sample.range / (sample.standard_error * math.sqrt(sample.size))  # about 8 for light tails
+    def evidence(self, sample: _Sample, size: int) -> Floats:
+        """The error as a multiple of the most that chance can explain, if `size` draws showed the same tails."""
+        spreads = sample.range / sample.deviation  # about 8 for light tails
         unseen = np.minimum(spreads**3, UNSEEN_DRAWS) * sample.range
+        # A rare event that struck one coordinate may have spared another so far.
+        unseen = np.maximum(unseen, MISSED_EVENTS * sample.largest_outlier * sample.deviation)
         unseen = np.where(sample.range > 0, unseen, UNSEEN_DRAWS * self.widest_range)
-        chance = STANDARD_ERRORS * sample.standard_error + unseen / sample.size
+        chance = STANDARD_ERRORS * sample.standard_error + unseen / size
         return np.nan_to_num(self.error(sample) / chance)
+
+    def contradicted(self, sample: _Sample, size: int) -> NDArray[np.bool_]:
+        telling = sample.range <= LARGEST_SHARE * sample.deviations * size / sample.size
+        return telling & (self.evidence(sample, size) > 1)
 
 
 @in_float64
@@ -110,18 +135,28 @@ def check_mean(game: Game) -> None:
         return
     if game.mean.sampled or game.mean.black_box:
         raise InputError("mean must be exact, so it can be neither a black box nor a random game without a mean.")
-    for claim in _suspects(game):
-        for sample in _growing_sample(game, claim.x, 1, CONFIRMING_DRAWS, CONFIRMING_SECONDS):
-            if sample.size >= EARLY_DRAWS:
-                _judge(game, claim, sample, sample.range > 0)
-        _judge(game, claim, sample, (sample.range > 0) | (sample.size >= EARLY_DRAWS))
+    generator = np.random.default_rng(0)
+    suspects = _suspects(game, generator)
+    began = time.process_time()
+    for claim, doubtful in suspects:
+        for sample in _growing_sample(game, claim.x, generator, CONFIRMING_DRAWS):
+            spent = time.process_time() - began
+            if spent > DOUBTING_SECONDS:
+                attainable = min(CONFIRMING_DRAWS, int(sample.size * CONFIRMING_SECONDS / spent))
+                looks_wrong = doubtful & claim.contradicted(sample, attainable)
+                if spent > CONFIRMING_SECONDS or not looks_wrong.any():
+                    break
+        wrong = claim.contradicted(sample, sample.size) & ((sample.range > 0) | (sample.size >= UNVARYING_DRAWS))
+        if wrong.any():
+            raise _refusal(game, claim, sample, int(wrong.argmax()))
 
 
-def _suspects(game: Game) -> list[_Claim]:
+def _suspects(game: Game, generator: np.random.Generator) -> list[tuple[_Claim, NDArray[np.bool_]]]:
+    """The most doubtful claims, each with its doubtful coordinates."""
     points = _points(game)
     declared = np.array([game.gradient(x) for x in points])
     usual_size = np.nan_to_num(abs(declared[:NEAR_POINTS]), posinf=0).max(axis=0)
-    samples = [list(_growing_sample(game, x, 0, SCREENING_DRAWS, SCREENING_SECONDS))[-1] for x in points]
+    samples = [_small_sample(game, x, generator) for x in points]
     widest_range = np.nan_to_num([sample.range for sample in samples], posinf=0).max(axis=0)
     suspects = []
     for x, gradient, sample in zip(points, declared, samples, strict=True):
@@ -129,21 +164,20 @@ def _suspects(game: Game) -> list[_Claim]:
         doubtful = claim.error(sample) > _student_level(sample.size, SUSPICION / declared.size) * sample.standard_error
         doubtful &= sample.range <= sample.deviations / 2  # or it is all one draw
         if doubtful.any():
-            suspects.append((claim.evidence(sample)[doubtful].max(), claim))
+            suspects.append((claim.evidence(sample, sample.size)[doubtful].max(), claim, doubtful))
     suspects.sort(key=lambda suspect: -suspect[0])
-    return [claim for _, claim in suspects[:SUSPECTS]]
+    return [(claim, doubtful) for _, claim, doubtful in suspects[:SUSPECTS]]
 
 
-def _judge(game: Game, claim: _Claim, sample: _Sample, ready: NDArray[np.bool_]) -> None:
-    telling = sample.range <= LARGEST_SHARE * sample.deviations
-    for coordinate in np.flatnonzero(ready & telling & (claim.evidence(sample) > 1)).tolist():
-        shown = np.array2string(claim.x, precision=4, threshold=8, separator=", ")
-        raise InputError(
-            f"mean= is not this game's expectation. At x = {shown} it gives "
-            f"{game.players.coordinate_name(coordinate)} a gradient of {claim.gradient[coordinate]:.6g}, but "
-            f"{sample.size:,} draws average {sample.mean[coordinate]:.6g}, with a standard error of "
-            f"{sample.standard_error[coordinate]:.2g}. Correct mean=, or leave it out."
-        )
+def _refusal(game: Game, claim: _Claim, sample: _Sample, coordinate: int) -> InputError:
+    shown = np.array2string(claim.x, precision=4, threshold=8, separator=", ")
+    return InputError(
+        f"mean= is not this game's expectation. At x = {shown} it gives "
+        f"{game.players.coordinate_name(coordinate)} a gradient of {claim.gradient[coordinate]:.6g}, but "
+        f"{sample.size:,} draws average {sample.mean[coordinate]:.6g}, with a standard error of "
+        f"{sample.standard_error[coordinate]:.2g}. Correct mean=. If it rests on an event too rare for that many "
+        "draws, leave it out."
+    )
 
 
 def _points(game: Game) -> list[Floats]:
@@ -167,21 +201,30 @@ def _student_level(size: int, chance: float) -> float:
     return math.sqrt(size * math.expm1(-2 * math.log(chance) / (size - 1)))
 
 
-def _growing_sample(game: Game, x: Floats, seed: int, most: int, seconds: float) -> Iterator[_Sample]:
-    draws = min(max(BATCH_NUMBERS // game.dimension, FEWEST_DRAWS), MOST_DRAWS)
-    sample = _Sample(draws, *np.asarray(_summary(game, x, seed, 0, draws)))
-    deadline = time.process_time() + seconds
+def _small_sample(game: Game, x: Floats, generator: np.random.Generator) -> _Sample:
+    samples = _growing_sample(game, x, generator, SCREENING_DRAWS)
+    sample = next(samples)  # this may compile
+    deadline = time.process_time() + SCREENING_SECONDS
+    while time.process_time() < deadline and sample.size < SCREENING_DRAWS:
+        sample = next(samples)
+    return sample
+
+
+def _growing_sample(game: Game, x: Floats, generator: np.random.Generator, most: int) -> Iterator[_Sample]:
+    count = min(max(BATCH_NUMBERS // game.dimension, FEWEST_DRAWS), MOST_DRAWS)
+    (own,) = generator.spawn(1)  # so that no sample depends on where the clock cut another short
+
+    def batch() -> _Sample:
+        return _Sample.of(np.asarray(_draws(game, x, own.integers(2**32, size=(count, 2), dtype=np.uint32))))
+
+    sample = batch()
     yield sample
-    while sample.size < most and time.process_time() < deadline:
-        sample = sample.joined(_Sample(draws, *np.asarray(_summary(game, x, seed, sample.size, draws))))
+    while sample.size < most:
+        sample = sample.joined(batch())
         yield sample
 
 
-@functools.partial(jax.jit, static_argnames="draws")
-def _summary(game: Game, x: Array, seed: int, batch: int, draws: int) -> Array:
-    """The fields of a `_Sample` of new draws."""
-    key = jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), batch)
-    values = jax.lax.map(lambda own: game.draw_field(x, own), jax.random.split(key, draws))
-    mean = values.mean(axis=0)
-    sizes = abs(values - mean)
-    return jnp.stack([mean, (sizes**2).sum(axis=0), sizes.sum(axis=0), values.min(axis=0), values.max(axis=0)])
+@jax.jit
+def _draws(game: Game, x: Array, words: Array) -> Array:
+    keys = jax.random.wrap_key_data(words, impl="threefry2x32")
+    return jax.lax.map(lambda key: game.draw_field(x, key), keys)
