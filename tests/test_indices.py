@@ -49,6 +49,10 @@ FORMS = {
     "while_loop": counted,
     "cond": lambda s: lambda x: lax.cond(x[0] > 0, lambda: x, lambda: x[PLAYERS + s]),
     "table": lambda s: lambda x: x * jnp.asarray(X)[PLAYERS + s],
+    "past a kink": lambda s: lambda x: jnp.maximum(x[PLAYERS + s] - 5000, 0),
+    "in a narrow domain": lambda s: lambda x: jnp.sqrt((x - 12) * (13 - x)) * x[2 + s],
+    "in an endless search": lambda s: lambda x: lax.while_loop(lambda y: y[0] < 1, lambda y: 2 * y, x[PLAYERS + s]),
+    "after a long chain": lambda s: lambda x: x * x[sum([jnp.asarray(0)] * 400, 2 + s)],
     "wrong mask": lambda s: lambda x: jnp.where(2 + s > PLAYERS, x[PLAYERS + 1], 0),
 }
 
@@ -60,6 +64,7 @@ def test_one_step_too_far_is_refused(form):
         nl.Game.from_gradient(FORMS[form](1), 3)
 
 
+CLIP = {"mode": "clip"}
 MEANT = [
     (lambda x: x.at[PLAYERS + 1].get(mode="clip"), [10, 100, 100]),
     (lambda x: x.at[PLAYERS + 1].get(mode="fill", fill_value=0), [10, 100, 0]),
@@ -75,6 +80,16 @@ MEANT = [
     (lambda x: jnp.linalg.solve(np.eye(3)[::-1], x), [100, 10, 1]),
     (lambda x: (PLAYERS < 2) * x[PLAYERS + 1], [10, 100, 0]),
     (lambda x: lax.map(lambda i: lax.cond(i < 2, lambda: x[i + 1], lambda: 0.0), PLAYERS), [10, 100, 0]),
+    (lambda x: x.at[PLAYERS + 1].get(**CLIP), [10, 100, 100]),
+    (lambda x: x[PLAYERS + 1] @ np.diag([1, 1, 0]), [10, 100, 0]),
+    (lambda x: x[PLAYERS + 1].at[-1].set(0), [10, 100, 0]),
+    (lambda x: jnp.where((PLAYERS < 2) & (x[PLAYERS + 1] > 0), x, 0), [1, 10, 0]),
+    (lambda x: jnp.where(PLAYERS < 2, jnp.outer(x, x)[PLAYERS + 1].sum(1), 0), [1110, 11100, 0]),
+    (lambda x: jnp.append(lax.map(lambda i: x[i + 1], PLAYERS)[:-1], 0), [10, 100, 0]),
+    (lambda x: lax.fori_loop(0, 3, lambda i, s: (s[0] + s[1], x[i + 1]), (x, x[0]))[0], [112, 121, 211]),
+    (lambda x: (PLAYERS < 2) * jnp.log10(abs(x)[PLAYERS + 1]), [1, 2, 0]),
+    (jax.grad(lambda x: (PLAYERS < 2) @ x[PLAYERS + 1] ** 2), [0, 20, 200]),
+    (jax.grad(lambda x: lax.map(lambda i: jnp.where(i < 2, x[i + 1], 0), PLAYERS).sum()), [0, 1, 1]),
     (lambda x: jnp.stack([x[i + 1 :].sum() for i in range(3)]), [110, 100, 0]),
     (lambda x: jnp.repeat(x, np.array([2, 1, 0])) + jnp.interp(x, X, X) + jnp.roll(x, jnp.asarray(4)), [102, 12, 120]),
 ]

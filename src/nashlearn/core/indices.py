@@ -1,7 +1,7 @@
 """Refuse an index that is known to lie outside its array. JAX would take the nearest entry, or drop the update.
 
-The program is followed in NumPy as far as its values are known without the action. What was read out of range is
-tracked entry by entry, because `where(i < n, x[i], 0)` never uses it.
+The program is followed in NumPy as far as its values are known without the action. That compiles nothing. Only if an
+index is out of range is the program run, to see whether it masks the entry, as `where(i < n, x[i], 0)` does.
 """
 
 import functools
@@ -19,14 +19,15 @@ from numpy.typing import NDArray
 
 from nashlearn.core.contents import is_library_file
 from nashlearn.core.errors import InputError
-from nashlearn.core.programs import equations, needed, opened, type_of
+from nashlearn.core.masking import is_masked
+from nashlearn.core.programs import CALLS, apply, equations, needed, opened, type_of
 from nashlearn.core.pytree import is_key
 
 SCATTERS = frozenset({"scatter", "scatter-add", "scatter-sub", "scatter-mul", "scatter-min", "scatter-max"})
 INDEXING = SCATTERS | {"gather", "dynamic_slice", "dynamic_update_slice"}
-CALLS = {"jit": "jaxpr", "remat2": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 FOLLOWED_STEPS = 256  # of a loop; after these only its last step is looked at
 FOLLOWED_EQUATIONS = 50_000  # in all, so that nested loops take a fraction of a second
+LONGEST_CHAIN = 50  # of postponed operations; Python's stack would not hold many hundreds
 
 _ENTRYWISE: dict[str, Callable[..., Any]] = {
     "add": np.add,
@@ -50,49 +51,42 @@ _ENTRYWISE: dict[str, Callable[..., Any]] = {
     "copy": np.asarray,
     "select_n": lambda which, *cases: np.choose(which.astype(int), cases),
 }
-_OTHER_ENTRYWISE = frozenset(
-    """abs clamp cos div erf exp expm1 integer_pow log log1p logistic pow rsqrt sin sqrt square stop_gradient
-    tanh""".split()  # noqa: SIM905
-)
-
-
-class _OutOfRange(Exception):
-    pass
 
 
 @dataclass(frozen=True)
 class _Value:
-    """What is known of an array before the action is."""
+    """What is known of an array before the action is. Most known arrays are no indices, and are never computed."""
 
     compute: Callable[[], NDArray[Any]] | None = None  # None if it depends on the action
-    stray: NDArray[np.bool_] | None = None  # its entries that come from an index out of range
-    fault: str = ""
+    chain: int = 0  # how many postponed operations lie behind it
 
     @classmethod
     def of(cls, array: Any) -> "_Value":
         return cls(lambda: array if is_key(array) else np.asarray(array))
 
-    def require_sound(self) -> None:
-        if self.stray is not None:
-            raise _OutOfRange(self.fault)
+    def settled(self) -> "_Value":
+        return _Value.of(self.compute()) if self.compute else self
 
 
 def check_indices(traced: core.ClosedJaxpr, name: str, arguments: Sequence[Any] = ()) -> None:
     """`arguments` are the values of the program's first arguments, where they are known."""
+    follower = _Follower()
+    if not follower.indexes(traced.jaxpr):
+        return
     values = [_Value.of(each) for each in arguments]
     values += [_Value()] * (len(traced.in_avals) - len(values))
-    try:
-        for result in _Follower().run(traced, values):
-            result.require_sound()
-    except _OutOfRange as error:
+    follower.run(traced, values)
+    if follower.faults and not is_masked(traced, follower.faults, arguments):
+        faults = list(dict.fromkeys(follower.faults.values()))
         raise InputError(
-            f"{name} uses an index outside an array: {error}. Indices start at 0. If this is meant, say what it gives "
-            'with mode=, as in x.at[i].get(mode="clip").'
-        ) from None
+            f"{name} uses an index outside an array: {'; '.join(faults[:3])}. Indices start at 0. If this is meant, "
+            'say what it gives with mode=, as in x.at[i].get(mode="clip").'
+        )
 
 
 class _Follower:
     def __init__(self) -> None:
+        self.faults: dict[int, str] = {}  # by the id of the equation
         self.followed = 0
         self.needed = functools.cache(needed)
         self.indexes = functools.cache(lambda jaxpr: any(e.primitive.name in INDEXING for e in equations(jaxpr)))
@@ -118,26 +112,22 @@ class _Follower:
             body = equation.params[CALLS[name]]
             own = name == "jit" and is_library_file(body.jaxpr.debug_info.func_filename or "")
             return self.run(body, operands, (call or equation) if own else None)
-        if any(operand.stray is not None for operand in operands):
-            return [_passed_on(equation, operands)]
-        if name in INDEXING and (found := _out_of_range(equation, operands, call or equation)):
-            return [found]
+        if name in INDEXING and not _is_meant(equation, call or equation):
+            for window in _known_windows(equation, operands):
+                if window.outside.any():
+                    self.faults.setdefault(id(equation), window.fault)
         if name in ("scan", "while", "cond") and any(map(self.indexes, core.jaxprs_in_params(equation.params))):
             {"scan": self.scan, "while": self.loop, "cond": self.branch}[name](equation.params, operands)
         elif all(operand.compute for operand in operands) and not equation.effects and "callback" not in name:
-            results = functools.cache(
-                lambda: _evaluate(equation, [each.compute() for each in operands if each.compute])
-            )
-            return [_Value(functools.partial(lambda i: results()[i], i)) for i in range(len(equation.outvars))]
+            return _postponed(equation, operands)
         return [_Value()] * len(equation.outvars)
 
     def body(self, body: core.ClosedJaxpr, arguments: Sequence[_Value]) -> list[_Value]:
-        """One pass of a loop or a branch. Only integers are carried on, and at once, so that no long chain builds."""
+        """One pass of a loop or a branch. Only integers are carried on."""
         results = []
         for value, aval in zip(self.run(body, arguments), body.out_avals, strict=True):
-            value.require_sound()
-            counts = value.compute and aval.dtype in (np.int32, np.int64, np.uint32, np.bool_)
-            results.append(_Value.of(value.compute()) if counts and value.compute else _Value())
+            counts = aval.dtype in (np.int32, np.int64, np.uint32, np.bool_)
+            results.append(value.settled() if counts else _Value())
         return results
 
     def branch(self, params: dict[str, Any], operands: list[_Value]) -> None:
@@ -189,6 +179,14 @@ def _counter(body: core.Jaxpr, offset: int, place: int, start: _Value, steps: in
     return _Value()
 
 
+def _postponed(equation: core.JaxprEqn, operands: list[_Value]) -> list[_Value]:
+    """The results of an equation whose operands are all known."""
+    results = functools.cache(lambda: _evaluate(equation, [each.compute() for each in operands if each.compute]))
+    chain = 1 + max((each.chain for each in operands), default=0)
+    values = [_Value(functools.partial(lambda i: results()[i], i), chain) for i in range(len(equation.outvars))]
+    return values if chain < LONGEST_CHAIN else [value.settled() for value in values]
+
+
 def _evaluate(equation: core.JaxprEqn, arrays: list[Any]) -> list[Any]:
     """The usual arithmetic of indices is done in NumPy, since JAX would compile each operation."""
     name = equation.primitive.name
@@ -202,9 +200,7 @@ def _evaluate(equation: core.JaxprEqn, arrays: list[Any]) -> list[Any]:
     if all(isinstance(each, np.ndarray) for each in arrays) and (moved := _rearranged(equation, arrays)) is not None:
         return [moved]
     with jax.ensure_compile_time_eval():
-        results = equation.primitive.bind(*arrays, **equation.primitive.get_bind_params(equation.params))
-    results = results if equation.primitive.multiple_results else [results]
-    return [compute() for each in results if (compute := _Value.of(each).compute)]
+        return [each if is_key(each) else np.asarray(each) for each in apply(equation, arrays)]
 
 
 def _rearranged(equation: core.JaxprEqn, arrays: list[Any]) -> NDArray[Any] | None:
@@ -227,26 +223,6 @@ def _rearranged(equation: core.JaxprEqn, arrays: list[Any]) -> NDArray[Any] | No
 
 def _broadcast(array: NDArray[Any], shape: Sequence[int], axes: Sequence[int]) -> NDArray[Any]:
     return np.broadcast_to(np.expand_dims(array, [axis for axis in range(len(shape)) if axis not in axes]), shape)
-
-
-def _passed_on(equation: core.JaxprEqn, operands: list[_Value]) -> _Value:
-    """The result of an operation on stray entries, which is a fault unless it drops them or keeps them apart."""
-    name = equation.primitive.name
-    fault = next(operand.fault for operand in operands if operand.stray is not None)
-    marks = [
-        np.zeros(type_of(atom).shape, np.bool_) if operand.stray is None else operand.stray
-        for operand, atom in zip(operands, equation.invars, strict=True)
-    ]
-    factors = [operand.compute for operand in operands if operand.compute]
-    if name == "select_n" and operands[0].compute:
-        stray = _ENTRYWISE[name](operands[0].compute(), *marks[1:])
-    elif name == "mul" and factors:
-        stray = (marks[0] | marks[1]) & (factors[0]() != 0)
-    elif name in _ENTRYWISE or name in _OTHER_ENTRYWISE:
-        stray = functools.reduce(np.logical_or, marks)
-    elif (stray := _rearranged(equation, marks)) is None:
-        raise _OutOfRange(fault)
-    return _Value(None, np.asarray(stray), fault) if stray.any() else _Value()
 
 
 class _Window(NamedTuple):
@@ -283,23 +259,6 @@ def _known_windows(equation: core.JaxprEqn, operands: list[_Value]) -> list[_Win
     return [_Window(indices()[..., place], lengths[axis], shape[axis]) for place, axis in enumerate(axes)]
 
 
-def _out_of_range(equation: core.JaxprEqn, operands: list[_Value], call: core.JaxprEqn) -> _Value | None:
-    """What a read out of range gives. An update out of range raises at once."""
-    if _is_meant(equation, call):
-        return None
-    wrong = [window for window in _known_windows(equation, operands) if window.outside.any()]
-    if not wrong:
-        return None
-    name = equation.primitive.name
-    if name not in ("gather", "dynamic_slice"):
-        raise _OutOfRange(wrong[0].fault)
-    shape = type_of(equation.outvars[0]).shape
-    within = equation.params["dimension_numbers"].offset_dims if name == "gather" else range(len(shape))
-    outside = np.any([window.outside for window in wrong], axis=0)
-    stray = _broadcast(outside, shape, [axis for axis in range(len(shape)) if axis not in within])
-    return _Value(None, stray, wrong[0].fault)
-
-
 def _is_meant(equation: core.JaxprEqn, call: core.JaxprEqn) -> bool:
     """Whether an operation was asked to clip, fill or drop.
 
@@ -315,8 +274,9 @@ def _is_meant(equation: core.JaxprEqn, call: core.JaxprEqn) -> bool:
         return False
     if not 0 < len(inside) < len(frames):
         return mode is not None
-    takes = call.params.get("name") in ("_take", "take_along_axis") and mode != GatherScatterMode.CLIP
-    if takes or inside[-1].startswith("_IndexUpdateRef."):
+    if mode == GatherScatterMode.CLIP:
+        return True
+    if call.params.get("name") in ("_take", "take_along_axis") or inside[-1].startswith("_IndexUpdateRef."):
         constants = frames[len(inside)].co_consts  # they include the names of keyword arguments
         words = {word for each in constants for word in (each if isinstance(each, tuple) else [each])}
         return not words.isdisjoint({"mode", "fill_value", "clip", "fill", "drop"})

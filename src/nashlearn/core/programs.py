@@ -14,6 +14,7 @@ from jax.core import ShapedArray
 from jax.custom_derivatives import SymbolicZero
 from jax.extend import core, linear_util
 
+from nashlearn.core.callbacks import CALLBACKS, InWords, is_wide
 from nashlearn.core.pytree import fingerprint, is_key
 
 DERIVATIVES = 2  # of a utility, that are ever taken: its gradient and that gradient's Jacobian
@@ -21,6 +22,10 @@ DERIVATIVES = 2  # of a utility, that are ever taken: its gradient and that grad
 SPECIAL_EXPONENTS = frozenset({-2, -1, -0.5, 0, 0.5, 1, 2, 3, 4})
 ARITHMETIC = frozenset({"add", "broadcast_in_dim", "convert_element_type", "max", "min", "mul", "select_n", "sub"})
 COSTLY = frozenset("cos div dot_general erf exp expm1 log log1p logistic pow rsqrt sin sqrt tanh".split())  # noqa: SIM905
+# Operations that only call a body, and the parameter that holds it.
+CALLS = {"jit": "jaxpr", "remat2": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
+# Parameters that decide no value. Two of them can be called, and would pass for the user's Python.
+_IDLE_PARAMETERS = frozenset({"ctx_mesh", "out_trees", "policy"})
 _JIT_DEFAULTS = {"in_shardings": UNSPECIFIED, "in_layouts": None, "donated_invars": False}  # for each operand
 
 
@@ -53,6 +58,14 @@ def type_of(atom: core.Var | core.Literal) -> ShapedArray:
     return cast(ShapedArray, atom.aval)
 
 
+def apply(equation: core.JaxprEqn, operands: Sequence[Any]) -> list[Any]:
+    """The results of an equation on these operands."""
+    primitive = equation.primitive
+    with equation.ctx.manager:
+        results = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
+    return list(results) if primitive.multiple_results else [results]
+
+
 def needed(jaxpr: core.Jaxpr) -> list[core.JaxprEqn]:
     """The equations that the results depend on. A gradient's trace is full of others."""
     live = {atom for atom in jaxpr.outvars if isinstance(atom, core.Var)}
@@ -81,6 +94,8 @@ def _describe(value: Any, callbacks: list[Any]) -> Iterator[str]:
         yield from _describe_jaxpr(value, callbacks)
     elif isinstance(value, linear_util.WrappedFun) and isinstance(value.f, _Rule):
         yield from _describe(value.f.traced, callbacks)
+    elif isinstance(value, InWords):
+        yield from _describe(value.callback, callbacks)
     elif isinstance(value, np.ndarray | np.generic | jax.Array):
         yield fingerprint([value])
     elif isinstance(value, tuple | list) and not hasattr(value, "random_bits"):  # a kind of key prints in full
@@ -109,7 +124,7 @@ def _describe_jaxpr(jaxpr: core.Jaxpr, callbacks: list[Callable[..., Any]]) -> I
     for equation in needed(jaxpr):
         yield f"{names(equation.outvars)} = {equation.primitive.name} {names(equation.invars)}"
         for key, value in sorted(equation.params.items()):
-            if key not in ("out_trees", "policy"):  # neither decides a value
+            if key not in _IDLE_PARAMETERS:
                 yield key
                 yield from _describe(value, callbacks)
     yield f"to {names(jaxpr.outvars)}"
@@ -139,6 +154,8 @@ def frozen(value: Any, derivatives: int = DERIVATIVES) -> Any:
 
 
 def _frozen_equation(equation: core.JaxprEqn, derivatives: int) -> core.JaxprEqn:
+    if equation.primitive.name in CALLBACKS:
+        return _in_words(equation)
     params = {key: frozen(value, derivatives) for key, value in equation.params.items()}
     if equation.primitive.name in _RULES:
         keys, freeze = _RULES[equation.primitive.name]
@@ -151,6 +168,22 @@ def _frozen_equation(equation: core.JaxprEqn, derivatives: int) -> core.JaxprEqn
         for key, rule in zip(keys, rules, strict=True):
             params[key] = linear_util.wrap_init(rule, debug_info=params[key].debug_info)
     return equation.replace(params=params)
+
+
+def _in_words(equation: core.JaxprEqn) -> core.JaxprEqn:
+    """A callback as a call that no thread can round."""
+    callback = equation.params["callback"]
+    operands = tuple(map(type_of, equation.invars))
+    results = tuple(map(type_of, equation.outvars))
+    if isinstance(callback, InWords) or not any(map(is_wide, operands + results)):
+        return equation
+
+    def call(given: Sequence[Any], changes: dict[str, Any]) -> list[Any]:
+        return apply(equation.replace(params=equation.params | changes), given)
+
+    around = jax.jit(lambda *given: InWords(callback, operands, results).around(call, *given))
+    (whole,) = jax.make_jaxpr(around)(*operands).eqns
+    return whole.replace(invars=equation.invars, outvars=equation.outvars)
 
 
 def _failing(error: Exception) -> _Rule:

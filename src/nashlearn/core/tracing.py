@@ -1,4 +1,4 @@
-"""Users' functions as data. Only this module, `programs` and `indices` read JAX's program representation."""
+"""Users' functions as data. A function is traced once, and can then be replayed one operation at a time."""
 
 import functools
 import inspect
@@ -15,7 +15,7 @@ from jax.extend import core
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError, PrecisionWarning, Untraceable
 from nashlearn.core.indices import check_indices
-from nashlearn.core.programs import Program, equations, frozen, lifted, needed, roles
+from nashlearn.core.programs import Program, apply, equations, frozen, lifted, needed, roles
 from nashlearn.core.pytree import Pytree, in_float64
 
 
@@ -70,10 +70,7 @@ class Operation:
         return all(dtype == "float64" for dtype in operands) and all(dtype in ("float64", "bool") for dtype in results)
 
     def __call__(self, *operands: Any) -> list[Any]:
-        primitive = self.equation.primitive
-        with self.equation.ctx.manager:
-            results = primitive.bind(*operands, **primitive.get_bind_params(self.params))
-        return list(results) if primitive.multiple_results else [results]
+        return apply(self.equation, operands)
 
 
 Rule = Callable[[Operation, list[Any]], Sequence[Any]]
