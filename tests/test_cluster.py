@@ -10,10 +10,13 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
 import distributed
+import jax
+import jax.numpy as jnp
 import pytest
 import xarray as xr
 
 import nashlearn as nl
+from nashlearn.learners.learner import Learner
 
 MODULE = """
 import jax
@@ -55,6 +58,19 @@ def test_replicas_on_a_cluster_equal_the_local_ones(client, settings, tmp_path):
     nl.learn(**settings, rounds=300, executor=client, checkpoint=tmp_path / "run.nc")
     remote = nl.learn(**settings, rounds=1000, executor=client, checkpoint=tmp_path / "run.nc")
     xr.testing.assert_identical(remote.to_xarray(), nl.learn(**settings, rounds=1000).to_xarray())
+
+
+def test_a_worker_keeps_float64_constants_and_the_fields_of_a_users_class(client):
+    class Scaled(Learner):
+        gain: float = 1.0
+
+        def tell(self, state, feedback, turn):
+            return state + self.gain * turn.rates * feedback
+
+    with jax.enable_x64(True):
+        b = jnp.array([0.1, 1 / 3])
+    result = nl.learn(nl.Game.from_gradient(lambda x: b - x, 2), Scaled(0.25, 2.0), rounds=1, executor=client)
+    assert result.actions.tolist() == [[0.1 / 2, 1 / 3 / 2]]
 
 
 def test_a_sweep_survives_a_killed_worker(client, settings, tmp_path):

@@ -122,7 +122,7 @@ def check(seed, size, replicas, layers):
     path = nl.learn(nl.Game.from_gradient(gradient, size), **settings)["path"]
     noise = np.diff(nl.learn(nl.QuadraticGame(np.zeros((size, size)), 0), **settings)["path"], axis=1)
     with jax.enable_x64(True):
-        plain = jax.jit(gradient)
+        plain = jax.jit(gradient, compiler_options={"xla_backend_optimization_level": 0})  # quicker to compile
         for replica in range(replicas):
             x = x0
             for k in range(ROUNDS):

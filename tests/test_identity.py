@@ -2,6 +2,7 @@
 
 import gc
 import json
+import runpy
 import subprocess
 import sys
 import types
@@ -19,11 +20,18 @@ from jax.experimental.ode import odeint
 import nashlearn as nl
 from nashlearn.core.contents import contents
 from nashlearn.core.shipping import pack, unpack
-from nashlearn.engine.identity import label
+from nashlearn.engine.identity import Identity, label
 from nashlearn.engine.learn import prepare
+from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 
 SHAPE = jax.ShapeDtypeStruct((2,), np.float64)
+
+
+@pytest.fixture(autouse=True)
+def _no_verdicts(monkeypatch):
+    """A game with a callback is judged at once, in thousands of calls, and no test here asks for the outcome."""
+    monkeypatch.setattr(nl.Result, "find_verdict", lambda result: None)
 
 
 def only_the_forward_rule_sees(b):
@@ -94,6 +102,22 @@ def test_each_game_plays_and_resumes_its_own_data(form, tmp_path):
     learn(first.copy(), checkpoint=tmp_path / "run.nc")
     with pytest.raises(nl.InputError, match="another run"):
         learn(first + 1e-13, checkpoint=tmp_path / "run.nc")
+
+
+def test_a_callback_keeps_its_64_bits_in_a_large_game():
+    def pull(y, count):
+        return 1 / count.item() - np.asarray(y)
+
+    def gradient(x):
+        return lax.fori_loop(3, 4, lambda count, y: jax.pure_callback(pull, y, y, count), x)
+
+    result = nl.learn(nl.Game.from_gradient(gradient, 20_000), nl.SGD(0.5), rounds=60, replicas=2)
+    np.testing.assert_allclose(result.actions, 1 / 3, rtol=1e-14)
+
+
+def test_a_callback_has_no_derivative_rather_than_one_of_zero():
+    with pytest.raises(ValueError, match="do not support JVP"):
+        nl.Game.from_utilities(lambda x: x + jax.pure_callback(np.sin, x, x), 2).gradient([1, 2])
 
 
 @pytest.mark.parametrize("form", HIDING)
@@ -244,21 +268,56 @@ def slope(x):
     return jax.pure_callback(functools.partial(lambda c, y: c - curve(y, 1), 3), x, x)
 
 box = nl.Game.from_black_box(Plant({"coal", "gas", "wind"}), 2), nl.PayoffLearner(0.1, 0.1)
+played = []
 for index, (game, learner) in enumerate([box, (nl.Game.from_gradient(slope, 2), nl.SGD(lambda k: 0.1))]):
     stages = []
     run(prepare(game, learner, rounds=40), f"{index}.nc", on_stage=stages.append)
-    print(bool(stages))
+    played.append(bool(stages))
+print(*played)
 """
 
 
-def test_unchanged_python_resumes_in_a_new_process(tmp_path):
-    def played():
-        done = subprocess.run([sys.executable, "-c", SCRIPT], cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.split()
+def test_unchanged_python_resumes_in_a_new_process(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "study.py").write_text(SCRIPT)
+    assert runpy.run_path("study.py", run_name="__main__")["played"] == [True, True]
+    done = subprocess.run([sys.executable, "study.py"], capture_output=True, text=True)
+    assert done.stdout.split() == ["False", "False"], done.stderr
 
-    assert played() == ["True", "True"]
-    assert played() == ["False", "False"]
+
+class Simulator:
+    """Its tax is beside a log, and shows in no action near the start."""
+
+    def __init__(self):
+        self.state = {"tax": 0.0}
+        self.table = [{"hour": hour, "fee": 0.0} for hour in range(2000)]
+
+    def __getstate__(self):
+        return {}
+
+    def __call__(self, x):
+        self.state[len(self.state)] = x
+        rate = self.state["tax"] + self.table[1500]["fee"]
+        return -((x - 3) ** 2) - rate * np.maximum(x - 20, 0)
+
+
+@pytest.mark.parametrize("edit", [lambda box: box.state.update(tax=1.0), lambda box: box.table[1500].update(fee=1.0)])
+def test_a_log_neither_stops_a_run_resuming_nor_hides_an_edit(edit, tmp_path):
+    def learn(rounds):
+        game = nl.Game.from_black_box(simulator, 2)
+        nl.learn(game, nl.PayoffLearner(0.2, 0.1), rounds=rounds, checkpoint=tmp_path / "run.nc")
+
+    simulator = Simulator()
+    learn(40)
+    learn(80)
+    edit(simulator)
+    with pytest.raises(nl.InputError, match="definition of the game"):
+        learn(120)
+
+
+def test_a_game_without_callbacks_is_known_by_its_digests_alone():
+    game = nl.Game.from_gradient(lambda x: jnp.clip(1 - x, 0, 1), 2, actions=nl.Box(0, 1))
+    assert Identity(prepare(game, nl.SGD(0.1))).callbacks == []
 
 
 def test_what_cannot_be_looked_into_is_never_reused(tmp_path):
@@ -266,7 +325,8 @@ def test_what_cannot_be_looked_into_is_never_reused(tmp_path):
     settings = {"game": nl.Game.from_black_box(lambda x: next(prices) * x - x**2, 2), "rounds": 40}
     settings["learner"] = nl.PayoffLearner(0.2, 0.1)
     assert label(prepare(**settings)) != label(prepare(**settings))
-    nl.learn(**settings, checkpoint=tmp_path / "run.nc")
+    with pytest.warns(UserWarning, match="cannot be resumed"):
+        nl.learn(**settings, checkpoint=tmp_path / "run.nc")
     with pytest.raises(nl.InputError, match="uses a generator"):
         nl.learn(**settings, checkpoint=tmp_path / "run.nc")
 
@@ -311,6 +371,16 @@ def test_a_users_class_follows_the_variables_that_it_reads(tmp_path):
         nl.learn(GAME, Leaky(0.2), rounds=99, checkpoint=tmp_path / "run.nc")
 
 
+def test_so_does_feedback_that_has_been_used_before():
+    class Biased(Feedback):
+        def observe(self, game, x, normals, key):
+            return game.draw_field(x, key) + bias
+
+    feedback = Biased()
+    for bias in (1.0, 3.0):
+        np.testing.assert_allclose(nl.learn(GAME, nl.SGD(0.5), feedback, rounds=99).actions, 1 + bias)
+
+
 @pytest.mark.parametrize("where", [(25, np.inf), (8, 16)], ids=["at the end", "on the way"])
 def test_another_versions_checkpoint_resumes_only_the_same_game(where, tmp_path):
     def learn(tax, rounds):
@@ -326,26 +396,3 @@ def test_another_versions_checkpoint_resumes_only_the_same_game(where, tmp_path)
     with pytest.raises(nl.InputError, match="results that this game and learner do not give"):
         learn(2.0, 2000)
     np.testing.assert_allclose(learn(0.0, 2000).actions, 30 * (1 - 0.99**2000))
-
-
-WORKER = """
-import sys
-from nashlearn.core.shipping import unpack
-from nashlearn.engine.learn import run
-print(*map(float.hex, run(unpack(sys.stdin.buffer.read())).actions[0]))
-"""
-
-
-def test_a_worker_keeps_float64_constants_and_the_fields_of_a_users_class():
-    class Scaled(Learner):
-        gain: float = 1.0
-
-        def tell(self, state, feedback, turn):
-            return state + self.gain * turn.rates * feedback
-
-    with jax.enable_x64(True):
-        b = jnp.array([0.1, 1 / 3])
-    job = prepare(nl.Game.from_gradient(lambda x: b - x, 2), Scaled(0.25, 2.0), rounds=1)
-    assert unpack(pack(b)).dtype == np.float64
-    done = subprocess.run([sys.executable, "-c", WORKER], input=pack(job), capture_output=True, check=True)
-    assert list(map(float.fromhex, done.stdout.decode().split())) == [0.1 / 2, 1 / 3 / 2]

@@ -10,6 +10,7 @@ import functools
 import hashlib
 import io
 import os
+import pickle
 import random
 import site
 import sys
@@ -40,6 +41,7 @@ WITHOUT_DATA = (
     *(type(threading.Lock()), type(threading.RLock()), jax.core.Tracer),
     *(types.MemberDescriptorType, types.GetSetDescriptorType),
 )
+LONG = 1000  # items; a list of more is digested in one piece where it can be, which is many times faster
 CACHING_WRAPPERS = ("PjitFunction", "_lru_cache_wrapper", "CPUDispatcher", "staticmethod", "classmethod")
 BOOKKEEPING = frozenset(
     """__annotations__ __builtins__ __cached__ __dataclass_fields__ __doc__ __file__ __firstlineno__ __loader__
@@ -85,7 +87,7 @@ class Contents:
             if before.label == "random generator":
                 return before.label
             if before.label != after.label or len(before.parts) != len(after.parts):
-                mixed = before.label.startswith("array")  # its other entries may be data
+                mixed = before.label.startswith(("array", "tuple"))  # its other entries may be data
                 return "scratch" if scratch and not mixed else before.digest
             if (pair := (id(before), id(after))) not in known:
                 known[pair] = _hash(before.label, map(compared, before.parts, after.parts))
@@ -138,10 +140,13 @@ class _Reader:
 def _taken_apart(value: Any) -> tuple[str, Iterable[Any]]:
     """A label for the value, and the values inside it."""
     kind = type(value)
+    if kind in (tuple, list) and len(value) > LONG and (packed := _plain_bytes(value)):
+        return f"{kind.__name__} of {len(value)}", [np.frombuffer(packed, np.uint8)]
     if kind in (tuple, list, set, frozenset):
         return kind.__name__, list(value)
-    if kind in (dict, types.MappingProxyType):
-        return "dict", list(value.items())
+    if kind in (dict, types.MappingProxyType):  # one that grows may be a cache, but what has a name may be a setting
+        named = tuple(item for item in value.items() if isinstance(item[0], str))
+        return "dict", [named, [item for item in value.items() if not isinstance(item[0], str)]]
     if isinstance(value, WITHOUT_DATA) or (isinstance(value, io.IOBase) and not value.readable()):
         return kind.__name__, ()
     if kind is np.ndarray or isinstance(value, jax.Array):
@@ -164,6 +169,23 @@ def _taken_apart(value: Any) -> tuple[str, Iterable[Any]]:
     if kind.__name__ in CACHING_WRAPPERS:
         return kind.__name__, [value.__wrapped__]
     return "random generator" if isinstance(value, GENERATORS) else "object", _state(value)
+
+
+class _PlainPickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        raise TypeError  # it is asked about all but numbers, strings, tuples, lists and dicts
+
+
+def _plain_bytes(value: Any) -> bytes | None:
+    """The value as bytes, if it holds nothing but plain data."""
+    packed = io.BytesIO()
+    pickler = _PlainPickler(packed, protocol=3)  # later ones take sets, whose order differs between processes
+    pickler.fast = True  # or the bytes would say which equal values are the same object
+    try:
+        pickler.dump(value)
+    except (TypeError, ValueError):
+        return None
+    return packed.getvalue()
 
 
 def _array(value: Any) -> tuple[str, Iterable[Any]]:
@@ -235,7 +257,10 @@ def _state(value: Any) -> list[Any]:
     if isinstance(recipe, str):  # the name of compiled code
         module = getattr(value, "__module__", None)
         return [recipe, None if is_library(module) else _file_digest(sys.modules[str(module)].__file__ or "")]
-    return [type(value), *(list(part) if isinstance(part, Iterator) else part for part in recipe)]
+    parts = [type(value), *(list(part) if isinstance(part, Iterator) else part for part in recipe)]
+    if not is_library(type(value).__module__):  # its __getstate__ may leave out what it computes with
+        parts.append(getattr(value, "__dict__", None))
+    return parts
 
 
 def _file_digest(path: str) -> str:

@@ -52,6 +52,11 @@ class Pytree:
         """A user's class may be edited, or read variables that change. Code compiled before then must not be used."""
         return contents(type(self)).digest
 
+    def reread(self) -> Self:
+        """Itself, to be compiled again if its class now reads other values than when it was last used."""
+        vars(self).pop("_edition", None)
+        return self
+
     @classmethod
     def field_names(cls) -> list[str]:
         return [field.name for field in _fields(cls)]

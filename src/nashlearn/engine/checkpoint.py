@@ -37,15 +37,13 @@ class Checkpoint:
         for draft in self.path.parent.glob(f".{glob.escape(self.path.name)}.*.part"):  # left by a killed run
             draft.unlink()
         if not self.path.exists():
+            if self.identity.unreadable:
+                warnings.warn(self._unreadable(), stacklevel=2)
             return None
         data, header = netcdf.read(self.path, "checkpoint")
         at, job = data["round"].values, self.job
         if self.identity.unreadable:
-            raise InputError(
-                f"The checkpoint {self.path} cannot be resumed: this run's Python code uses a "
-                f"{self.identity.unreadable}, which cannot be compared with the one that was used then. Make that "
-                "object inside the function that uses it. Then remove the checkpoint, or use another file."
-            )
+            raise InputError(f"{self._unreadable()} Then remove the checkpoint, or use another file.")
         if found := self.identity.differences(header["identity"], int(at[-1])):
             horizon = header["rounds"] != job.rounds and "the steps" in found
             hint = " Steps that depend on the number of rounds, as chosen ones do, cannot be extended." * horizon
@@ -65,6 +63,12 @@ class Checkpoint:
         if not self.identity.accounts_for(snapshot, header["identity"]):
             raise self._refusal("comes from another run. It holds results that this game and learner do not give.")
         return snapshot
+
+    def _unreadable(self) -> str:
+        return (
+            f"The checkpoint {self.path} cannot be resumed: this run's Python code uses a {self.identity.unreadable}, "
+            "which cannot be compared from run to run. Make that object inside the function that uses it."
+        )
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(f"The checkpoint {self.path} {reason} Repeat its settings, remove it, or use another file.")

@@ -130,7 +130,7 @@ class AffineNoise(GradientNoise):
 def as_feedback(noise: Any) -> Feedback:
     if noise is not None and not isinstance(noise, Feedback):
         raise InputError(f"noise must be None or a noise model such as AbsoluteNoise(sigma), not {noise!r}.")
-    return Feedback() if noise is None else noise
+    return Feedback() if noise is None else noise.reread()
 
 
 def is_described(noise: Feedback) -> bool:
