@@ -1,5 +1,7 @@
 """The engine against a plain JAX loop, on functions put together at random from many primitives and dtypes."""
 
+import contextlib
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -114,15 +116,26 @@ def generated(seed, layers):
     return gradient
 
 
+@contextlib.contextmanager
+def compiling_quickly():
+    """Without LLVM's optimisation, which takes most of the time and is not under test."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    try:
+        yield
+    finally:
+        jax.config.update("jax_disable_most_optimizations", False)
+
+
 def check(seed, size, replicas, layers):
     gradient = generated(seed, layers)
     x0 = np.random.default_rng(seed).normal(size=size)
     settings = {"noise": nl.AbsoluteNoise(1), "x0": x0, "rounds": ROUNDS, "replicas": replicas, "seed": seed}
     settings |= {"learner": nl.SGD(STEP), "record": "path", "at": range(ROUNDS)}
-    path = nl.learn(nl.Game.from_gradient(gradient, size), **settings)["path"]
     noise = np.diff(nl.learn(nl.QuadraticGame(np.zeros((size, size)), 0), **settings)["path"], axis=1)
-    with jax.enable_x64(True):
-        plain = jax.jit(gradient, compiler_options={"xla_backend_optimization_level": 0})  # quicker to compile
+    with compiling_quickly():
+        path = nl.learn(nl.Game.from_gradient(gradient, size), **settings)["path"]
+    with compiling_quickly(), jax.enable_x64(True):
+        plain = jax.jit(gradient)
         for replica in range(replicas):
             x = x0
             for k in range(ROUNDS):
