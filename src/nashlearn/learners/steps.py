@@ -15,6 +15,7 @@ from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
 
 LARGEST_LOGARITHM = 700  # of a double, nearly
+SETTLED = 1e-13  # a logarithm that moves by less has stopped, but for rounding
 
 
 class Steps(Pytree):
@@ -250,25 +251,26 @@ def smallest_offset(constant: float, scale: float = 1.0, exponent: float = 2 / 3
     They are step(0) <= min(constant, 1 / kappa) and step(k) - step(k + 1) <= kappa step(k)^2 / 2 for every k.
     The paper has scale = kappa = 1.
     """
-    from scipy.optimize import brentq, minimize_scalar
-
     constant, scale = number(constant, "constant", above=0), number(scale, "scale", above=0)
     b, kappa = number(exponent, "exponent"), number(kappa, "kappa", above=0)
     if not 0.5 < b < 1:
         raise InputError(f"The paper's exponent lies strictly between 1/2 and 1, not at {b:g}.")
     least = math.log(scale * max(1 / constant, kappa)) / b
 
-    def excess(log_t: float) -> float:  # in logarithms, of the second condition at t = k + offset
-        return b * log_t + math.log(-math.expm1(-b * math.log1p(math.exp(-log_t)))) - math.log(scale * kappa / 2)
+    # At t = k + offset the second condition is t^(1 - b) >= 2 q(t) / (scale kappa), and q(t) = t (1 - (1 + 1 / t)^-b)
+    # rises to b. So solving it for t, starting from q = b, falls to the last t at which it is tight.
+    def enough(q: float) -> float:  # log t
+        return math.log(2 * q / (scale * kappa)) / (1 - b)
 
-    # The excess rises to one peak and then falls, so the condition fails on at most one interval.
-    enough = math.log(2 * b / (scale * kappa)) / (1 - b)
-    if max(least, enough) > 700:
+    log_t = enough(b)
+    if max(least, log_t) > LARGEST_LOGARITHM:
         raise InputError(
             "The smallest offset is beyond 1e300. Lower the exponent, or choose a scale near the constant."
         )
-    if enough > least:
-        peak = minimize_scalar(lambda log_t: -excess(log_t), bounds=(least, enough), method="bounded").x
-        if excess(peak := max(least, peak, key=excess)) > 0:
-            least = brentq(excess, peak, enough + 1e-9, xtol=1e-14)
-    return math.exp(least) * (1 + 1e-12)  # rounding must not put the first step above its limit
+    while log_t > least:
+        t = math.exp(log_t)
+        lower = enough(-t * math.expm1(-b * math.log1p(1 / t)))
+        if lower > log_t - SETTLED:
+            break
+        log_t = lower
+    return math.exp(max(least, log_t)) * (1 + 1e-12)  # rounding must not put the first step above its limit
