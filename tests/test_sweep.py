@@ -125,3 +125,9 @@ def test_a_failed_cell_is_neither_best_nor_drawn():
     assert [row["sigma"] for row in summary_rows(data)] == [1, 3, 0.1]
     assert "Of 2 simulated cells" in headline(data) and "at sigma = 1." in headline(data)
     assert len(plot_curves(data).lines) == 2 and np.isnan(plot_final(data, "sigma").lines[0].get_ydata()[0])
+
+
+def test_the_headline_says_if_the_least_residual_has_not_converged():
+    game = nl.QuadraticGame(-np.diag([1, 1e-12]), [1, 1e-6])  # the second player's gradient is too small to show
+    data = nl.sweep(game, {"learner": {"one": nl.SGD(0.5), "own": nl.SGD([0.04, 4e10])}}, rounds=200)
+    assert "learner = one. That cell's outcome is" in headline(data) and "while 1 converged" in headline(data)

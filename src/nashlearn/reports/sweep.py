@@ -43,6 +43,8 @@ def headline(data: xr.Dataset) -> str:
     where = ", ".join(f"{name} = {shown(best[str(name)])}" for name in data["final_mean"].dims)
     among = f"Of {counted(cells - failed, 'simulated cell')}"
     least = f"{among}, the least mean squared residual is {best['squared residual']:.3g}, at {where}."
+    if best["outcome"] != "converged" and (converged := int((data["outcome"] == "converged").sum())):
+        least += f" That cell's outcome is {best['outcome']}, while {converged:,} converged."
     return least + (f" Another {failed:,} failed." if failed else "")
 
 
