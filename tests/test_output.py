@@ -78,6 +78,12 @@ def test_a_full_disk_leaves_the_old_output_whole(cli, monkeypatch, command):
     assert before.items() <= contents("out").items() and not Path("out/.nashlearn-draft").exists()
 
 
+def test_output_that_would_replace_the_checkpoint_or_has_no_folder_is_refused(cli):
+    Path("link").symlink_to("nowhere")
+    for options in (["link"], ["out", "--checkpoint", "out/result.nc"], ["out", "--checkpoint", "out/partial.nc"]):
+        assert cli("run", study(), "--out", *options).exit_code == 2
+
+
 def test_experiments_of_one_name_keep_their_own_sweeps(cli):
     files = [study(f"{b}/study.toml", b) for b in (1, 2)]
     replies = [cli("sweep", file, "--json").data for file in [*files, files[1]]]

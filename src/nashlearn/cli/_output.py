@@ -51,7 +51,7 @@ def in_use(folder: Path) -> contextlib.AbstractContextManager[None]:
 
 
 def require_writable(folder: Path) -> None:
-    nearest = next(each for each in [folder, *folder.absolute().parents] if each.exists())
+    nearest = next(each for each in [folder, *folder.absolute().parents] if os.path.lexists(each))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write output, because {nearest} is not a writable folder. Give another --out.")
 

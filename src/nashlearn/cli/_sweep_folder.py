@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import html
 import itertools
+import os
 import shutil
 import tomllib
 from collections.abc import Iterator
@@ -61,7 +62,7 @@ class SweepFolder:
     @property
     def is_free(self) -> bool:
         """Whether it holds this experiment's sweep, or no output. Cells are named by their inputs, so anyone's stay."""
-        if self.path.exists() and not self.path.is_dir():
+        if os.path.lexists(self.path) and not self.path.is_dir():
             return False
         earlier = self._earlier
         return (earlier is not None and earlier.source == self.source) or not earlier_output(self.path)

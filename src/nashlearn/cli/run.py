@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Checkpoint = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Resume or extend this checkpoint, and save to it.")
 ]
+RESULT = "result.nc"
 PATH_COORDINATES = 8  # up to this many, the report shows each action's path
 
 
@@ -42,6 +43,8 @@ def command(
 
     if out and out.resolve() == experiment.path.resolve().parent:
         raise InputError(f"{out} holds the experiment, whose tables the output could replace. Give another --out.")
+    if out and checkpoint and checkpoint.resolve() in (out.resolve() / name for name in (RESULT, PARTIAL)):
+        raise InputError(f"The output would replace the checkpoint {checkpoint}. Give it another name.")
     settings = experiment.settings
     if experiment.game.dimension <= PATH_COORDINATES and experiment.run.replicas <= 4096:
         settings["record"] = [*settings["record"], "path"]
@@ -69,7 +72,7 @@ def command(
             ) from None
 
         with output.writing() as folder:
-            result.save(folder / "result.nc")
+            result.save(folder / RESULT)
             actions = result.mean("actions", survivors=True).mean
             findings = model.findings(actions) if result.survivors.any() else None
             assert result.learner is not None  # only a loaded result lacks it
