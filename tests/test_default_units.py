@@ -171,6 +171,11 @@ def test_the_noise_of_a_users_feedback_is_measured():
     assert np.sqrt(((ends - [3, 4]) ** 2).mean()) < 0.02
 
 
+def test_sampled_noise_that_fades_on_the_way_does_not_stop_the_pilot():
+    case = family.case(5029, family.random_units(5029), "steep", "box", "relative")
+    assert case.error(play(case)) < 0.01
+
+
 class HalfSpace(ActionSet):
     """The coordinates add up to at most `total`."""
 

@@ -78,7 +78,10 @@ def survey(game: Game, feedback: Feedback, x0: Floats, rounds: int, *, may_home:
     free = UnitFree(oracle, x0, scouted.units)
     v0 = free.gains * v0
     first_variance = float(free.gains**2 @ oracle.variances(x0, 0 * x0))
-    pilot, local = _settle(free, v0, _noise_floor(first_variance, rounds), budget)
+    least_variance = first_variance
+    if oracle.is_sampled and scouted.arrived:  # such noise may fade on the way, and the pilot must then go on
+        least_variance = min(first_variance, float(free.gains**2 @ oracle.variances(scouted.x, 0 * x0)))
+    pilot, local = _settle(free, v0, _noise_floor(least_variance, rounds), budget)
 
     steepness = _steepness(pilot, local, budget)
     noise = measure_noise(pilot, local, steepness, first_variance)
