@@ -18,7 +18,7 @@ from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import is_built_in
 from nashlearn.engine.result import Result
-from nashlearn.equilibria.solution import Solution, solve
+from nashlearn.equilibria.solution import Solution, solved_from
 from nashlearn.games.game import Game, as_game
 from nashlearn.games.matrices import is_sparse
 from nashlearn.games.noise import Feedback, as_feedback, is_described
@@ -60,7 +60,7 @@ class Coverage:
         if not self.solvable:
             return InputError(f"With {self.game.dimension:,} coordinates it was not looked for. Try solve.")
         try:
-            return solve(self.game, self.x0)
+            return solved_from(self.game, self.x0)
         except InputError as error:
             return error
 

@@ -187,6 +187,7 @@ def _advance(setup: Setup, carry: Carry, block: Block, fuse: bool) -> Advance:
     fuse = fuse and all(map(_is_numbers, jax.tree.leaves((setup, carry, block))))
     kernels = not fuse and jax.default_backend() == "cpu"
 
+    @jax.jit  # so that it is traced once, for its shapes and for the loop
     def read(carry: Carry, k: Array) -> dict[str, Array]:
         values = across_replicas(
             lambda shared, carry: shared[0].read(carry, shared[1]), (setup, k), carry, kernels=kernels

@@ -12,6 +12,7 @@ from nashlearn.games.game import Game
 from nashlearn.games.sets import ActionSet, Ball, Box, Budget, Simplex
 from nashlearn.games.space import ActionSpace
 
+BATCH, SHORT_ROW = 128, 64  # rows, and coordinates
 BESIDE = 1e-9  # of the way to the middle of the set
 
 
@@ -50,8 +51,15 @@ class Geometry:
             return np.minimum(np.maximum(y, self.lower), self.upper)
         finite = np.isfinite(y).all(axis=-1, keepdims=True)
         y = np.where(finite, y, 0.0)
-        nearest = self.space.nearest(y) if y.ndim == 1 else np.asarray(_project_rows(self.space, y))
+        nearest = self.space.nearest(y) if y.ndim == 1 else self._project_rows(y)
         return np.where(finite, nearest, np.nan)
+
+    def _project_rows(self, rows: Floats) -> Floats:
+        """In batches of one size, since each size compiles; few or long rows are not worth compiling for."""
+        if len(rows) <= BATCH or rows.shape[1] > SHORT_ROW:
+            return np.array([self.space.nearest(row) for row in rows])
+        batches = np.resize(rows, (-(-len(rows) // BATCH), BATCH, rows.shape[1]))
+        return np.concatenate([_project_batch(self.space, batch) for batch in batches])[: len(rows)]
 
     def step(self, x: Floats, move: Floats) -> Floats:
         """project(x + move) - x. In a box it keeps a move that x + move would round away."""
@@ -157,7 +165,7 @@ def _projects_as_ours(sets: ActionSet) -> bool:
     return any(type(sets).project is kind.project for kind in (Box, Budget, Simplex, Ball))
 
 
-_project_rows = jax.jit(jax.vmap(ActionSpace.project, in_axes=(None, 0)))
+_project_batch = jax.jit(jax.vmap(ActionSpace.project, in_axes=(None, 0)))
 
 
 @jax.jit

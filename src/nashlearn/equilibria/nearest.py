@@ -10,11 +10,11 @@ from jax import Array
 
 from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
-from nashlearn.equilibria.affine import expected_quadratic
 from nashlearn.equilibria.jacobian import DENSE_LIMIT, effort, require_derivatives
 from nashlearn.equilibria.newton import WORK
-from nashlearn.equilibria.quadratic import EquilibriumSet, equilibrium_set
+from nashlearn.equilibria.quadratic import EquilibriumSet
 from nashlearn.equilibria.search import EquilibriumSearch, Found
+from nashlearn.equilibria.solution import Solution, as_solution, solved_from
 from nashlearn.games.game import MEAN_SAMPLES, Game
 
 TOLERANCE = 1e-6  # far below what an outcome asks, and within reach of a game that computes in float32
@@ -33,44 +33,55 @@ class Unsolved:
 
 
 class Nearest:
-    """Equilibria found from the replicas' last actions, and which of them each replica is nearest to."""
+    """Equilibria found from the start and from the replicas' last actions, and which each replica is nearest to."""
 
-    def __init__(self, search: EquilibriumSearch, first: Found, ends: Floats) -> None:
+    def __init__(self, search: EquilibriumSearch, solution: Solution, ends: Floats) -> None:
         self.search = search
-        self.first = first
+        self.solution = solution
         self.ends = ends
-        self.equilibria = [first]
+        self.equilibria = [solution.found]
         self.choice = np.zeros(len(ends), int)
         self.settled = np.ones(len(ends), bool)  # false for a replica that may have a nearer one, which was not sought
 
+    @property
+    def first(self) -> Found:
+        return self.equilibria[0]
+
     def look_for_others(self, scale: Floats) -> None:
         """Solve again from the replica that is farthest from all equilibria so far, until nothing new turns up."""
+        if self._known and not self._known.dimension:
+            return
         game = self.search.game
-
-        def distances(found: Found) -> Floats:
-            return np.linalg.norm((self.ends - found.actions) / scale, axis=1)
-
-        least = distances(self.first)
-        tried = (self.ends == self.ends[0]).all(axis=1)
-        repeats = 0
-        for _ in range(min(MOST_SOLVES, int(SOLVED_NUMBERS / (game.dimension * effort(game))) + REPEATS)):
-            open_ = np.where(tried, 0.0, least)
-            if repeats == REPEATS or open_.max() <= SAME:
-                return
-            replica = open_.argmax()
-            tried |= (self.ends == self.ends[replica]).all(axis=1)
-            found = _once(self.search, self.ends[replica])
-            if found is None or any(
-                (abs(found.actions - old.actions) <= SAME * scale).all() for old in self.equilibria
-            ):
-                repeats += 1
+        affordable = int(SOLVED_NUMBERS / (game.dimension * effort(game)))
+        repeats_left = REPEATS if game.dimension <= DENSE_LIMIT else 1
+        least = np.linalg.norm((self.ends - self.first.actions) / scale, axis=1)
+        tried = least <= SAME
+        for _ in range(int(np.clip(affordable, REPEATS, MOST_SOLVES))):
+            if tried.all() or not repeats_left:
+                break
+            end = self.ends[np.where(tried, 0.0, least).argmax()]
+            tried |= (self.ends == end).all(axis=1)
+            found = self._new_equilibrium(end, scale)
+            if found is None:
+                repeats_left -= 1
                 continue
-            nearer = distances(found) < least
-            self.choice[nearer] = len(self.equilibria)
+            distances = np.linalg.norm((self.ends - found.actions) / scale, axis=1)
+            self.choice[distances < least] = len(self.equilibria)
             self.equilibria.append(found)
-            least = np.where(nearer, distances(found), least)
-        if len(self.equilibria) > 1:
-            self.settled = tried
+            least = np.minimum(least, distances)
+            tried |= least <= SAME
+        else:
+            self.settled = tried if repeats_left else self.settled
+        chosen, self.choice = np.unique(self.choice, return_inverse=True)
+        self.equilibria = [self.equilibria[each] for each in chosen]
+
+    def _new_equilibrium(self, start: Floats, scale: Floats) -> Found | None:
+        known = np.array([each.actions for each in self.equilibria])
+        try:
+            found = self.search.once(start, unless=lambda x: (abs(x - known) <= SAME * scale).all(axis=1).any())
+        except InputError:
+            return None
+        return None if found is None or found.reason else found
 
     @functools.cached_property
     def targets(self) -> Floats:
@@ -94,11 +105,9 @@ class Nearest:
         found[:count] = np.minimum(found[:count], [np.linalg.norm(x - known.nearest(x)) for x in self.ends[:count]])
         return found
 
-    @functools.cached_property
+    @property
     def _known(self) -> EquilibriumSet | None:
-        game = self.search.game
-        quadratic = expected_quadratic(game) if game.dimension <= DENSE_LIMIT else None
-        return equilibrium_set(quadratic, self.first.actions) if quadratic else None
+        return self.solution.equilibria if self.search.game.dimension <= DENSE_LIMIT else None
 
     @property
     def _sampling_error(self) -> Floats:
@@ -117,20 +126,16 @@ def nearest_equilibria(game: Game, ends: Floats, start: Floats) -> Nearest | Uns
     try:
         require_derivatives(game)
         search = EquilibriumSearch(game, TOLERANCE, WORK / 4)
-        found = search.run(ends[0], start)
+        solution = solved_from(game, start)
+        if not solution.converged:
+            solution = as_solution(game, search.run(ends[0]), TOLERANCE)
     except InputError:
         return Unsolved("The game has no derivatives to solve it with.")
-    if found.reason is None:
-        return Nearest(search, found, ends)
-    return Unsolved(found.reason if found.hopeless else "No equilibrium was found.", found.hopeless)
-
-
-def _once(search: EquilibriumSearch, x: Floats) -> Found | None:
-    try:
-        found = search.once(x)
-    except InputError:
-        return None
-    return None if found.reason else found
+    if solution.converged:
+        return Nearest(search, solution, ends)
+    if solution.found.hopeless:
+        return Unsolved(str(solution.reason), hopeless=True)
+    return Unsolved("No equilibrium was found.")
 
 
 class _Tilted(Game):

@@ -42,17 +42,16 @@ class Response:
         return moves.toarray().ravel() if is_sparse(moves) else moves
 
 
-def _rates(jacobian: Floats, slopes: Floats) -> Any:
+def _rates(jacobian: Any, slopes: Floats) -> Any:
     """The lesser of how far j's move shifts i's best reply, and how far i must move to shift j's as far."""
-    from scipy.sparse import coo_array
-
-    shifts = coo_array(abs(jacobian))
-    row, column = shifts.coords
-    shifts.data = np.where((row != column) & (slopes[row] > 0), shifts.data / slopes[row], 0.0)
-    back = abs(jacobian[column, row])
-    needed = np.where(back > 0, slopes[column] / back, np.inf)
-    shifts.data = np.minimum(shifts.data, needed)
-    return shifts.toarray() if isinstance(jacobian, np.ndarray) else shifts.tocsr()
+    if isinstance(jacobian, np.ndarray):
+        row, column = np.indices(jacobian.shape)
+    else:
+        row, column = jacobian.tocoo().coords
+    forth, back = abs(jacobian[row, column]), abs(jacobian[column, row])
+    shifts = np.where((row != column) & (slopes[row] > 0), forth / slopes[row], 0.0)
+    rates = np.minimum(shifts, np.where(back > 0, slopes[column] / back, np.inf))
+    return rates if isinstance(jacobian, np.ndarray) else type(jacobian)((rates, (row, column)), shape=jacobian.shape)
 
 
 def action_sizes(geometry: Geometry, targets: Floats, start: Floats, farthest: Floats) -> Floats:

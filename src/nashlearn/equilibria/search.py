@@ -1,7 +1,8 @@
 """The search for an equilibrium: reach a stationary point, test it, and go on from wherever a player would move."""
 
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,11 +59,14 @@ class EquilibriumSearch:
         self.tolerance = tolerance
         self.newton = self.unpriced = Newton(game, tolerance, work)
         self.geometry = self.newton.geometry
-        self.replies = ReplySearch(self.geometry)
         self.priced: PricedGame | None = None
 
+    @functools.cached_property
+    def replies(self) -> ReplySearch:
+        return ReplySearch(self.geometry)
+
     @np.errstate(all="ignore")  # trial points may overflow, and are then rejected
-    def run(self, x0: Floats, *other_starts: Floats) -> Found:
+    def run(self, x0: Floats) -> Found:
         """An equilibrium, or else the best point found."""
         first = self._first_point(x0)
         best = found = self._attempt(first)
@@ -75,8 +79,7 @@ class EquilibriumSearch:
         followed = FOLLOWED if small else FOLLOWED_IN_LARGE_GAMES
         farthest = FARTHEST * np.maximum(np.maximum(abs(best.actions), abs(best.replies.actions)), best.scale)
         farthest = np.where(np.isfinite(self.geometry.upper - self.geometry.lower), np.inf, farthest)
-        guesses = itertools.islice(self._other_starts(first.x[: len(x0)], best.scale), STARTS if small else 0)
-        starts = itertools.chain(other_starts, guesses)
+        starts = itertools.islice(self._other_starts(first.x[: len(x0)], best.scale), STARTS if small else 0)
         while self.newton.systems.work <= self.newton.work:
             trusted = found.residual <= self.tolerance or self.geometry.bounded  # else it may be on its way to infinity
             onward = self._onward(found, in_turn=followed % 3 == 1) if followed and trusted else None
@@ -100,16 +103,18 @@ class EquilibriumSearch:
         return reading.point.x[: len(x)] if reading.residual <= self.tolerance else None
 
     @np.errstate(all="ignore")
-    def once(self, x: Floats) -> Found:
-        """One attempt from x."""
-        return self._attempt(self._first_point(x))
+    def once(self, x: Floats, unless: Callable[[Floats], bool]) -> Found | None:
+        """One attempt from x; None if it ends at an action that `unless` knows already."""
+        reading = self._stationary(self._first_point(x))
+        return None if unless(reading.point.x[: len(x)]) else self._examined(reading)
 
     def has_neighbour(self, found: Found) -> bool:
         """Whether a start beside this equilibrium ends at another."""
         nudge = 0.1 * found.scale * np.random.default_rng(0).standard_normal(len(found.scale))
         apart = found.scale * max(1e-3, 10 * self.tolerance**0.5)
-        others = (self.once(self.geometry.project(found.actions + way)) for way in (nudge, -nudge))
-        return any(other.reason is None and (abs(other.actions - found.actions) > apart).any() for other in others)
+        starts = (self.geometry.project(found.actions + way) for way in (nudge, -nudge))
+        others = (self.once(start, unless=lambda x: bool((abs(x - found.actions) <= apart).all())) for start in starts)
+        return any(other is not None and other.reason is None for other in others)
 
     def _first_point(self, x0: Floats) -> Point:
         inside = self.geometry.inside
@@ -158,12 +163,16 @@ class EquilibriumSearch:
         return np.where(movers[self.game.players.owners], found.replies.actions, found.actions)
 
     def _attempt(self, start: Point) -> Found:
+        return self._examined(self._stationary(start))
+
+    def _stationary(self, start: Point) -> Reading:
         reading = self.newton.run(start)
+        if reading.residual <= self.tolerance or self.newton.ran_away or is_affine(self.game):
+            return reading
+        return solve_on_kinks(self.newton, reading) or reading
+
+    def _examined(self, reading: Reading) -> Found:
         ran_away = self.newton.ran_away
-        if reading.residual > self.tolerance and not ran_away and not is_affine(self.game):
-            kinked = solve_on_kinks(self.newton, reading)
-            if kinked and kinked.residual <= self.tolerance:
-                reading = kinked
         size = self.game.dimension
         x = np.array(reading.point.x[:size])
         prices = self.priced.prices(reading.point.x) if self.priced else None

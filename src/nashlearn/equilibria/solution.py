@@ -96,8 +96,28 @@ def solve(game: Playable, x0: Any = None, tolerance: float = 1e-8) -> Solution:
     tolerance = number(tolerance, "tolerance", at_least=1e-15)
     if tolerance >= 1:
         raise InputError(f"tolerance is relative, so it must be below 1, not {tolerance:g}.")
-    found = EquilibriumSearch(game, tolerance).run(game.space.start(x0))
-    solved = found.reason is None
+    return as_solution(game, EquilibriumSearch(game, tolerance).run(game.space.start(x0)), tolerance)
+
+
+def solved_from(game: Game, start: Floats) -> Solution:
+    """`solve`, remembered: the runs of a comparison or a sweep, their outcomes and their reports all ask for it."""
+    return _remembered(game, start.tobytes())
+
+
+@functools.lru_cache(maxsize=1)
+def _remembered(game: Game, start: bytes) -> Solution:
+    return solve(game, np.frombuffer(start))
+
+
+def as_solution(game: Game, found: Found, tolerance: float) -> Solution:
     return Solution(
-        solved, found.actions, found.residual, found.gains, found.prices, found.reason, game, tolerance, found
+        converged=found.reason is None,
+        actions=found.actions,
+        residual=found.residual,
+        gains=found.gains,
+        prices=found.prices,
+        reason=found.reason,
+        game=game,
+        tolerance=tolerance,
+        found=found,
     )

@@ -12,6 +12,7 @@ from nashlearn.engine.outcomes.verdict import ARRIVED, LARGE_LOSS, NEGLIGIBLE_SA
 from nashlearn.equilibria.nearest import Nearest
 from nashlearn.equilibria.replies import ROUNDING
 from nashlearn.equilibria.scale import Response, own_scale
+from nashlearn.games.quadratic import QuadraticGame
 
 SOLVER_MARGIN = 1000  # a stake must be this many times what rounding and the solver's error would give
 EXACT = 1e-6  # of a player's scale: so near, a loss is rounding
@@ -22,9 +23,11 @@ class ByEquilibrium(Standing):
     def __init__(self, evidence: Evidence, nearest: Nearest) -> None:
         super().__init__(evidence)
         self.nearest = nearest
-        self.search = nearest.search.replies
-        nearest.look_for_others(self._scales(nearest.first.actions[None])[0])
-        self.scales = self._scales(nearest.targets)
+        first = nearest.first
+        self.scales = self._scales(first.actions[None])
+        nearest.look_for_others(self.scales[0])
+        if len(nearest.equilibria) > 1 or nearest.first is not first:
+            self.scales = self._scales(nearest.targets)
         self.distances = self._distances(evidence.actions) * nearest.settled[:, None]
         worst = nearest.choice[self.distances.max(axis=1).argmax()]
         self.targets = nearest.targets[worst]
@@ -32,7 +35,7 @@ class ByEquilibrium(Standing):
         self.errors = over_replicas(self.distances[nearest.settled])
         self.gains = np.full(len(self.errors), np.nan)  # of the players who are judged by them
         self._weigh_gains()
-        if len(np.unique(nearest.choice)) > 1:
+        if len(nearest.equilibria) > 1:
             self.remark = "The replicas are nearest to different equilibria, and a mean of those need not be one."
 
     def _scales(self, targets: Floats) -> Floats:
@@ -52,7 +55,8 @@ class ByEquilibrium(Standing):
         """A near player may lose much, beside a sharp peak; and a far one little, if it has several coordinates."""
         near = self.errors <= ARRIVED
         flexible = ~near & (self.game.players.sizes > 1)
-        if not flexible.any() and not (near.all() and self.errors.max() > EXACT):
+        may_be_sharp = near.all() and self.errors.max() > EXACT and not isinstance(self.game, QuadraticGame)
+        if not flexible.any() and not may_be_sharp:
             return
         farthest = np.argsort(-(self.distances**2).sum(axis=1), kind="stable")[: self.searched]
         farthest = farthest[self.nearest.settled[farthest]]

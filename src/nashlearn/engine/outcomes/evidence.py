@@ -16,7 +16,7 @@ from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.learners.learner import Learner, Turn
 
 NOISE_SAMPLES = 32
-GRADIENTS_AT_ONCE, NUMBERS_AT_ONCE = 32, 2**14
+WORTH_COMPILING = 2000  # gradients, beyond which one loop for all is quicker than a call for each
 EXPLAINED_BY_NOISE = 10  # standard deviations of the noise, within which a growing gradient is no sign of failure
 LEAST_GROWTH = 1.001
 ROUNDING = 1e-9  # of an action: a smaller move is no move
@@ -122,6 +122,8 @@ class Evidence:
         travelled = (abs(self.actions - self.start) > ROUNDING * abs(self.start)).any(axis=1)
         if not travelled.any() or self.game.black_box or self.geometry.bounded:
             return {}
+        if (self.last_residuals <= self._residuals(self.trail[0, :1])).all():
+            return {}
         usual = np.fmax.reduce(self.early_residuals, axis=(0, 1))
         weights = np.divide(1.0, usual, out=np.zeros_like(usual), where=usual > 0)
         threshold = LEAST_GROWTH * np.fmax.reduce(((self.early_residuals * weights) ** 2).sum(axis=2), axis=None)
@@ -140,10 +142,10 @@ class Evidence:
         rows = iterates.reshape(-1, iterates.shape[-1])
         if isinstance(self.played, QuadraticGame):
             gradients = (self.played.A @ rows.T).T + self.played.b
+        elif len(rows) <= WORTH_COMPILING:
+            gradients = np.array([self.played.gradient(row) for row in rows])
         else:
-            batch = min(GRADIENTS_AT_ONCE, max(1, NUMBERS_AT_ONCE // rows.shape[1]))
-            padded = np.resize(rows, (-(-len(rows) // batch), batch, rows.shape[1]))
-            gradients = np.concatenate([_fields(self.played, some) for some in padded])[: len(rows)]
+            gradients = np.asarray(_fields(self.played, rows))
         return gradients.reshape(iterates.shape)[..., : self.game.dimension]
 
 
