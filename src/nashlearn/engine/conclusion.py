@@ -109,13 +109,15 @@ class _Ending:
     @in_float64
     @np.errstate(all="ignore")  # the last actions may be huge
     def failures(self) -> list[Failure]:
+        from nashlearn.engine.outcomes.judge import moving_away
+
         if not self.survivors.any():
             return self.breakdowns
         replicas = np.flatnonzero(self.survivors).tolist()
         players = self.game.original.players
         leaving = [
             Failure(replicas[row], "moving away", self.round, owner, players.label(owner))
-            for row, owner in self.evidence.moving_away().items()
+            for row, owner in moving_away(self.evidence).items()
         ]
         return sorted(self.breakdowns + leaving, key=lambda failure: failure.replica)
 

@@ -19,9 +19,11 @@ SHRINK = 10.0  # from one radius to the next; the first is this far below the co
 GRID_LEVELS = 12
 DIFFERENCE_LEVELS = 7  # smaller differences of utilities lose their digits
 MOST_FAILURES = 2
-STEPS = 40  # of Newton's method at one radius
+SMOOTHED_STEPS = 40  # of Newton's method at one radius
 AFFORDABLE = 4e6  # evaluations times coordinates in one smoothed gradient
 BATCH = 64
+NEAR = 0.01  # of each player's scale
+JUMP = 5
 
 
 class Smoothed(Game):
@@ -69,12 +71,37 @@ def solve_on_kinks(newton: Newton, stalled: Reading) -> Reading | None:
     A grid keeps every digit, but smooths only a kink that stays where it is when the others move.
     """
     game = newton.geometry.game.original
-    if game.sampled or game.dimension**2 * effort(game) > AFFORDABLE:
+    if game.dimension**2 * effort(game) > AFFORDABLE:
         return None
     found = _sharpened(newton, stalled, on_grid=True)
     if found is None and has_payoffs(game.mean or game):
-        return _sharpened(newton, stalled, on_grid=False)
+        found = _sharpened(newton, stalled, on_grid=False)
+        return found if found and _jumps_explain(newton, found) else None
     return found
+
+
+def _jumps_explain(newton: Newton, found: Reading) -> bool:
+    """Whether each true gradient differs from the smoothed one by no more than it changes across the blur.
+
+    A difference of utilities also vanishes where they have merely run out of digits.
+    """
+    x, gradient = found.point.x, newton.derivatives.gradient
+    excess = abs(gradient(x) - found.point.v) - newton.tolerance * found.slopes * found.sizes
+    for coordinate, blur in enumerate(np.atleast_1d(found.blur)):
+        if excess[coordinate] > 0 and not newton.geometry.fixed[coordinate]:
+            move = blur * (np.arange(len(x)) == coordinate)
+            if abs(gradient(x + move) - gradient(x - move))[coordinate] < excess[coordinate]:
+                return False
+    return True
+
+
+def has_kink_near(newton: Newton, x: Floats, scale: Floats) -> bool:
+    """Whether a gradient changes far more across a small move about x than its slopes at both ends account for."""
+    move = NEAR * scale * np.random.default_rng(0).uniform(-1, 1, len(x))
+    ends = [newton.geometry.project(x + way) for way in (-move, move)]
+    (low, low_slopes), (high, high_slopes) = (newton.derivatives.at(end) for end in ends)
+    smooth = np.maximum(*(abs(slopes @ (ends[1] - ends[0])) for slopes in (low_slopes, high_slopes)))
+    return bool((abs(high - low) > JUMP * smooth + NEAR**3 * abs(low)).any())
 
 
 def _sharpened(newton: Newton, stalled: Reading, on_grid: bool) -> Reading | None:
@@ -92,7 +119,7 @@ def _sharpened(newton: Newton, stalled: Reading, on_grid: bool) -> Reading | Non
         smoothed: Game = Smoothed(whole.original, radii, on_grid)
         if isinstance(whole, PricedGame):
             smoothed = whole.replace(game=smoothed)
-        smooth = Newton(smoothed, newton.tolerance, newton.work / 10, most_steps=STEPS)
+        smooth = Newton(smoothed, newton.tolerance, newton.work / 10, most_steps=SMOOTHED_STEPS)
         start = smooth.point(smooth.geometry.project(limit + (x - limit) / SHRINK))
         reading = smooth.run(start, sizes) if start else None
         if reading is None or reading.residual > max(newton.tolerance, SHRINK**-level):

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.checks import Booleans, Floats
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.jacobian import Derivatives, is_finite, row_lengths
 from nashlearn.equilibria.linear import LinearSystems
@@ -21,6 +21,7 @@ from nashlearn.games.game import Game
 from nashlearn.games.scales import length
 
 STEPS = 150
+SAMPLED_STEPS = 20  # where each gradient is a mean of thousands
 NEWTON_STEPS = 8
 LEAST_DAMPING, MOST_DAMPING = 1e-14, 1e16
 LEAP_DAMPING = 1e-10  # so little that the step is Newton's, yet regular
@@ -61,7 +62,7 @@ class Newton:
         self.systems = LinearSystems(game)
         self.tolerance = tolerance
         self.work = work
-        self.most_steps = most_steps
+        self.most_steps = min(most_steps, SAMPLED_STEPS) if game.sampled else most_steps
         self.scale = np.ones(game.dimension)  # of each coordinate: the most that its size is trusted to be
         self.origin = self.geometry.inside  # the start of the latest run
         self.ran_away = False
@@ -165,18 +166,32 @@ class Newton:
         return falls or new.residual < 0.9 * best.residual
 
     def read(self, point: Point) -> Reading:
-        sizes = self.geometry.shared_largest(np.clip(abs(point.x), NEAR_ZERO * self.scale, self.scale))
-        slopes = row_lengths(point.jacobian, sizes) / sizes
+        sizes = self._sizes(point.x)
+        columns = np.where(self._pinned(point), 0.0, sizes)  # an action that is held on its bound has no error
+        slopes = row_lengths(point.jacobian, columns) / sizes
         reading = self._reading(point, slopes, sizes)
         if reading.residual > self.tolerance or not self.geometry.space.constrained:
             return reading
         # Beside a pole, such as that of a logarithm, the slope is so steep that any gradient would look small.
         inward = np.clip(self.geometry.inside - point.x, -self.scale, self.scale)
         beside = self.derivatives.at(self.geometry.project(point.x + 1e-6 * inward))[1]
-        slopes = np.fmin(slopes, 1e3 * row_lengths(beside, sizes) / sizes)
+        slopes = np.fmin(slopes, 1e3 * row_lengths(beside, columns) / sizes)
         errors = np.maximum(reading.errors, self._reading(point, slopes, sizes).errors)
         errors = np.maximum(errors, self._exchanges(point, slopes, sizes))
         return replace(reading, errors=errors, residual=float((errors / sizes).max()))
+
+    def _sizes(self, x: Floats) -> Floats:
+        """Each coordinate's own magnitude, as far as it is trusted. One that has vanished keeps part of its scale."""
+        least = NEAR_ZERO * self.scale
+        sizes = np.minimum(self.geometry.shared_largest(abs(x)), self.scale)
+        if not self.derivatives.dense:
+            return np.maximum(sizes, least)
+        return np.where(sizes > self.tolerance * least, sizes, least)
+
+    def _pinned(self, point: Point) -> Booleans:
+        geometry = self.geometry
+        pressed = np.where(point.v < 0, point.x == geometry.lower, point.x == geometry.upper)
+        return pressed & (point.v != 0) & ~geometry.is_coupled
 
     def _reading(self, point: Point, slopes: Floats, sizes: Floats) -> Reading:
         slopes = self.geometry.shared_largest(np.maximum(slopes, FLAT * abs(point.v) / sizes))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +20,21 @@ SLIGHT = 0.01  # of a coordinate's size: a ray ends when all coordinates that mo
 MOST_AXES = 8
 RANDOM_DIRECTIONS = 6
 CLIMBS = 6
+MOST_STRETCH = 1000  # of a move, to the top of a parabola
+FLUKE = 1e-4  # of the most that a player's own moves change its utility: a smaller gain may be rounding
+FLUKE_TRIALS = 8
 ROUNDING = 64 * float(np.finfo(float).eps)
 
 Excuse = Callable[[Floats], Floats]  # from moves (trials, n) to the gains (trials, players) that errors could explain
+Allowed = Callable[[Floats], Booleans]  # from moves to whether each player may make its part alone
+Gains = Callable[[Floats], Floats]  # from trials to each player's gain
+
+
+class _Find(NamedTuple):
+    """One action for each player, and what it gains by it alone."""
+
+    actions: Floats
+    gains: Floats
 
 
 @dataclass(frozen=True)
@@ -44,6 +57,7 @@ class ReplySearch:
         self.geometry = geometry
         self.players = geometry.game.players
         self.thorough = geometry.game.dimension <= SMALL and not brief
+        self.large = geometry.game.dimension > LARGE
         self.stops = _stops(geometry.game, self.thorough)
         self.scalar = self.players.common_size == 1
         rays = 2 * len(self.directions(np.ones(self.players.dimension), [np.ones(self.players.dimension)] * 2))
@@ -56,39 +70,67 @@ class ReplySearch:
         leads: list[Floats],
         charges: Floats | float = 0.0,
         excuse: Excuse | None = None,
+        allowed: Allowed | None = None,
         climbs: int = CLIMBS,
     ) -> Replies:
         """`sizes` is each coordinate's own scale, and `leads` are moves that promise a gain, such as the gradient."""
         trials = self._rays(x, sizes, self.directions(sizes, leads), np.full(len(self.players), np.inf))
         before, after = self.deviations.utilities(x, trials)
-        gains = after - before - self.deviations.by_player((trials - x) * charges)
         rounding = ROUNDING * np.nan_to_num(abs(before), posinf=0.0)
 
-        def beyond_doubt(trials: Floats, gains: Floats) -> Floats:
-            doubt = rounding if excuse is None else rounding + excuse(trials - x)
-            return np.where(gains > doubt, gains, 0.0)
+        def net(trials: Floats, rises: Floats) -> Floats:
+            gains = rises - self.deviations.by_player((trials - x) * charges)
+            return gains if allowed is None else np.where(allowed(trials - x), gains, np.nan)
 
-        real = beyond_doubt(trials, gains)
-        gains_seen = real.max(axis=0) > 0
-        actions, best = self._pick(trials, np.where(gains_seen, real, gains), gains)
+        def doubt(trials: Floats) -> Floats:
+            return rounding if excuse is None else rounding + excuse(trials - x)
+
+        def gains_of(trials: Floats) -> Floats:
+            return net(trials, self.deviations.gains(x, trials))
+
+        gains = net(trials, after - before)
+        doubts = doubt(trials)
+        real = (gains > doubts).sum(axis=0) > 0
+        best = self._pick(trials, np.where(real & ~(gains > doubts), -np.inf, gains), gains)
+        if real.any():
+            best = self._higher(best, self._vertex(x, best, gains_of))
         # A peak may stand between two stops, so a rise beyond a valley is climbed even if it is lower than x.
-        foothills = self._foothills(trials, gains, rounding if excuse is None else rounding + excuse(trials - x))
-        climbing = gains_seen | np.isfinite(foothills).any(axis=0)
-        if climbs and climbing.any():
-            foot, height = self._pick(trials, foothills, gains)
-            start = np.where(gains_seen[self.players.owners], actions, foot)
-            peak, top = self._climb(x, start, np.where(gains_seen, best, height), sizes, charges, climbs)
-            higher = climbing & (beyond_doubt(peak[None], top[None])[0] > 0)
-            actions = np.where(higher[self.players.owners], peak, actions)
-            best = np.where(higher, top, best)
-            gains_seen |= higher
-        if self.deviations.integrates and gains_seen.any():
-            best = self.deviations.integrated_finely(x, actions) - self.deviations.by_player((actions - x) * charges)
-            gains_seen = beyond_doubt(actions[None], best[None])[0] > 0
-        actions = np.where((best > 0)[self.players.owners], actions, x)
+        foothills = self._foothills(gains, doubts)
+        if climbs and not self.large and (real.any() or np.isfinite(foothills).any()):
+            start = self._chosen(real, best, self._pick(trials, foothills, gains))
+            peak = self._climb(x, start, sizes, gains_of, climbs)
+            higher = peak.gains > doubt(peak.actions[None]).reshape(-1)
+            best = self._chosen(higher, peak, best)
+            real |= higher
+        if real.any() and self.deviations.integrates:
+            rises = self.deviations.integrated_finely(x, best.actions)
+            best = _Find(best.actions, net(best.actions[None], rises[None])[0])
+            real = best.gains > doubt(best.actions[None]).reshape(-1)
+        elif real.any() and not isinstance(self.deviations.game, QuadraticGame):
+            nearby = self.largest(abs(trials - x) / np.maximum(sizes, abs(x))) <= 1
+            stakes = np.fmax.reduce(np.where(nearby & np.isfinite(gains), abs(gains), 0.0))
+            real &= self._is_no_fluke(x, best, stakes, gains_of)
         examined = np.isin(np.arange(len(self.players)), self.deviations.examined)
-        best = np.where(examined, np.fmax(best, 0.0), np.nan)
-        return Replies(actions, best, gains_seen, before)
+        actions = np.where((best.gains > 0)[self.players.owners], best.actions, x)
+        return Replies(actions, np.where(examined, np.fmax(best.gains, 0.0), np.nan), real, before)
+
+    def _vertex(self, x: Floats, best: _Find, gains_of: Gains) -> _Find:
+        """The top of the parabola through x, the best find and the point halfway."""
+        move = best.actions - x
+        halfway = gains_of(x + move[None] / 2)[0]
+        bend = 4 * halfway - 2 * best.gains
+        stretch = np.divide(4 * halfway - best.gains, 2 * bend, out=np.ones_like(bend), where=bend > 0)
+        top = self._feasible(x + (np.clip(stretch, 0, MOST_STRETCH)[self.players.owners] * move)[None])
+        return _Find(top[0], gains_of(top)[0])
+
+    def _is_no_fluke(self, x: Floats, best: _Find, stakes: Floats, gains_of: Gains) -> Booleans:
+        """Rounding inside a utility makes small gains that come and go. A true one holds all about the find."""
+        sure = best.gains > FLUKE * stakes
+        if sure.all() or self.large:
+            return sure | self.large
+        shares = np.linspace(0, 1, FLUKE_TRIALS)[:, None]
+        gains = gains_of(x + np.vstack([0.05 * shares, 1 - 1e-3 * shares]) * (best.actions - x))
+        return sure | (np.fmin.reduce(gains[FLUKE_TRIALS:]) > np.fmax.reduce(gains[:FLUKE_TRIALS]))
 
     def directions(self, sizes: Floats, leads: list[Floats], seed: int = 0) -> Floats:
         """Rows in which each player's largest move is its own size: the leads, its axes and random ones."""
@@ -121,38 +163,44 @@ class ReplySearch:
         ends = self.largest(np.divide(room, directions, out=np.zeros_like(room), where=leading))
         lengths = _lengths(np.minimum(ends, farthest), self.stops)
         trials = centre + lengths[..., self.players.owners] * directions[:, None]
-        trials = self.geometry.project(trials.reshape(-1, len(centre)))
-        # From far away a projection misses a total by rounding, and that would pass for a gain.
+        return self._feasible(trials.reshape(-1, len(centre)))
+
+    def _feasible(self, trials: Floats) -> Floats:
+        """From far away a projection misses a total by rounding, which would pass for a gain. A second one does not."""
+        trials = self.geometry.project(trials)
         return trials if self.geometry.is_box else self.geometry.project(trials)
 
-    def _foothills(self, trials: Floats, gains: Floats, doubt: Floats) -> Floats:
+    def _foothills(self, gains: Floats, doubts: Floats) -> Floats:
         """The gains of the trials that are higher than the one before them on their ray, and -inf for the others."""
         along = gains.reshape(-1, self.stops, len(self.players))
         rises = np.diff(along, axis=1, prepend=np.inf).reshape(gains.shape)
-        return np.where(rises > doubt + ROUNDING * abs(gains), gains, -np.inf)
+        return np.where(rises > doubts + ROUNDING * abs(gains), gains, -np.inf)
 
-    def _climb(
-        self, x: Floats, start: Floats, height: Floats, sizes: Floats, charges: Floats | float, climbs: int
-    ) -> tuple[Floats, Floats]:
-        """Line searches about `start`, which close in as the moves get shorter."""
-        peak = start
-        move = start - x
+    def _climb(self, x: Floats, peak: _Find, sizes: Floats, gains_of: Gains, climbs: int) -> _Find:
+        """Line searches about a find, which close in as the moves get shorter."""
+        move = peak.actions - x
         span = self.largest(abs(move) / sizes)
-        for climb in range(climbs):
-            trials = self._rays(peak, sizes, self.directions(sizes, [move, peak - x], seed=climb + 1), span)
-            gains = self.deviations.gains(x, trials, charges)
-            found, gain = self._pick(trials, gains, gains)
-            higher = gain > height
-            move = np.where(higher[self.players.owners], found - peak, 0.0)
-            peak = np.where(higher[self.players.owners], found, peak)
-            height = np.where(higher, gain, height)
+        for climb in range(1, climbs + 1):
+            trials = self._rays(peak.actions, sizes, self.directions(sizes, [move, peak.actions - x], climb), span)
+            gains = gains_of(trials)
+            higher = self._higher(peak, self._pick(trials, gains, gains))
+            move = higher.actions - peak.actions
             span = np.maximum(2 * self.largest(abs(move) / sizes), span / 4)
-        return peak, height
+            peak = higher
+        return peak
 
-    def _pick(self, trials: Floats, scores: Floats, gains: Floats) -> tuple[Floats, Floats]:
-        """Each player's part of the trial in which it scores best, and its gain there."""
+    def _pick(self, trials: Floats, scores: Floats, gains: Floats) -> _Find:
+        """Each player's part of the trial in which it scores best."""
         rows = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
-        return trials[rows[self.players.owners], np.arange(trials.shape[1])], gains[rows, np.arange(len(rows))]
+        actions = trials[rows[self.players.owners], np.arange(trials.shape[1])]
+        return _Find(actions, gains[rows, np.arange(len(rows))])
+
+    def _higher(self, old: _Find, new: _Find) -> _Find:
+        return self._chosen(new.gains > old.gains, new, old)
+
+    def _chosen(self, players: Booleans, theirs: _Find, others: _Find) -> _Find:
+        actions = np.where(players[self.players.owners], theirs.actions, others.actions)
+        return _Find(actions, np.where(players, theirs.gains, others.gains))
 
     def largest(self, values: Floats) -> Floats:
         """Over each player's coordinates, along the last axis."""

@@ -1,4 +1,4 @@
-"""Best replies in a black box whose payoffs are random or rounded, where a search would take luck for a gain."""
+"""Best replies in a black box from fitted parabolas. With random or rounded payoffs a search takes luck for a gain."""
 
 import numpy as np
 
@@ -7,6 +7,8 @@ from nashlearn.equilibria.replies import ReplySearch
 
 RADIUS = 0.2  # of the player's scale: wide enough to see through noise, narrow enough for a parabola
 NUDGE = 1e-6
+FINE = 1e-3  # the radius where payoffs are smooth
+NEUTRAL = 1e-5  # a direction in which best replies pull back less than this is one of many equilibria
 CONFIRMATIONS = 32
 SURE = 4  # standard errors
 
@@ -22,12 +24,14 @@ def is_rough(search: ReplySearch, x: Floats, scale: Floats) -> bool:
     return bool((abs(again - payoffs[0]) > 0).any() or (flat_nearby & changed[3:].any(axis=0)).any())
 
 
-def fitted_moves(search: ReplySearch, x: Floats, scale: Floats, repeats: int) -> tuple[Floats, Floats]:
+def fitted_moves(
+    search: ReplySearch, x: Floats, scale: Floats, repeats: int, radius: float = RADIUS
+) -> tuple[Floats, Floats]:
     """The move of each coordinate to the top of a fitted parabola, and the larger one that a standard error allows."""
     geometry, owners = search.geometry, search.players.owners
     moves, doubts = np.zeros((2, len(x)))
     for direction in search.axes(scale):
-        low, high = geometry.project(x + RADIUS * np.array([-direction, direction]))
+        low, high = geometry.project(x + radius * np.array([-direction, direction]))
         centre, half = (low + high) / 2, (high - low) / 2
         slopes, bends = np.zeros((2, repeats, len(search.players)))
         # Each repeat has its own width, so that rounding averages out, and one seed, so that common noise cancels.
@@ -39,11 +43,26 @@ def fitted_moves(search: ReplySearch, x: Floats, scale: Floats, repeats: int) ->
         slope = slopes.mean(axis=0)
         error = slopes.std(axis=0) / repeats**0.5
         tilts = slope + np.array([0, -1, 1])[:, None] * error
-        tops = np.nan_to_num(tilts / np.maximum(bends.mean(axis=0), RADIUS * abs(tilts)))
-        reached = abs(geometry.project(centre + tops[:, owners] * half) - x)
-        moves = np.maximum(moves, reached[0])
-        doubts = np.maximum(doubts, reached.max(axis=0))
+        tops = np.nan_to_num(tilts / np.maximum(bends.mean(axis=0), radius * abs(tilts)))
+        reached = geometry.project(centre + tops[:, owners] * half) - x
+        moves += reached[0]
+        doubts = np.maximum(doubts, abs(reached).max(axis=0))
     return moves, doubts
+
+
+def way_to_fixed_point(search: ReplySearch, x: Floats, scale: Floats) -> Floats:
+    """One Newton step on the best replies. Where they follow each other closely, each is near while the end is far."""
+
+    def moves(action: Floats) -> Floats:
+        return fitted_moves(search, action, scale, repeats=1, radius=FINE)[0] / scale
+
+    here = moves(x)
+    inward = np.where(x + FINE * scale <= search.geometry.upper, 1.0, -1.0)
+    nearby = search.geometry.project(x + np.diag(FINE * scale * inward))
+    changes = np.array([moves(action) - here for action in nearby]) / FINE
+    left, sizes, right = np.linalg.svd(np.nan_to_num(changes.T))
+    weights = right.T @ np.divide(left.T @ -here, sizes, out=np.zeros_like(sizes), where=sizes > NEUTRAL)
+    return search.geometry.step(x, weights @ (nearby - x) / FINE)
 
 
 def far_moves(search: ReplySearch, x: Floats, scale: Floats) -> Floats:

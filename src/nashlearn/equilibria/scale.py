@@ -14,7 +14,7 @@ from nashlearn.games.matrices import is_sparse
 ZERO = 1e-7  # of the scale that the game gives a coordinate: an action below this is at zero, or on its bound
 SMALL_ACTION = 0.1  # of that scale: a smaller action is a near cancellation, and is not judged by its own size
 WIDE = 5  # a bound or a start that is this many times farther than the origin says nothing about the action's size
-WARM_START = 0.1  # a start that is this much nearer than the player later strays says nothing either
+STRAYED = 0.9  # a player whose way is below this share of its largest error has been farther than it began
 DIGITS = 1e-10  # of the action: the least scale that floating point can resolve to 1%
 
 
@@ -54,70 +54,70 @@ def _rates(jacobian: Any, slopes: Floats) -> Any:
     return rates if isinstance(jacobian, np.ndarray) else type(jacobian)((rates, (row, column)), shape=jacobian.shape)
 
 
-def action_sizes(geometry: Geometry, targets: Floats, start: Floats, farthest: Floats) -> Floats:
-    """The size of each coordinate of `targets`: from its bound, or from the start if it has none.
+@dataclass(frozen=True)
+class Travel:
+    """What a run shows of the players' scales."""
 
-    Neither changes when an action is shifted. Where they say nothing, the size is taken from zero.
-    """
+    path: Floats  # actions along the run, the first being its start
+    began_in_noise: Callable[[], bool]  # whether the gradients at the start were within their noise
+    resolution: Callable[[], Floats]  # a move of each coordinate that its feedback shows clearly
+
+
+def action_sizes(geometry: Geometry, targets: Floats, start: Floats) -> Floats:
+    """Each coordinate's distance from its bound, or from the start if it has none. A shift changes neither."""
     bound = geometry.reference_bound
-    way = abs(targets - start)
-    unbounded = np.where(way < WARM_START * farthest, np.maximum(way, abs(targets)), way)
-    return np.where(np.isfinite(bound), abs(targets - bound), unbounded)
+    return abs(targets - np.where(np.isfinite(bound), bound, start))
 
 
-def own_scale(
-    geometry: Geometry,
-    targets: Floats,
-    path: Floats,
-    resolution: Callable[[], Floats],
-    response: Response | None = None,
-) -> Floats:
-    """For each coordinate of each row of `targets`. `path` holds actions along the run, the first being its start.
-
-    An action at or near zero has no size of its own. It takes the scale that the game gives it, or else the length of
-    its way, or else the `resolution` of its feedback. Without a `response` the targets are only best replies, which
-    are too rough to tell a small action from zero.
-    """
-    start = path[0]
-    farthest = np.maximum(abs(path.max(axis=0) - targets), abs(path.min(axis=0) - targets))
-    sizes = _pooled(geometry, action_sizes(geometry, targets, start, farthest))
-    farthest = _pooled(geometry, farthest)
+def own_scale(geometry: Geometry, targets: Floats, travel: Travel, response: Response | None = None) -> Floats:
+    """For each coordinate of each row of `targets`, which are equilibria, or without a `response` best replies."""
+    start = travel.path[0]
     way = _pooled(geometry, abs(targets - start))
-    plain = _pooled(geometry, abs(targets))
-    width = geometry.upper - geometry.lower
+    farthest = _pooled(geometry, np.maximum(travel.path.max(axis=0) - targets, targets - travel.path.min(axis=0)))
+    magnitude = _pooled(geometry, abs(targets))
+    sizes = _pooled(geometry, action_sizes(geometry, targets, start))
+    bounded = np.isfinite(geometry.reference_bound)
+    signed = (geometry.lower < 0) & (geometry.upper > 0)
 
-    if response is None:
-        given = np.zeros_like(sizes)
-        plain = np.where(geometry.reference_bound == 0, plain, np.maximum(plain, way))
-    else:
-        on_bound = (targets == geometry.lower) | (targets == geometry.upper)
-        given = np.maximum(
-            response.induced(_unless_wide(sizes, plain, DIGITS * farthest)[0]),
-            np.where(on_bound & ~geometry.is_coupled, response.pressure, 0.0),
-        )
-        given = _pooled(geometry, np.where(np.isinf(given), farthest, np.minimum(given, width)))
+    # A run that goes on from an equilibrium has no way to measure by: chance alone takes every player farther.
+    if not bounded.all() and (way < STRAYED * farthest).all() and travel.began_in_noise():
+        sizes = np.where(bounded, sizes, np.maximum(sizes, magnitude))
+
+    given = np.zeros_like(sizes)
+    if response is not None:
+        plain = np.where(magnitude > DIGITS * farthest, magnitude, way)
+        given = _given_by_game(geometry, targets, _unless_wide(sizes, plain), way, response)
     zero = np.maximum(ZERO * given, DIGITS * farthest)
+    if response is None:  # a best reply is too rough to tell a small signed action from zero
+        magnitude = np.where(signed & (magnitude <= farthest), 0.0, magnitude)
+
+    # What stands in for the size of an action that has none.
+    stand_in = np.where(given > zero, given, farthest)
+    began_there = (given <= zero) & (np.minimum(sizes, magnitude) <= zero) & (way < STRAYED * farthest)
+    if began_there.any():
+        stand_in = np.where(began_there, np.maximum(farthest, travel.resolution()), stand_in)
+    stand_in = np.minimum(stand_in, geometry.upper - geometry.lower)
 
     # Zero means something to an amount that a bound keeps positive. To a signed action it is one point among others.
-    signed = (geometry.lower < 0) & (geometry.upper > 0)
-    sizes = _unless_wide(sizes, np.maximum(plain, np.where(signed, given, SMALL_ACTION * given)), zero)
-    least = np.where(np.isfinite(geometry.reference_bound), SMALL_ACTION * given, given)
-    scale = np.where(sizes > zero, np.maximum(sizes, least), given)
-
-    unscaled = scale <= zero
-    scale = np.where(unscaled, farthest, scale)
-    started_there = unscaled & (way <= zero) & (farthest > 0)
-    if response is None:  # a best reply is as uncertain as the player's own straying
-        started_there = (farthest > 0) & (way <= farthest) & (scale <= farthest)
-    if started_there.any():
-        scale = np.where(started_there, np.maximum(scale, np.minimum(resolution(), width)), scale)
+    plain = np.maximum(magnitude, np.where(signed, given, SMALL_ACTION * given))
+    sizes = _unless_wide(sizes, np.where(magnitude > zero, plain, stand_in))
+    least = np.where(bounded, SMALL_ACTION * given, given)
+    scale = np.where((sizes > zero) & ~began_there, np.maximum(sizes, least), stand_in)
     scale = np.maximum(scale, DIGITS * abs(targets))
     return np.where(scale > 0, scale, 1.0)  # it never left its equilibrium, so any scale will do
 
 
-def _unless_wide(sizes: Floats, plain: Floats, zero: Floats) -> Floats:
+def _given_by_game(geometry: Geometry, targets: Floats, sizes: Floats, way: Floats, response: Response) -> Floats:
+    """How far the others' sizes would move each coordinate; or, on a bound, its own gradient, but not beyond its way."""
+    on_bound = ((targets == geometry.lower) | (targets == geometry.upper)) & ~geometry.is_coupled
+    pressed = np.where(on_bound, np.minimum(response.pressure, way), 0.0)
+    given = np.maximum(response.induced(sizes[0]), pressed)
+    return _pooled(geometry, np.minimum(given, geometry.upper - geometry.lower))
+
+
+def _unless_wide(sizes: Floats, plain: Floats) -> Floats:
     """A very wide set or a very far start would excuse an error as large as the action itself."""
-    return np.where((sizes > WIDE * plain) & (plain > zero), plain, sizes)
+    return np.where((sizes > WIDE * plain) & (plain > 0), plain, sizes)
 
 
 def _pooled(geometry: Geometry, values: Floats) -> Floats:

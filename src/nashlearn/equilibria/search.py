@@ -16,7 +16,7 @@ from nashlearn.equilibria.jacobian import DENSE_LIMIT
 from nashlearn.equilibria.kinks import solve_on_kinks
 from nashlearn.equilibria.newton import NEAR_ZERO, WORK, Newton, Point, Reading
 from nashlearn.equilibria.quadratic import can_be_stationary, limits_can_be_met
-from nashlearn.equilibria.replies import ROUNDING, Replies, ReplySearch
+from nashlearn.equilibria.replies import ROUNDING, Allowed, Replies, ReplySearch
 from nashlearn.games.game import Game
 from nashlearn.games.priced import PricedGame
 from nashlearn.games.quadratic import QuadraticGame
@@ -25,6 +25,7 @@ STARTS = 7
 FOLLOWED = 12  # times that the search goes on from the players' best replies, over all starts
 FOLLOWED_IN_LARGE_GAMES = 3
 FARTHEST = 1e4  # times a player's scale; following gains without end makes any gradient look small beside the actions
+MOST_CHECKED_LIMITS = 64
 MARGIN = 10  # the true error of an action may be this many times its last step
 LARGE_GAIN = 1e-6  # of what the same move is worth when the others play differently: no error excuses more
 
@@ -75,7 +76,7 @@ class EquilibriumSearch:
         if best.residual > self.tolerance and (reason := self._why_none_exists()):
             return replace(best, reason=reason, hopeless=True)
         self._stay_where_utilities_are_defined()
-        small = self.game.dimension <= DENSE_LIMIT
+        small = self.game.dimension <= DENSE_LIMIT and not self.game.sampled
         followed = FOLLOWED if small else FOLLOWED_IN_LARGE_GAMES
         farthest = FARTHEST * np.maximum(np.maximum(abs(best.actions), abs(best.replies.actions)), best.scale)
         farthest = np.where(np.isfinite(self.geometry.upper - self.geometry.lower), np.inf, farthest)
@@ -196,11 +197,20 @@ class EquilibriumSearch:
             return off + by_player(abs(moves) * (tilt + ROUNDING * slopes * abs(moves)))
 
         leads = [v * scale**2, self._most_convex(reading, scale)]
-        replies = self.replies.best(x, scale, leads, charges, excuse)
+        replies = self.replies.best(x, scale, leads, charges, excuse, allowed=self._keeps_limits(x))
         doubted = ~replies.real & (replies.gains > off + by_player(ROUNDING * slopes * scale**2))
         if doubted.any():  # beside a pole the slopes are so steep that they would excuse anything
             replies = replace(replies, real=replies.real | (doubted & self._is_large(replies, x, scale)))
         return replies
+
+    def _keeps_limits(self, x: Floats) -> Allowed | None:
+        """Which lone moves the shared limits permit. In a large game only the prices speak for the limits."""
+        shared = self.game.shared
+        if shared is None or not self.replies.thorough or shared.A.shape[0] > MOST_CHECKED_LIMITS:
+            return None
+        A = shared.A.array if isinstance(shared.A.array, np.ndarray) else shared.A.array.toarray()
+        room = np.maximum(shared.b - A @ x, 0.0) + ROUNDING * abs(A) @ abs(x)
+        return lambda moves: (self.replies.deviations.by_player(moves[:, None] * A) <= room[:, None]).all(axis=1)
 
     def _tilt(self, reading: Reading, errors: Floats) -> Floats:
         """How wrong each gradient can be because the other players and the prices are not exact."""
@@ -252,14 +262,10 @@ class EquilibriumSearch:
                 f"The residual stopped at {found.residual:.2g}, for {whose}. The game may have no equilibrium, or too "
                 "few digits for this tolerance. Try another x0 or a larger tolerance, and see what certify says."
             )
-        for player in np.flatnonzero(found.replies.undefined).tolist():
-            return (
-                f"The gradient vanishes here, but the utility of {players.label(player)} is NaN. "
-                "Keep it defined with actions=."
-            )
-        for player in np.flatnonzero(found.replies.real).tolist():
-            return self._gainer(found, player)
-        return None
+        if found.replies.undefined.any():
+            player = players.label(int(found.replies.undefined.argmax()))
+            return f"The gradient vanishes here, but the utility of {player} is NaN. Keep it defined with actions=."
+        return self._gainer(found, int(found.replies.real.argmax())) if found.replies.real.any() else None
 
     def _gainer(self, found: Found, player: int) -> str:
         players = self.game.players

@@ -36,13 +36,11 @@ class ByEquilibrium(Standing):
         self.gains = np.full(len(self.errors), np.nan)  # of the players who are judged by them
         self._weigh_gains()
         if len(nearest.equilibria) > 1:
-            self.remark = "The replicas are nearest to different equilibria, and a mean of those need not be one."
+            self.basis = "The replicas are nearest to different equilibria, and a mean of those need not be one."
 
     def _scales(self, targets: Floats) -> Floats:
-        evidence = self.evidence
         response = Response.at(self.nearest.first.reading, self.game.dimension)
-        path = evidence.path.reshape(-1, self.game.dimension)
-        scales = own_scale(evidence.geometry, targets, path, lambda: evidence.resolution(response.slopes), response)
+        scales = own_scale(self.evidence.geometry, targets, self.evidence.travel(response.slopes), response)
         # An equilibrium that happens to lie near a bound does not make its players smaller than they mostly are.
         return np.maximum(scales, np.median(scales, axis=0))
 
@@ -126,7 +124,7 @@ class ByEquilibrium(Standing):
         x, target, _ = self._about(int(self.distances[:, player].argmax()))
         x, target = x[own], target[own]
         gap = abs(x - target).max()
-        target = np.where(abs(target) < EXACT * gap, 0.0, target)
+        target = np.where(abs(target) < ROUNDING * gap, 0.0, target)
         digits = int(np.clip(2 + np.log10(abs(target).max() / gap + 1), 3, 15))
         who = "its farthest replica" if len(self.distances) > 1 else "it"
         return f"{text}: {who} plays {_action(x, digits)} instead of {_action(target, digits)}"

@@ -16,6 +16,7 @@ from nashlearn.equilibria.scale import own_scale
 
 REPLY_MARGIN = 2  # an equilibrium is commonly this many times farther than a best reply
 CLIMBS = 4
+MOST_EXTRAPOLATED = 32  # coordinates of a black box, up to which it is asked how best replies answer each other
 FEWEST_REPEATS, MOST_REPEATS = 32, 1000  # of each probe of a rough black box
 PLAYS_PER_REPEAT = 10  # for each coordinate, so that judging takes fewer calls than the run did
 
@@ -30,6 +31,7 @@ class _Finding(NamedTuple):
 class ByBestReplies(Standing):
     """Each player's distance from its best reply, or its gain there."""
 
+    knows_equilibrium = False
     basis = "Each player is judged by its best reply to the others, which may be nearer than any equilibrium."
 
     def __init__(self, evidence: Evidence) -> None:
@@ -39,6 +41,7 @@ class ByBestReplies(Standing):
         self.rough = self.game.black_box and rough.is_rough(self.search, self.targets, self.scale)
         affordable = evidence.rounds[-1] // (PLAYS_PER_REPEAT * self.game.dimension)
         self.repeats = int(np.clip(affordable, FEWEST_REPEATS, MOST_REPEATS))
+        self.extrapolated = False
         measure = self._by_fit if self.rough else self._by_search
         self.findings = [measure(evidence.ends[replica]) for replica in self._telling_replicas()]
         errors = np.array([finding.errors for finding in self.findings])
@@ -56,8 +59,7 @@ class ByBestReplies(Standing):
         return np.append(0, others[unlike[others] > 0])
 
     def _scale(self, target: Floats) -> Floats:
-        path = self.evidence.path.reshape(-1, self.game.dimension)
-        return own_scale(self.evidence.geometry, target[None], path, self.evidence.resolution)[0]
+        return own_scale(self.evidence.geometry, target[None], self.evidence.travel())[0]
 
     def _by_search(self, iterate: Floats) -> _Finding:
         x = iterate[: self.game.dimension]
@@ -68,10 +70,16 @@ class ByBestReplies(Standing):
         nudge = STAKE_RADIUS * self.search.directions(scale, [])[-1]
         elsewhere = self.evidence.geometry.project(replies.actions + nudge)
         stakes = np.maximum(self.stakes(replies.actions, scale, charges), self.stakes(elsewhere, scale, charges))
+        # A gain that rounding would hide may be there all the same.
+        unseen = np.where(stakes > 0, np.finfo(float).eps * abs(replies.utilities), 0.0)
         gains = np.where(replies.real, replies.gains, 0.0)
         distances = self.evidence.lengths((x - replies.actions) / scale)
         by_distance = np.maximum(distances, ARRIVED / LARGE_LOSS * shares(gains, stakes))
         errors = REPLY_MARGIN * np.minimum(by_distance, np.sqrt(shares(gains, stakes)))
+        errors = np.fmax(errors, np.sqrt(shares(unseen, stakes)))
+        if self.game.black_box and len(x) <= MOST_EXTRAPOLATED and (errors <= ARRIVED).all():
+            self.extrapolated = True
+            errors = np.maximum(errors, self.evidence.lengths(rough.way_to_fixed_point(self.search, x, scale) / scale))
         if self.game.utilities_are_costs:
             errors = np.fmin(errors, ARRIVED * np.sqrt(shares(gains, NEGLIGIBLE_SAVING * abs(replies.utilities))))
         errors = np.where(replies.undefined, np.inf, errors)
@@ -88,6 +96,9 @@ class ByBestReplies(Standing):
         return self.evidence.prices(self.evidence.ends[0])
 
     def history(self) -> tuple[Integers, Floats]:
+        if self.search.large and not self.game.black_box:
+            rounds, trail = self.thinned_trail(1)
+            return rounds, self.evidence.residuals(trail)
         if not self.rough:
             return self.gain_history(self.evidence.charges)
         rounds, trail = self.thinned_trail(1)
@@ -100,21 +111,24 @@ class ByBestReplies(Standing):
             return f"may be {percent(self.errors[player])} of its scale from its best reply"
         if replies.undefined[player]:
             return "has a utility that is NaN"
+        if not replies.real[player] or self.extrapolated:
+            return f"may be {percent(self.errors[player])} of its scale from an equilibrium"
         text = f"could still gain {replies.gains[player]:.3g}"
         reply = replies.actions[self.game.players.slice(player)]
-        return f"{text} by moving to {listed(reply, 5)}" if len(reply) == 1 else text
+        return f"{text} by moving to {listed(reply)}" if len(reply) == 1 else text
 
 
 class BySavings(Standing):
     """For a model that knows each player's best reply better than a search of its game could."""
 
+    knows_equilibrium = False
     basis = "Actions are not pinned down, so each player is judged by what it could save."
 
     def __init__(self, evidence: Evidence, savings: Savings) -> None:
         super().__init__(evidence)
         self.savings = savings
         self.targets = evidence.actions[0]
-        self.scale = own_scale(evidence.geometry, self.targets[None], evidence.path[:, 0], evidence.resolution)[0]
+        self.scale = own_scale(evidence.geometry, self.targets[None], evidence.travel())[0]
         self.last_savings = over_replicas(np.array([savings(x) for x in evidence.actions]))
         self.errors = ARRIVED / NEGLIGIBLE_SAVING * self.last_savings
 

@@ -9,6 +9,7 @@ from jax import Array
 
 from nashlearn.core.checks import Floats, Integers
 from nashlearn.equilibria.geometry import Geometry
+from nashlearn.equilibria.scale import Travel
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.games.priced import PricedGame
@@ -19,7 +20,7 @@ NOISE_SAMPLES = 32
 WORTH_COMPILING = 2000  # gradients, beyond which one loop for all is quicker than a call for each
 EXPLAINED_BY_NOISE = 10  # standard deviations of the noise, within which a growing gradient is no sign of failure
 LEAST_GROWTH = 1.001
-ROUNDING = 1e-9  # of an action: a smaller move is no move
+NO_MOVE = 1e-9  # of an action: a smaller move is no move
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,16 @@ class Evidence:
         spread = np.asarray(_noise(self.played, self.feedback, iterate))
         return np.nan_to_num(spread[: self.game.dimension])
 
+    def travel(self, slopes: Floats | None = None) -> Travel:
+        """`slopes` are those of each coordinate's gradient, where they are known."""
+        path = self.path.reshape(-1, self.game.dimension)
+        return Travel(path, self._began_in_noise, functools.partial(self.resolution, slopes))
+
+    def _began_in_noise(self) -> bool:
+        if not self.random or self.feedback.kind != "gradient":
+            return self.random
+        return bool((self.residuals(self.trail[0, :1]) <= self.lengths(self.noise(self.trail[0, 0]))).all())
+
     def resolution(self, slopes: Floats | None = None) -> Floats:
         """A move that the feedback shows clearly: that of a probe, or one whose gradient far outgrows the noise."""
         if self.feedback.kind == "gradient":
@@ -92,14 +103,15 @@ class Evidence:
     @functools.cached_property
     def early_residuals(self) -> Floats:
         """(rounds, watched, players): the natural residuals in the first half of the run."""
-        return self._residuals(self.trail[self.rounds <= self.rounds[-1] / 2])
+        return self.residuals(self.trail[self.rounds <= self.rounds[-1] / 2])
 
     @functools.cached_property
     def last_residuals(self) -> Floats:
         """(replicas, players)."""
-        return self._residuals(self.ends)
+        return self.residuals(self.ends)
 
-    def _residuals(self, iterates: Floats) -> Floats:
+    def residuals(self, iterates: Floats) -> Floats:
+        """The length of each player's natural residual at iterates (..., n)."""
         size = self.game.dimension
         v = self._gradients(iterates)
         if not self.game.space.constrained:
@@ -116,13 +128,13 @@ class Evidence:
         steps = np.divide(way, steepest, out=np.ones_like(way), where=(way > 0) & (steepest > 0))
         return steps[self.game.players.owners]
 
-    def moving_away(self) -> dict[int, int]:
+    def growing(self) -> dict[int, int]:
         """The replicas whose residual ends above all of the run's first half, by more than noise explains, and for
         each the player most at fault. Every player's residual counts over its own size in that half."""
-        travelled = (abs(self.actions - self.start) > ROUNDING * abs(self.start)).any(axis=1)
+        travelled = (abs(self.actions - self.start) > NO_MOVE * abs(self.start)).any(axis=1)
         if not travelled.any() or self.game.black_box or self.geometry.bounded:
             return {}
-        if (self.last_residuals <= self._residuals(self.trail[0, :1])).all():
+        if (self.last_residuals <= self.residuals(self.trail[0, :1])).all():
             return {}
         usual = np.fmax.reduce(self.early_residuals, axis=(0, 1))
         weights = np.divide(1.0, usual, out=np.zeros_like(usual), where=usual > 0)

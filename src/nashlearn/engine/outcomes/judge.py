@@ -10,21 +10,23 @@ from nashlearn.engine.outcomes.limits import LimitStanding
 from nashlearn.engine.outcomes.standing import Standing, percent
 from nashlearn.engine.outcomes.trend import RECENT, Trend, trend, window
 from nashlearn.engine.outcomes.verdict import ARRIVED, LIMIT_KEPT, Outcome, Verdict
+from nashlearn.equilibria.kinks import has_kink_near
 from nashlearn.equilibria.nearest import Nearest, nearest_equilibria
 
-CLOSE = 10 * ARRIVED  # a random run that stays this near has levelled off, whatever keeps it from coming nearer
+CLOSE = 10 * ARRIVED  # this near, noise may have left a player where its steps have since frozen it
+NOISE_MARGIN = 3  # standard deviations, within which noise can explain a gradient
 JITTER = 0.2  # of its error: a player that moves less than this is not kept off by noise, but is stuck
-WIDEST = 0.5  # without an equilibrium and a gradient's noise to compare, wandering any farther is not levelling off
+WIDEST = 0.25  # without an equilibrium and a gradient's noise to compare, wandering any farther is not levelling off
 
 FALLING = "That is falling: try more rounds, or other steps."
-NOISE = "Noise can explain that, and no approach shows beyond it. Try more rounds with steps that decay"
+NOISE = "No approach shows beyond the run's randomness. Try more rounds with steps that decay"
 CYCLE = (
     "It keeps moving without coming nearer, as in a cycle or with steps that are too large. Try smaller steps or "
     "Optimistic(), and see what certify says."
 )
 STUCK = (
-    "It moves too slowly to get there. If its steps are too small, give it its own or leave the learner out; if it "
-    "sits where its gradient is zero, try another x0."
+    "It has stopped, or nearly. If it sits on a plateau or a lower peak, try another x0; if its steps are too small, "
+    "give it its own or leave the learner out."
 )
 SLOW_PRICE = "Its price moves too slowly. Try more rounds or larger steps, or leave the learner out."
 
@@ -38,6 +40,13 @@ def judge(evidence: Evidence, savings: Savings | None = None) -> Verdict:
     nearest = nearest_equilibria(evidence.game, evidence.actions, evidence.start)
     if isinstance(nearest, Nearest):
         assessment = _Assessment(ByEquilibrium(evidence, nearest))
+        # Equilibria on a kink come in ranges, of which Newton's method finds only some.
+        if assessment.off.size and has_kink_near(
+            nearest.search.unpriced, evidence.actions[0], assessment.standing.scale
+        ):
+            by_replies = _Assessment(ByBestReplies(evidence))
+            if not by_replies.off.size:
+                return by_replies.verdict(unknown, "It ended on a kink.")
         return assessment.verdict(nearest.distances())
     assessment = _Assessment(ByBestReplies(evidence))
     if nearest.hopeless:
@@ -55,6 +64,18 @@ def distances(evidence: Evidence) -> Floats:
     return nearest.distances()
 
 
+@np.errstate(all="ignore")
+def moving_away(evidence: Evidence) -> dict[int, int]:
+    """As `Evidence.growing`, without the replicas in which every player has come nearer to an equilibrium."""
+    growing = evidence.growing()
+    nearest = nearest_equilibria(evidence.game, evidence.actions, evidence.start) if growing else None
+    if not isinstance(nearest, Nearest):
+        return growing
+    before = evidence.lengths(evidence.start - nearest.first.actions)
+    nearer = (evidence.lengths(evidence.actions - nearest.first.actions) <= before).all(axis=1)
+    return {replica: player for replica, player in growing.items() if not nearer[replica]}
+
+
 class _Assessment:
     """Players and shared limits are judged alike, as columns: first the players, then the limits."""
 
@@ -70,7 +91,7 @@ class _Assessment:
 
     def verdict(self, distance: Floats, unsolved: str = "") -> Verdict:
         outcome, finding = self._outcome()
-        sentences = [finding, unsolved, self.standing.basis, self.standing.remark]
+        sentences = [finding, unsolved, self.standing.basis]
         return Verdict(outcome, distance, " ".join(filter(None, sentences)))
 
     def _outcome(self) -> tuple[Outcome, str]:
@@ -103,7 +124,7 @@ class _Assessment:
             rounds, history = evidence.rounds, np.zeros((*evidence.path.shape[:2], len(self.players)))
         path = evidence.path[np.isin(evidence.rounds, rounds), : history.shape[1]]
         history = np.concatenate([history, self._limit_errors(path)], axis=2)
-        return trend(rounds, history[..., self.off], self.errors[self.off], evidence.random)
+        return trend(rounds, history, self.errors, evidence.random)
 
     def _jitter(self) -> Floats:
         """How much those who are off have moved of late, in the units of their errors."""
@@ -113,18 +134,18 @@ class _Assessment:
 
     def _explained_by_noise(self, restless: Booleans) -> Booleans:
         evidence, errors = self.evidence, self.errors[self.off]
-        close = errors <= CLOSE
         if not evidence.random:
-            return np.zeros_like(close)
-        if close.all() or evidence.feedback.kind != "gradient" or self.standing.basis:
-            return close | (restless & (errors <= WIDEST))
+            return np.zeros(len(errors), bool)
+        if evidence.feedback.kind != "gradient":
+            return restless & (errors <= WIDEST)
         residuals = np.sqrt((evidence.last_residuals**2).mean(axis=0))
-        drowned = np.ones(len(self.errors), bool)
-        drowned[: len(self.players)] = residuals <= evidence.lengths(evidence.noise(evidence.ends[0]))
-        return close | (restless & drowned[self.off])
+        drowned = residuals <= NOISE_MARGIN * evidence.lengths(evidence.noise(evidence.ends[0]))
+        drowned = np.append(drowned, np.full(len(self.errors) - len(drowned), drowned.any()))[self.off]
+        wanders = restless & (self.standing.knows_equilibrium | (errors <= WIDEST))
+        return drowned & (wanders | (errors <= CLOSE))
 
     def _arrival(self) -> str:
-        goal = "its best reply" if self.standing.basis else "an equilibrium action"
+        goal = "an equilibrium action" if self.standing.knows_equilibrium else "its best reply"
         text = f"Every player is within {percent(ARRIVED)} of {goal}, or has a negligible gain left"
         return f"{text}; every shared limit holds to {percent(LIMIT_KEPT)}." if self.limits else f"{text}."
 

@@ -5,7 +5,7 @@ import numpy as np
 from nashlearn.core.checks import Floats
 from nashlearn.engine.outcomes.standing import Standing, over_replicas, percent
 from nashlearn.engine.outcomes.verdict import ARRIVED, LIMIT_KEPT
-from nashlearn.equilibria.scale import SMALL_ACTION, action_sizes
+from nashlearn.equilibria.scale import SMALL_ACTION, WIDE, ZERO, action_sizes
 from nashlearn.games.limits import SharedLimits
 
 PRICED = 1e-6  # of the highest worth of any limit: one that is worth less does not bind
@@ -23,9 +23,11 @@ class LimitStanding:
         self.b = shared.b
         self.actions = standing.evidence.actions
         geometry, scale = standing.evidence.geometry, standing.scale
-        sizes = action_sizes(geometry, standing.targets, standing.evidence.start, farthest=0 * scale)
+        sizes = action_sizes(geometry, standing.targets, standing.evidence.start)
         sizes = np.where(geometry.is_coupled, sizes, np.minimum(sizes, scale))
-        self.sizes = abs(self.A) @ np.maximum(sizes, SMALL_ACTION * scale)
+        use = abs(self.A) @ np.maximum(sizes, SMALL_ACTION * scale)
+        # Large uses may cancel, as in a limit on a difference. Its bound is then the size, unless that is zero.
+        self.sizes = np.where((use > WIDE * abs(self.b)) & (abs(self.b) > ZERO * use), abs(self.b), use)
         prices = standing.prices_relied_on
         worth = np.zeros(len(self.b)) if prices is None else prices * self.sizes
         self.binding = worth > PRICED * worth.max()

@@ -23,8 +23,8 @@ class Standing:
     errors: Floats  # (players,)
     targets: Floats  # a joint action about which the players should be
     scale: Floats  # of each coordinate
-    basis = ""  # what the outcome rests on, if that is less than an equilibrium
-    remark = ""
+    knows_equilibrium = True
+    basis = ""  # what else the user should know of how the players were judged
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence

@@ -13,6 +13,7 @@ WINDOWS = (70, 12, RECENT)  # each runs from the last round over this number to 
 SLOWEST = -0.1  # as a power of the round; the slowest rate in the theory, that of learning from payoffs, is -1/6
 PATIENCE = 1e8  # a pace gets there if it would within this many times the rounds played
 RISK = 0.01  # of taking chance for a fall, or for a halt
+LARGEST = 1e50  # an infinite error counts as this, so that squares stay finite
 FLOOR = 1e-6  # of a player's largest error, so that an error of zero has a logarithm
 
 
@@ -32,23 +33,26 @@ class Fit:
 @dataclass(frozen=True)
 class Trend:
     converging: bool
-    laggards: Booleans  # whether each is surely too slow of late
+    laggards: Booleans  # whether each who is off is surely too slow of late
 
 
 def trend(rounds: Integers, history: Floats, errors: Floats, random: bool) -> Trend:
-    """`history` (rounds, replicas, columns) follows the players and limits whose last `errors` are too large."""
-    history = np.nan_to_num(history, nan=0.0, posinf=np.finfo(float).max ** 0.25)
-    needed = np.minimum(np.log(ARRIVED / errors) / np.log(PATIENCE), SLOWEST)
+    """`history` (rounds, replicas, columns) follows the players and limits, whose last errors are `errors`."""
+    history = np.nan_to_num(history, nan=0.0, posinf=LARGEST)
+    off = errors > ARRIVED
+    errors = np.minimum(errors, LARGEST)
+    needed = np.minimum(np.log(ARRIVED / errors[off]) / np.log(PATIENCE), SLOWEST)
     windows = [window(rounds, ratio) for ratio in WINDOWS]
-    recent = _fit(rounds[windows[-1]], history[windows[-1]])
-    too_slow = recent.slopes - recent.margin(RISK / 10 / len(errors)) > needed
+    recent = _fit(rounds[windows[-1]], history[windows[-1]][..., off])
+    too_slow = recent.slopes - recent.margin(RISK / 10 / off.sum()) > needed
     # An error may rise for a while as the player makes way for others, so a rise counts only among the worst.
-    laggards = too_slow & ((recent.slopes < -SLOWEST) | (errors >= errors.max() / 2))
+    laggards = too_slow & ((recent.slopes < -SLOWEST) | (errors[off] >= errors.max() / 2))
     if laggards.any():
         return Trend(False, laggards)
 
-    sizes = np.sqrt((history[windows[0]] ** 2).mean(axis=(0, 1)))
-    weights = np.divide(np.minimum(errors, 1.0), sizes, out=np.zeros_like(sizes), where=sizes > 0)
+    # In a cycle the players take turns at being off, so those who are near at the end count too.
+    last = np.sqrt((history[-1] ** 2).mean(axis=0))
+    weights = np.divide(errors, last, out=np.zeros_like(last), where=last > 0)
     together = np.sqrt(((history * weights) ** 2).mean(axis=2, keepdims=True))
     fits = [_fit(rounds[part], together[part]) for part in windows]
     for place, fit in enumerate(fits):
