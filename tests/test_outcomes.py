@@ -240,3 +240,62 @@ def test_a_record_may_be_called_distance(tmp_path):
     result.save(tmp_path / "run.nc")
     loaded = nl.load(tmp_path / "run.nc")
     assert (loaded["distance"][0, -1], loaded.distance[0]) == pytest.approx((0.9, 0.1 * 2**0.5))
+
+
+@pytest.mark.parametrize("actions", [nl.Box(-1000, 1000), nl.Ball(1000)])
+def test_a_wide_set_about_zero_excuses_no_cycle(actions):
+    game = nl.QuadraticGame(ROTATION.A, 0, actions=actions)
+    assert nl.learn(game, nl.SGD(0.01), x0=1).outcome == "not converging"
+
+
+def test_a_cycle_is_not_converging_in_any_phase():
+    game = nl.QuadraticGame(ROTATION.A, [-5, 5], actions=nl.Box(0, 10))
+    for phase in np.linspace(0, 3, 20):
+        start = 5 + 0.36 * np.array([np.cos(phase), np.sin(phase)])
+        assert nl.learn(game, nl.SGD(1e-3), x0=start).outcome == "not converging"
+
+
+def test_a_run_that_goes_on_from_its_end_has_still_arrived():
+    game = nl.QuadraticGame(-np.eye(3) - 1, 30 - COSTS)
+    x0 = None
+    for seed in range(6):
+        result = nl.learn(game, nl.SGD(nl.PowerSteps(1, 1, 10)), nl.AbsoluteNoise(1), x0, seed=seed)
+        assert result.outcome == "converged"
+        x0 = result.actions[0]
+
+
+@pytest.mark.parametrize("shift", [0, 1e3])
+def test_a_shift_does_not_excuse_a_stuck_player_without_bounds(shift):
+    A = -np.eye(3) - 1
+    game = nl.QuadraticGame(A, -A @ (OUTPUTS + shift))
+    result = nl.learn(game, nl.SGD([0.1, 0.1, 1e-10]), nl.AbsoluteNoise(1e-6), OUTPUTS + shift + [0, 0, 0.3])
+    assert result.outcome == "not converging"
+
+
+def test_a_steep_loss_does_not_widen_a_players_scale():
+    game = nl.QuadraticGame(-np.eye(3) - 1, [19, 18, -980], actions=nl.Box(0))
+    assert nl.learn(game, nl.SGD([0.1, 0.1, 1e-12]), x0=0.1).outcome == "not converging"
+
+
+def test_a_gradient_that_grows_on_the_way_in_is_not_moving_away():
+    game = nl.Game.from_gradient(lambda x: x - x**2, 1, actions=nl.Box(0))
+    result = nl.learn(game, nl.SGD(0.01), x0=0.01, rounds=600)
+    assert result.squared_residual[0, -1] > 100 * result.squared_residual[0, 0] and result.outcome == "converging"
+
+
+def test_an_equilibrium_among_many_on_a_kink():
+    weakest_link = nl.Game.from_utilities(lambda x: 2 * x.min() - x**2 / 4, 3, actions=nl.Box(0, 10))
+    assert nl.learn(weakest_link, nl.SGD(1e-12), x0=2, rounds=10).outcome == "converged"
+    assert nl.learn(weakest_link, nl.SGD(1e-12), x0=5, rounds=10).outcome == "not converging"
+
+
+def test_near_best_replies_in_a_black_box_may_be_far_from_the_equilibrium():
+    box = nl.Game.from_black_box(lambda x: x * (0.998 * x[::-1] + 0.02) - x * x / 2, 2, actions=nl.Box(0, 30))
+    still = nl.PayoffLearner(1e-9, 0.1, "orthogonal")
+    assert nl.learn(box, still, x0=14, rounds=40, at=[]).outcome == "not converging"
+    assert nl.learn(box, still, x0=10.01, rounds=40, at=[]).outcome == "converged"
+
+
+def test_a_limit_on_a_difference_is_held_to_its_own_bound():
+    game = nl.QuadraticGame(-np.eye(2), [1003, 1000], actions=nl.Box(0), shared=nl.SharedLimits([[1, -1]], 1))
+    assert nl.learn(game, nl.SGD(1e-12), x0=[1002.5, 1001], rounds=10).outcome == "not converging"

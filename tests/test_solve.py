@@ -361,3 +361,32 @@ def test_sets_of_ones_own():
     assert nl.learn(pushed, nl.SGD(0.1)).outcome == "converged"
     ordered = nl.QuadraticGame(-np.diag([1.0, 3]), [4, 0], [2], actions=CappedBox(0, 5))
     assert nl.solve(ordered).actions == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize(("actions", "limit"), [(nl.Box(0), 9.9), (nl.Box(0.1, 10), 9.5)])
+def test_a_pole_beyond_a_shared_limit_is_out_of_reach(actions, limit):
+    queue = nl.Game.from_utilities(
+        lambda x: jnp.log(x) - 1 / (10 - x.sum()), 3, actions=actions, shared=nl.SharedLimits([[1, 1, 1]], limit)
+    )
+    solution = nl.solve(queue)
+    assert solution.converged and solution.actions == pytest.approx(25 / 9)
+
+
+@pytest.mark.parametrize("peak", [3.3, 47.3, 1000.1])
+def test_rounding_inside_a_utility_is_no_gain(peak):
+    expanded = nl.solve(nl.Game.from_utilities(lambda x: -(x**2 - 2 * peak * x + peak**2), 2))
+    assert expanded.converged and expanded.actions == pytest.approx(peak)
+
+
+def test_float32_is_solved_to_its_own_tolerance():
+    def profits(q):
+        q = q.astype("float32")
+        return q * (20.1 - q.sum() - np.float32([1, 2, 3]))
+
+    with pytest.warns(nl.PrecisionWarning):
+        game = nl.Game.from_utilities(profits, 3, actions=nl.Box(0, 20))
+    assert nl.solve(game, tolerance=1e-6).converged
+
+
+def test_a_utility_that_has_run_out_of_digits_has_no_kink():
+    assert not nl.solve(nl.Game.from_utilities(lambda x: 1 - jnp.exp(-x), 1, actions=nl.Box(0))).converged

@@ -71,7 +71,7 @@ def solve_on_kinks(newton: Newton, stalled: Reading) -> Reading | None:
     A grid keeps every digit, but smooths only a kink that stays where it is when the others move.
     """
     game = newton.geometry.game.original
-    if game.dimension**2 * effort(game) > AFFORDABLE:
+    if game.sampled or game.dimension**2 * effort(game) > AFFORDABLE:
         return None
     found = _sharpened(newton, stalled, on_grid=True)
     if found is None and has_payoffs(game.mean or game):

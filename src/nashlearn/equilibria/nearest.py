@@ -113,7 +113,7 @@ class Nearest:
     def _sampling_error(self) -> Floats:
         """A long run sees more samples than stand in for the mean, so those are corrected by a larger sample."""
         game, x = self.search.game, self.first.actions
-        corrected = _Tilted(game, np.asarray(_resampled(game, x)) - game.gradient(x))
+        corrected = _Tilted(game, sampling_tilt(game, x))
         better = EquilibriumSearch(corrected, TOLERANCE).stationary_near(x)
         return np.zeros_like(x) if better is None else better - x
 
@@ -127,7 +127,7 @@ def nearest_equilibria(game: Game, ends: Floats, start: Floats) -> Nearest | Uns
         require_derivatives(game)
         search = EquilibriumSearch(game, TOLERANCE, WORK / 4)
         solution = solved_from(game, start)
-        if not solution.converged:
+        if not solution.converged and not game.sampled:
             solution = as_solution(game, search.run(ends[0]), TOLERANCE)
     except InputError:
         return Unsolved("The game has no derivatives to solve it with.")
@@ -136,6 +136,11 @@ def nearest_equilibria(game: Game, ends: Floats, start: Floats) -> Nearest | Uns
     if solution.found.hopeless:
         return Unsolved(str(solution.reason), hopeless=True)
     return Unsolved("No equilibrium was found.")
+
+
+def sampling_tilt(game: Game, x: Floats) -> Floats:
+    """What a far larger sample adds to the gradient of a random game that has no mean."""
+    return np.asarray(_resampled(game, x)) - game.gradient(x)
 
 
 class _Tilted(Game):
@@ -155,6 +160,5 @@ class _Tilted(Game):
 def _resampled(game: Game, x: Array) -> Array:
     keys = jax.random.split(jax.random.key(2, impl="threefry2x32"), (MEAN_SAMPLES, RESAMPLED))
     draw = jax.vmap(game.draw_field, in_axes=(None, 0))
-    return jax.lax.scan(lambda total, some: (total + draw(x, some).mean(axis=0), None), jnp.zeros_like(x), keys)[
-        0
-    ] / len(keys)
+    total, _ = jax.lax.scan(lambda total, some: (total + draw(x, some).mean(axis=0), None), jnp.zeros_like(x), keys)
+    return total / len(keys)

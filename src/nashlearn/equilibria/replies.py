@@ -128,8 +128,8 @@ class ReplySearch:
         sure = best.gains > FLUKE * stakes
         if sure.all() or self.large:
             return sure | self.large
-        shares = np.linspace(0, 1, FLUKE_TRIALS)[:, None]
-        gains = gains_of(x + np.vstack([0.05 * shares, 1 - 1e-3 * shares]) * (best.actions - x))
+        shares = np.linspace(0, 0.2, FLUKE_TRIALS)[:, None]
+        gains = gains_of(x + np.vstack([shares, 1 - shares]) * (best.actions - x))
         return sure | (np.fmin.reduce(gains[FLUKE_TRIALS:]) > np.fmax.reduce(gains[:FLUKE_TRIALS]))
 
     def directions(self, sizes: Floats, leads: list[Floats], seed: int = 0) -> Floats:

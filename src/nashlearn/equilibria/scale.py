@@ -15,6 +15,7 @@ ZERO = 1e-7  # of the scale that the game gives a coordinate: an action below th
 SMALL_ACTION = 0.1  # of that scale: a smaller action is a near cancellation, and is not judged by its own size
 WIDE = 5  # a bound or a start that is this many times farther than the origin says nothing about the action's size
 STRAYED = 0.9  # a player whose way is below this share of its largest error has been farther than it began
+FAINT = 0.1  # of its noise: a smaller gradient takes hundreds of rounds to tell from zero
 DIGITS = 1e-10  # of the action: the least scale that floating point can resolve to 1%
 
 
@@ -59,7 +60,7 @@ class Travel:
     """What a run shows of the players' scales."""
 
     path: Floats  # actions along the run, the first being its start
-    began_in_noise: Callable[[], bool]  # whether the gradients at the start were within their noise
+    first_signal: Callable[[], float]  # the largest of the players' gradients at the start, each over its noise
     resolution: Callable[[], Floats]  # a move of each coordinate that its feedback shows clearly
 
 
@@ -79,8 +80,8 @@ def own_scale(geometry: Geometry, targets: Floats, travel: Travel, response: Res
     bounded = np.isfinite(geometry.reference_bound)
     signed = (geometry.lower < 0) & (geometry.upper > 0)
 
-    # A run that goes on from an equilibrium has no way to measure by: chance alone takes every player farther.
-    if not bounded.all() and (way < STRAYED * farthest).all() and travel.began_in_noise():
+    sizes = np.where(~bounded & (way < FAINT * farthest), 0.0, sizes)  # a way that is lost in the straying is none
+    if not bounded.all() and _began_at_equilibrium(geometry, travel, way, farthest):
         sizes = np.where(bounded, sizes, np.maximum(sizes, magnitude))
 
     given = np.zeros_like(sizes)
@@ -107,8 +108,19 @@ def own_scale(geometry: Geometry, targets: Floats, travel: Travel, response: Res
     return np.where(scale > 0, scale, 1.0)  # it never left its equilibrium, so any scale will do
 
 
+def _began_at_equilibrium(geometry: Geometry, travel: Travel, way: Floats, farthest: Floats) -> bool:
+    """Whether the run goes on from an equilibrium as far as its noise can tell, and so has no way to measure by.
+
+    A player who is stuck never moves, and one who comes from afar is never farther than it began.
+    """
+    if (way < STRAYED * farthest).all():
+        return travel.first_signal() <= 1
+    moved = _pooled(geometry, np.ptp(travel.path, axis=0))
+    return bool((moved >= way / 2).all()) and travel.first_signal() <= FAINT
+
+
 def _given_by_game(geometry: Geometry, targets: Floats, sizes: Floats, way: Floats, response: Response) -> Floats:
-    """How far the others' sizes would move each coordinate; or, on a bound, its own gradient, but not beyond its way."""
+    """How far the others' sizes would move each coordinate; or, on a bound, its gradient, up to its way."""
     on_bound = ((targets == geometry.lower) | (targets == geometry.upper)) & ~geometry.is_coupled
     pressed = np.where(on_bound, np.minimum(response.pressure, way), 0.0)
     given = np.maximum(response.induced(sizes[0]), pressed)

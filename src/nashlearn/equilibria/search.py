@@ -194,7 +194,8 @@ class EquilibriumSearch:
         tilt = self._tilt(reading, errors) + ROUNDING * (abs(v) + abs(charges))
 
         def excuse(moves: Floats) -> Floats:
-            return off + by_player(abs(moves) * (tilt + ROUNDING * slopes * abs(moves)))
+            explained = off + by_player(abs(moves) * (tilt + ROUNDING * slopes * abs(moves)))
+            return np.where(self.replies.largest(abs(moves) / scale) <= MARGIN * self.tolerance, np.inf, explained)
 
         leads = [v * scale**2, self._most_convex(reading, scale)]
         replies = self.replies.best(x, scale, leads, charges, excuse, allowed=self._keeps_limits(x))

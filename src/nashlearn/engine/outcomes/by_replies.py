@@ -11,11 +11,13 @@ from nashlearn.engine.outcomes.evidence import Evidence
 from nashlearn.engine.outcomes.standing import STAKE_RADIUS, Standing, over_replicas, percent, shares
 from nashlearn.engine.outcomes.verdict import ARRIVED, LARGE_LOSS, NEGLIGIBLE_SAVING
 from nashlearn.equilibria import rough
+from nashlearn.equilibria.nearest import sampling_tilt
 from nashlearn.equilibria.replies import Replies
 from nashlearn.equilibria.scale import own_scale
 
 REPLY_MARGIN = 2  # an equilibrium is commonly this many times farther than a best reply
 CLIMBS = 4
+MOST_RESAMPLED = 100  # coordinates
 MOST_EXTRAPOLATED = 32  # coordinates of a black box, up to which it is asked how best replies answer each other
 FEWEST_REPEATS, MOST_REPEATS = 32, 1000  # of each probe of a rough black box
 PLAYS_PER_REPEAT = 10  # for each coordinate, so that judging takes fewer calls than the run did
@@ -64,6 +66,8 @@ class ByBestReplies(Standing):
     def _by_search(self, iterate: Floats) -> _Finding:
         x = iterate[: self.game.dimension]
         charges = self.evidence.charges(iterate)
+        if self.game.sampled and len(x) <= MOST_RESAMPLED:
+            charges = charges - sampling_tilt(self.game, x)
         replies = self.replies(x, charges, [], CLIMBS)
         scale = self._scale(replies.actions)
         # A player who is indifferent here has a stake all the same: the one that it has when the others move.
@@ -96,7 +100,7 @@ class ByBestReplies(Standing):
         return self.evidence.prices(self.evidence.ends[0])
 
     def history(self) -> tuple[Integers, Floats]:
-        if self.search.large and not self.game.black_box:
+        if (self.search.large or self.game.sampled) and not self.game.black_box:  # a search at each would take long
             rounds, trail = self.thinned_trail(1)
             return rounds, self.evidence.residuals(trail)
         if not self.rough:

@@ -19,6 +19,7 @@ from nashlearn.learners.learner import Learner, Turn
 NOISE_SAMPLES = 32
 WORTH_COMPILING = 2000  # gradients, beyond which one loop for all is quicker than a call for each
 EXPLAINED_BY_NOISE = 10  # standard deviations of the noise, within which a growing gradient is no sign of failure
+CLEAR_SIGNAL = 3  # standard deviations of the noise
 LEAST_GROWTH = 1.001
 NO_MOVE = 1e-9  # of an action: a smaller move is no move
 
@@ -81,19 +82,22 @@ class Evidence:
     def travel(self, slopes: Floats | None = None) -> Travel:
         """`slopes` are those of each coordinate's gradient, where they are known."""
         path = self.path.reshape(-1, self.game.dimension)
-        return Travel(path, self._began_in_noise, functools.partial(self.resolution, slopes))
+        return Travel(path, self._first_signal, functools.partial(self.resolution, slopes))
 
-    def _began_in_noise(self) -> bool:
-        if not self.random or self.feedback.kind != "gradient":
-            return self.random
-        return bool((self.residuals(self.trail[0, :1]) <= self.lengths(self.noise(self.trail[0, 0]))).all())
+    def _first_signal(self) -> float:
+        if not self.random:
+            return np.inf
+        if self.feedback.kind != "gradient":  # no gradient is seen
+            return 1.0
+        residuals = self.residuals(self.trail[0, 0])
+        return float(np.where(residuals > 0, residuals / self.lengths(self.noise(self.trail[0, 0])), 0.0).max())
 
     def resolution(self, slopes: Floats | None = None) -> Floats:
         """A move that the feedback shows clearly: that of a probe, or one whose gradient far outgrows the noise."""
         if self.feedback.kind == "gradient":
             if slopes is None:
                 return np.zeros(self.game.dimension)
-            return np.where(slopes > 0, EXPLAINED_BY_NOISE * self.noise(self.ends[0]) / slopes, 0.0)
+            return np.where(slopes > 0, CLEAR_SIGNAL * self.noise(self.ends[0]) / slopes, 0.0)
         space, start = self.played.space, jax.numpy.asarray(self.trail[0, 0])
         rates = jax.tree.map(lambda rate: rate[0], self.learner.schedule(np.arange(1)))
         turn = Turn(jax.numpy.asarray(0), rates, space, jax.numpy.ones(self.learner.draws(space)))

@@ -13,7 +13,7 @@ OUTLIER = 5  # one replica that is this many times too far off spoils a run, how
 STAKE_RADIUS = 0.5  # of a player's scale
 SEARCHED_NUMBERS = 4000  # coordinates, over all replicas whose best replies are sought
 MOST_SEARCHED = 8
-MOST_SEARCHED_IN_BLACK_BOX = 3
+MOST_SEARCHED_IF_COSTLY = 3
 SEARCHED_LANDMARKS = 13
 
 
@@ -29,7 +29,8 @@ class Standing:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self.game = evidence.game
-        most = MOST_SEARCHED_IN_BLACK_BOX if self.game.black_box else MOST_SEARCHED
+        self.costly = self.game.black_box or self.game.sampled
+        most = MOST_SEARCHED_IF_COSTLY if self.costly else MOST_SEARCHED
         self.searched = int(np.clip(SEARCHED_NUMBERS // self.game.dimension, 1, most))
 
     def history(self) -> tuple[Integers, Floats]:
@@ -47,7 +48,7 @@ class Standing:
 
     @functools.cached_property
     def search(self) -> ReplySearch:
-        return ReplySearch(self.evidence.geometry, brief=self.game.black_box)
+        return ReplySearch(self.evidence.geometry, brief=self.costly)
 
     def replies(self, x: Floats, charges: Floats, leads: list[Floats], climbs: int) -> Replies:
         if not self.game.black_box and not self.search.scalar:
