@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from nashlearn.core.callbacks import CALLBACKS
 from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
@@ -32,7 +33,6 @@ from nashlearn.games.scales import start_gradient
 from nashlearn.learners.learner import Learner
 
 MAX_ROUNDS = 10**15
-CALLBACKS = {"pure_callback", "io_callback"}
 
 
 class Interrupted(KeyboardInterrupt):

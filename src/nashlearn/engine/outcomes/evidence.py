@@ -102,7 +102,8 @@ class Evidence:
         rates = jax.tree.map(lambda rate: rate[0], self.learner.schedule(np.arange(1)))
         turn = Turn(jax.numpy.asarray(0), rates, space, jax.numpy.ones(self.learner.draws(space)))
         probe = self.learner.ask(self.learner.init(start, space), turn) - start
-        return abs(np.asarray(probe, float))[: self.game.dimension]
+        moves: Floats = np.abs(np.asarray(probe))
+        return moves[: self.game.dimension]
 
     @functools.cached_property
     def early_residuals(self) -> Floats:
