@@ -111,8 +111,32 @@ def test_a_chosen_learner_plays_live_and_is_saved(tmp_path):
             players[0].save(tmp_path / "player.nc")
             players[0] = nl.Player.load(tmp_path / "player.nc")
     np.testing.assert_allclose(np.concatenate([player.iterate for player in players]), result.path[0, 1], 1e-9)
-    with pytest.raises(nl.InputError, match="index="):
-        nl.Player(result.learner, x[0])
+
+
+@pytest.mark.parametrize(("utility", "sigma"), [([1, 1, 20], 0.1), ([1, 1, 150], 0.0)])
+def test_live_players_need_not_know_their_place(utility, sigma):
+    game = market(np.ones(3), np.array(utility))
+    learner = prepare(game, None, nl.AbsoluteNoise(sigma), 1.0, 3000).setup.learner
+    players = [nl.Player(learner, 1.0, nl.Box(0, 20)) for _ in range(3)]
+    for noise in np.random.default_rng(0).normal(0, sigma / 3**0.5, (3000, 3)):
+        v = np.array(utility) * ([16, 15, 13] - (1 + np.eye(3)) @ np.concatenate([each.ask() for each in players]))
+        for player, own in zip(players, v + noise, strict=True):
+            player.tell(own)
+    np.testing.assert_allclose(np.concatenate([player.iterate for player in players]), MARKET, 0.01)
+
+
+def test_payoffs_lead_to_a_vertex():
+    """Projection leaves the second player 1e-16 from its bounds, which says nothing of its size."""
+    wish = np.array([0.2, 0.3, 0.5, 2, 0, 0])
+    game = nl.Game.from_utilities(lambda x: -((x - wish) ** 2).reshape(2, 3).sum(1), [3, 3], actions=nl.Simplex())
+    ends = last_actions(game, noise=nl.PayoffNoise(0), rounds=3000, replicas=1)
+    np.testing.assert_allclose(ends[0], [0.2, 0.3, 0.5, 1, 0, 0], atol=1e-3)
+
+
+def test_noisy_payoffs_leave_a_start_that_is_nearly_zero():
+    game = nl.QuadraticGame([[-2, 1], [0, -2]], [0, 4], actions=nl.Box(0, 10))
+    ends = last_actions(game, noise=nl.PayoffNoise(0.02), x0=1e-12, rounds=3000)
+    np.testing.assert_allclose(ends, [[1, 2]] * 4, 0.03)
 
 
 def test_a_chosen_learner_is_predicted():

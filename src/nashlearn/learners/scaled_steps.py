@@ -11,26 +11,33 @@ from nashlearn.games.seat import Seat
 from nashlearn.learners.steps import Steps, one_schedule
 
 SHOWN = 6
-INTERCHANGEABLE = 100.0  # factors within this ratio let a live player that does not know its place take the least
 
 
 class ScaledSteps(Steps):
-    """`steps` times a factor for each coordinate of the joint action, and then for the price of each shared limit."""
+    """`steps` times a factor for each coordinate of the joint action, and then for the price of each shared limit.
+
+    A live player that does not know its place takes `common`, which suits all players, or else the least factor.
+    """
 
     steps: Any
     factors: Any
+    common: Any = None
 
     def __post_init__(self) -> None:
         self.assign(
             steps=one_schedule(self.steps, "ScaledSteps steps"),
             factors=positive_factors(self.factors, "ScaledSteps factors"),
         )
+        if self.common is not None:
+            self.assign(common=one_schedule(self.common, "ScaledSteps common"))
 
     @property
     def by_player(self) -> bool:
         return True
 
     def placed(self, game: Game) -> Steps:
+        if self.common is not None and isinstance(game, Seat) and game.index is None:
+            return self.common.placed(game)
         return self.replace(factors=own_part(self.factors, game))
 
     def __call__(self, k: Any) -> Any:
@@ -60,11 +67,6 @@ def own_part(values: Floats, game: Game) -> Floats:
             )
         return values
     if game.index is None:
-        if values.max() > INTERCHANGEABLE * values.min():
-            raise InputError(
-                "The players' units differ, so this learner has a step for each coordinate. Give index=, the place of "
-                "this player's first coordinate in the joint action, counted from 0."
-            )
         return np.full(game.dimension, values.min())
     if game.index + game.dimension > len(values):
         raise InputError(f"{game.dimension} coordinates from index {game.index} do not fit in {len(values)} steps.")

@@ -5,7 +5,7 @@ import numpy as np
 from nashlearn.core.checks import Floats
 from nashlearn.engine.defaults.payoff import choose_payoff
 from nashlearn.engine.defaults.survey import Survey, survey
-from nashlearn.engine.defaults.tuning import best_of, families, fastest_constant
+from nashlearn.engine.defaults.tuning import Family, best_in_common, best_of, families, fastest_constant
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.adaptive import Adaptive
@@ -13,6 +13,7 @@ from nashlearn.learners.cubic_decay import CubicDecay
 from nashlearn.learners.homing import Homing
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.optimistic import Optimistic
+from nashlearn.learners.scaled_steps import ScaledSteps
 from nashlearn.learners.sgd import SGD
 from nashlearn.learners.steps import LinearDecay, eased
 
@@ -29,33 +30,46 @@ def choose(
     with np.errstate(all="ignore"):  # trials that overflow are passed over
         found = survey(game, noise, x0, rounds, may_home=learner is None)
         if learner is None:
-            chosen, reason = _best(found, priced=game.original is not game)
+            chosen, reason, family = _best(found, priced=game.original is not game)
         else:
             chosen = learner.complete(found.scales)
             reason = "its usual rule, applied to the estimates"
-    if not (found.units.common or isinstance(chosen, Adaptive)):
-        chosen = chosen.scaled(found.units.factors, learner)
+            family = None
+        if not (found.units.common or isinstance(chosen, Adaptive)):
+            common = best_in_common(family, found) if family else chosen
+            chosen = _with_common(chosen.scaled(found.units.factors, learner), common)
     if found.homing:
         chosen = Homing(chosen, found.homing)
         reason = f"the start is on another scale than the equilibrium, so signs lead there first; then {reason}"
     return chosen, [f"Chose {chosen}: {reason}.", _basis(found, rounds)]
 
 
-def _best(found: Survey, *, priced: bool) -> tuple[Learner, str]:
+def _best(found: Survey, *, priced: bool) -> tuple[Learner, str, Family | None]:
+    """The learner, the reason, and its family if a search found it."""
     scales = found.scales
     if found.stranded and not found.variance:
         reason = "the way is far flatter than its end, so each player's step has to follow its gradient"
-        return Adaptive(LinearDecay(1.0, scales.rounds)), reason
+        return Adaptive(LinearDecay(1.0, scales.rounds)), reason, None
     rotates = priced or (found.rotates and not found.exact)
     if found.kinked and not found.variance:
         first = 0.4 * scales.brisk if rotates else scales.stable
         steps = eased(CubicDecay(first, scales.rounds), first, scales)
-        return (Optimistic if rotates else SGD)(steps), "the gradient jumps, so only steps that shrink come to rest"
+        reason = "the gradient jumps, so only steps that shrink come to rest"
+        return (Optimistic if rotates else SGD)(steps), reason, None
     if found.variance or (scales.growth and not found.exact):
         ranked = [(family, *best_of(family, found)) for family in families(found)]
         family, learner, _ = min(ranked, key=lambda entry: entry[0].handicap * entry[2])
-        return learner, f"of {len(ranked)} kinds of learner, {family.name} suits the game's linearisation best"
-    return fastest_constant(found, rotates=rotates)
+        return learner, f"of {len(ranked)} kinds of learner, {family.name} suits the game's linearisation best", family
+    return *fastest_constant(found, rotates=rotates), None
+
+
+def _with_common(learner: Learner, common: Learner) -> Learner:
+    """With the schedules of `common` for live players that do not know their place."""
+    for name in learner.host:
+        steps = getattr(learner, name)
+        if isinstance(steps, ScaledSteps) and steps is not getattr(common, name):
+            learner = learner.replace(**{name: steps.replace(common=getattr(common, name))})
+    return learner
 
 
 def _basis(found: Survey, rounds: int) -> str:

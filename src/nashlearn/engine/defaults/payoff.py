@@ -68,16 +68,17 @@ def choose_payoff(
     if not learner.missing:
         return learner, notes
 
+    homing = cycle * min(HOMING_ROUNDS, rounds // (HOMING_SHARE * cycle))
+    may_home = may_home and learner.probes == "orthogonal" and game.space.is_box and homing > 0
     plays = Plays(game, noise, rounds // PILOT_SHARE, seed)
     with np.errstate(all="ignore"):
-        found = explore(plays, x0)
+        found = explore(plays, x0, may_home=may_home)
     if found is None:
         blocks = Blocks(game.space, split=False)
         learner = _blind(learner, geometric_mean(apparent_sizes(blocks, x0)), rounds)
         cause = "found no change in the payoffs" if plays.spent else "would be too short"
         return learner, [*notes, f"A pilot {cause} ({plays.spent:,} plays), so {learner} is only a guess."]
-    homing = cycle * min(HOMING_ROUNDS, rounds // (HOMING_SHARE * cycle))
-    if may_home and found.uneven and learner.probes == "orthogonal" and game.space.is_box and homing:
+    if may_home and found.uneven:
         learner = Homing(_tuned(learner, game, found, rounds - homing), homing)
     else:
         learner = _tuned(learner, game, found, rounds)

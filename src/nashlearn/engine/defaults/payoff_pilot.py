@@ -64,7 +64,7 @@ class UnitFreePlays:
         return Estimate(found.centre / lengths, gradient, found.change * self.per_payoff, found.level * self.per_payoff)
 
 
-def explore(plays: Plays, x0: Floats) -> Findings | None:
+def explore(plays: Plays, x0: Floats, *, may_home: bool) -> Findings | None:
     """Approach an equilibrium, measuring the units on the way. None if the budget is too small, or nothing responds."""
     if plays.left < FEWEST_ESTIMATES * plays.batch:
         return None
@@ -74,7 +74,7 @@ def explore(plays: Plays, x0: Floats) -> Findings | None:
     error = np.hypot(noise, roughness)
     batch = plays.batch if noise.any() else plays.least
     directions = min(len(x0), DIRECTIONS, max(1, (plays.left // batch - 2) // 6))
-    ruler = PayoffRuler(plays, error)
+    ruler = PayoffRuler(plays, error, local=may_home)
     reserve = (2 * directions + 3) * batch + ruler.cost
 
     x = x0

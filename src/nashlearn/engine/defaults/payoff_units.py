@@ -9,7 +9,7 @@ from nashlearn.core.checks import Floats
 from nashlearn.engine.defaults.blocks import Blocks, first_known, geometric_mean
 from nashlearn.engine.defaults.oracle import Units
 from nashlearn.engine.defaults.plays import Plays
-from nashlearn.engine.defaults.scout import room_at
+from nashlearn.engine.defaults.scout import PINNED, room_at
 from nashlearn.engine.defaults.slopes import classed, evened
 
 LINES_SHARE = 60  # players are tried one by one if the budget has this many plays for each
@@ -17,6 +17,8 @@ MOST_LINES = 64
 TRIALS = 12  # of one player's radius
 WIDENING = 30.0
 CLEAR = 8.0  # a second difference this many times the noise is believed
+SLOPED = 3.0  # and so is a first difference this many times the noise
+PATIENCE = 3  # trials that show nothing but noise, after which the radius grows faster
 ROUNDING = 1e-13  # of a payoff
 NOISY_SIZE = 8.0  # a player's size is at least this many times the move at which curvature costs as much as noise
 LOCAL = 3.0  # however far a player has come, its size is at most this many times its distance from a bound
@@ -27,20 +29,25 @@ class Line(NamedTuple):
     """A player's payoff along a line through its own action."""
 
     curvature: float  # 0 if none was seen
-    slope: float
-    radius: float
+    slope: float  # likewise
+    felt: float  # the least move at which one of them stands out from noise and rounding; 0 if unknown
 
 
 class PayoffRuler:
-    """Measures units wherever it is asked to. `noise` is each player's error in one payoff."""
+    """Measures units wherever it is asked to. `noise` is each player's error in one payoff.
 
-    def __init__(self, plays: Plays, noise: Floats) -> None:
+    With `local`, a size need only suit the end of the way, because `Homing` can lead there.
+    """
+
+    def __init__(self, plays: Plays, noise: Floats, *, local: bool) -> None:
         self.plays = plays
         self.noise = noise
+        self.local = local
         self.space = plays.game.space
         self.blocks = Blocks(self.space, split=False)
         self.one_by_one = plays.orthogonal and self.blocks.count <= min(plays.budget // LINES_SHARE, MOST_LINES)
         self._sizes = np.zeros(self.blocks.count)  # as last measured
+        self._lines = [Line(0.0, 0.0, 0.0)] * self.blocks.count  # likewise
         self.cost = 2 * plays.least + 8 * self.blocks.count * self.one_by_one
 
     def units(self, x: Floats, travel: Floats) -> Units:
@@ -55,16 +62,15 @@ class PayoffRuler:
     def _from_lines(self, x: Floats, travelled: Floats) -> tuple[Floats, Floats]:
         blocks = self.blocks
         room = blocks.rms(room_at(x, self.space.bounds()))
-        nearby = np.minimum(travelled, LOCAL * room)
+        room *= room > PINNED * travelled  # less is rounding
+        nearby = np.minimum(travelled, LOCAL * room) if self.local else travelled
         guess = first_known(nearby, np.minimum(self._sizes, travelled), apparent_sizes(blocks, x))
-        lines = [self._line(x, player, guess[player], nearby[player]) for player in range(blocks.count)]
-        own, slopes, _ = np.transpose(lines)
+        self._lines = [self._line(x, player, guess[player], nearby[player]) for player in range(blocks.count)]
+        own, slopes, felt = np.transpose(self._lines)
         to_go = np.minimum(first_known(slopes / own, 0.0), first_known(LOCAL * room, guess, 0.0))
         to_go = np.where(np.isfinite(room), to_go, first_known(slopes / own, 0.0))
         sizes = first_known(np.maximum(nearby, to_go), guess)
-        # Under noise, a small action must still be probed widely enough to feel its slope or its curvature.
-        felt = np.minimum(np.sqrt(self.noise / own), self.noise / (PROBE_SHARE * slopes))
-        sizes = np.maximum(sizes, NOISY_SIZE * first_known(felt, 0.0))
+        sizes = np.maximum(sizes, NOISY_SIZE * felt)  # a small action must still be probed widely enough
         sizes = first_known(np.minimum(sizes, blocks.widths), 1.0)
 
         # A player that by chance starts near its equilibrium is as large as the others' moves can push it.
@@ -81,11 +87,12 @@ class PayoffRuler:
         """Widen or narrow three plays until they show curvature, on the scale of the way that the player has to go."""
         own = self.blocks.of == player
         signs = self.plays.generator.choice([-1.0, 1.0], len(x)) * self.plays.generator.uniform(0.5, 1.5, len(x))
-        radius = (
-            PROBE_SHARE * size / (1 if travelled else WIDENING)
-        )  # a size that is only apparent may be far too large
-        line = Line(0.0, 0.0, 0.0)
-        for _ in range(TRIALS):
+        radius = PROBE_SHARE * size
+        if not travelled:  # a size that is only apparent may be far too large
+            radius /= WIDENING
+        radius = max(radius, self._lines[player].felt)
+        line = None
+        for trial in range(TRIALS):
             ahead, behind = (self.space.nearest(x + way * radius * signs * own) for way in (1, -1))
             middle = (ahead + behind) / 2
             move = (ahead - behind) * own * (0.5 - 1e-9)  # rounding must not cross a bound
@@ -95,24 +102,30 @@ class PayoffRuler:
             ends = self.plays.pair(middle, move)
             bend = 2 * abs(ends.level - self.plays.pair(middle, 0 * x).level)[player]
             if not np.isfinite(bend):
-                if line.radius:
+                if line:
                     break
                 radius /= WIDENING
                 continue
             error = self.noise[player] + ROUNDING * (abs(ends.level[player]) + ends.change[player])
-            slope = ends.change[player] / moved * (ends.change[player] > error)
-            line = Line(bend / moved**2 * (bend > CLEAR * error), slope, radius)
+            slope = ends.change[player] / moved * (ends.change[player] > SLOPED * error)
+            curvature = bend / moved**2 * (bend > CLEAR * error)
+            felt = np.minimum(np.sqrt(error / curvature), error / (PROBE_SHARE * slope))
+            hidden = self.noise[player] > 0 and np.isfinite(self.blocks.widths[player])  # if neither shows
+            line = Line(curvature, slope, float(first_known(felt, moved * hidden / NOISY_SIZE)))
             if not line.curvature:
                 if radius >= self.blocks.widths[player]:
                     break
-                radius *= WIDENING if self.noise[player] == 0 else 4 if bend > 2 * error else 8
+                if not self.noise[player] or (trial >= PATIENCE and not slope and bend < 2 * error):
+                    radius *= WIDENING
+                else:
+                    radius *= 4 if bend > 2 * error else 8
                 continue
             way = max(travelled, slope / line.curvature)
             wanted = max(PROBE_SHARE * way, math.sqrt(2 * CLEAR * error / line.curvature))
             if not 0 < wanted < radius / 5:
                 break
             radius = wanted
-        return line
+        return line or self._lines[player]  # the plays may have run out
 
     def _pushed(self, x: Floats, sizes: Floats) -> Floats:
         """How much each player's gradient changes, beyond its noise, when all move by their sizes."""

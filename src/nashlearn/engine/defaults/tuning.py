@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nashlearn.core.checks import Floats, Integers
+from nashlearn.engine.defaults.modes import Modes
 from nashlearn.engine.defaults.survey import Survey
 from nashlearn.learners.extragradient import Extragradient
 from nashlearn.learners.learner import Learner
@@ -19,6 +20,7 @@ from nashlearn.learners.sgd import SGD, plain_steps
 from nashlearn.learners.steps import ConstantSteps, LinearDecay, PowerSteps, WarmUp, eased
 
 ZOOMS = 2
+FEWEST_STEPS = 3  # a player whose run amounts to fewer of its own steps cannot be helped by a common one
 
 
 class Family(NamedTuple):
@@ -113,6 +115,17 @@ def best_of(family: Family, survey: Survey) -> tuple[Learner, float]:
         best, spacing = int(np.argmin(scores)), spacing / 2
         axes = list(map(np.unique, np.clip(points[best] + np.outer([-1, 0, 1], spacing), least, greatest).T))
     return learners[best], float(scores[best])
+
+
+def best_in_common(family: Family, survey: Survey) -> Learner:
+    """The family's best learner if all must take one step. A player's modes are then slower by its factor."""
+    factors = survey.units.factors
+    within_reach = factors[factors <= max(1.0, survey.scales.rounds / FEWEST_STEPS)]
+    slower = np.geomspace(1, within_reach.max(), 3)[:, None]
+    rates, residuals, shares = survey.modes.merged()
+    copies = np.ones_like(slower) / len(slower)
+    modes = Modes((rates / slower).ravel(), (residuals * copies).ravel(), (shares * copies).ravel())
+    return best_of(family, replace(survey, modes=modes))[0]
 
 
 def forecast(learners: Sequence[Learner], survey: Survey) -> Floats:
