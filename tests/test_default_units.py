@@ -80,6 +80,16 @@ def test_a_default_start_on_another_scale(unit, noise):
     np.testing.assert_allclose(last_actions(game, noise=noise, replicas=1)[0] / action, [20 / 9, 10 / 9], 0.01)
 
 
+@pytest.mark.parametrize("noise", [None, nl.PayoffNoise(0.0)])
+def test_an_equilibrium_a_millionth_of_the_way_inside_a_bound(noise):
+    """The pilot overshoots to the bound, and `Homing` is taken to end where the first firm is at its best reply."""
+    action = np.array([1e-6, 1, 1])
+    game = nl.Game.from_utilities(
+        lambda x: x / action * (jnp.maximum(20 - (x / action).sum(), 0) - 4), 3, actions=nl.Box(0)
+    )
+    np.testing.assert_allclose(last_actions(game, noise=noise, replicas=1)[0] / action, 4, 0.01)
+
+
 def test_one_odd_player_among_thousands():
     count = 2000
     action = np.where(np.arange(count) == 7, 1e6, 1.0)

@@ -16,6 +16,7 @@ LINES_SHARE = 60  # players are tried one by one if the budget has this many pla
 MOST_LINES = 64
 TRIALS = 12  # of one player's radius
 WIDENING = 30.0
+FINEST = 1e-7  # of the way to a bound: the first radius there
 CLEAR = 8.0  # a second difference this many times the noise is believed
 SLOPED = 3.0  # and so is a first difference this many times the noise
 PATIENCE = 3  # trials that show nothing but noise, after which the radius grows faster
@@ -65,7 +66,10 @@ class PayoffRuler:
         room *= room > PINNED * travelled  # less is rounding
         nearby = np.minimum(travelled, LOCAL * room) if self.local else travelled
         guess = first_known(nearby, np.minimum(self._sizes, travelled), apparent_sizes(blocks, x))
-        self._lines = [self._line(x, player, guess[player], nearby[player]) for player in range(blocks.count)]
+        radii = PROBE_SHARE * guess / np.where(nearby > 0, 1, WIDENING)  # an apparent size may be far too large
+        overshot = self.local & (room == 0) & (travelled > 0)  # perhaps past an equilibrium just inside the bound
+        radii = np.where(overshot, np.maximum(FINEST * travelled, PINNED * blocks.rms(x)), radii)
+        self._lines = [self._line(x, player, radii[player], nearby[player]) for player in range(blocks.count)]
         own, slopes, felt = np.transpose(self._lines)
         to_go = np.minimum(first_known(slopes / own, 0.0), first_known(LOCAL * room, guess, 0.0))
         to_go = np.where(np.isfinite(room), to_go, first_known(slopes / own, 0.0))
@@ -83,13 +87,10 @@ class PayoffRuler:
         self._sizes = sizes
         return first_known(stiffness, geometric_mean(stiffness * sizes**2) / sizes**2), sizes
 
-    def _line(self, x: Floats, player: int, size: float, travelled: float) -> Line:
+    def _line(self, x: Floats, player: int, radius: float, travelled: float) -> Line:
         """Widen or narrow three plays until they show curvature, on the scale of the way that the player has to go."""
         own = self.blocks.of == player
         signs = self.plays.generator.choice([-1.0, 1.0], len(x)) * self.plays.generator.uniform(0.5, 1.5, len(x))
-        radius = PROBE_SHARE * size
-        if not travelled:  # a size that is only apparent may be far too large
-            radius /= WIDENING
         radius = max(radius, self._lines[player].felt)
         line = None
         for trial in range(TRIALS):

@@ -20,6 +20,7 @@ SUSPECT = 30.0  # a curvature this many times the last one measured is checked
 LUCKIEST = 5.0  # a set's width raises a block's size by at most this factor, as the set may be far too wide
 TIGHTER = 10.0  # limits are held to 0.1%, and actions to 1%
 QUIET = 1000.0  # noise this many times smaller than a charge keeps a limit to 0.1% as it is
+AT_REST = 1e-6  # of the terms of a gradient: a block with less is at its best reply, and shows no one how far to go
 BALANCING_PASSES = 24
 SIZE_WEIGHT = 0.01  # of a block's size in its length, against 1 for a coupling as strong as its own curvature
 
@@ -52,7 +53,8 @@ class Ruler:
         push = blocks.push(v[: self.count] + charge)
         sizes = slopes.sizes
         if self.one_by_one:
-            to_go = first_known(np.minimum(_way_to_go(slopes, blocks.push(v[: self.count])), blocks.widths), 0.0)
+            to_go = _way_to_go(slopes, blocks.push(v[: self.count]), blocks.rms(x[: self.count]))
+            to_go = first_known(np.minimum(to_go, blocks.widths), 0.0)
             sizes = first_known(np.maximum(travelled, to_go), sizes)
 
         bounded = np.isfinite(blocks.widths)  # then a short way is likely to be chance
@@ -116,10 +118,12 @@ def _against_prices(charge: Floats, curvature: Floats, noise: Floats) -> Floats:
     return np.maximum(charge, np.minimum(flatness * charge, QUIET * noise))
 
 
-def _way_to_go(slopes: Slopes, push: Floats) -> Floats:
+def _way_to_go(slopes: Slopes, push: Floats, actions: Floats) -> Floats:
     """The shortest move of each block that could cancel a gradient: its own, or another's."""
     assert slopes.cross is not None
-    return first_known(push[:, None] / (slopes.cross + np.diag(slopes.own)), np.inf).min(axis=0)
+    answers = slopes.cross + np.diag(slopes.own)
+    push = push * (push > AT_REST * (answers @ actions))
+    return first_known(push[:, None] / answers, np.inf).min(axis=0)
 
 
 def _stiffness(slopes: Slopes, sizes: Floats) -> Floats:
