@@ -11,7 +11,7 @@ import scipy.sparse
 import nashlearn as nl
 from nashlearn.engine.defaults import oracle, units
 from nashlearn.engine.defaults.survey import survey
-from nashlearn.engine.defaults.tuning import best_of, families
+from nashlearn.engine.defaults.tuning import best_of, families, forecast
 from nashlearn.engine.learn import prepare
 
 SCALES = (1e-4, 1, 1e4)
@@ -96,10 +96,11 @@ def test_forecasts_agree_with_exact_moments(monkeypatch):
     noise, x0 = nl.AbsoluteNoise(0.3), np.zeros(4)
     with jax.enable_x64(True), np.errstate(all="ignore"):
         found = survey(game, noise, x0, 5000)
-        best = [best_of(family, found) for family in families(found)]
+        learners = [best_of([family], found)[1] for family in families(found)]
+        best = [(learner, forecast([learner], found)[0]) for learner in learners]
     assert len(best) == 6
-    for learner, forecast in best:
-        assert forecast == pytest.approx(
+    for learner, expected in best:
+        assert expected == pytest.approx(
             nl.predict(game, learner, noise, x0=x0, rounds=5000).mean_squared_residual[-1], rel=0.3
         )
 

@@ -57,9 +57,13 @@ def _best(found: Survey, *, priced: bool) -> tuple[Learner, str, Family | None]:
         reason = "the gradient jumps, so only steps that shrink come to rest"
         return (Optimistic if rotates else SGD)(steps), reason, None
     if found.variance or (scales.growth and not found.exact):
-        ranked = [(family, *best_of(family, found)) for family in families(found)]
-        family, learner, _ = min(ranked, key=lambda entry: entry[0].handicap * entry[2])
-        return learner, f"of {len(ranked)} kinds of learner, {family.name} suits the game's linearisation best", family
+        candidates = families(found)
+        family, learner = best_of(candidates, found)
+        return (
+            learner,
+            f"of {len(candidates)} kinds of learner, {family.name} suits the game's linearisation best",
+            family,
+        )
     return *fastest_constant(found, rotates=rotates), None
 
 

@@ -55,7 +55,7 @@ class UnitFreePlays:
         self.per_payoff = (units.factors / units.lengths**2)[plays.game.players.starts]
 
     def nearest(self, y: Floats) -> Floats:
-        return self.plays.game.space.nearest(y * self.units.lengths) / self.units.lengths
+        return self.plays.nearest(y * self.units.lengths) / self.units.lengths
 
     def estimate(self, y: Floats, radius: float) -> Estimate:
         factors, lengths, _ = self.units
@@ -89,7 +89,7 @@ def explore(plays: Plays, x0: Floats, *, may_home: bool) -> Findings | None:
             break
         before = x
         x = _approach(free, x / units.lengths, _share(free, error), moves) * units.lengths
-        x = plays.game.space.nearest(x)
+        x = plays.nearest(x)
         travel = np.maximum(travel, abs(x - x0))
         units = ruler.units(x, travel)
         steps.append(units.factors)
@@ -98,7 +98,7 @@ def explore(plays: Plays, x0: Floats, *, may_home: bool) -> Findings | None:
             break
 
     share = _share(UnitFreePlays(plays, units, batch), error)
-    lower, upper = plays.game.space.bounds()
+    lower, upper = plays.bounds
     free = UnitFreePlays(plays, simplified(units, upper > lower), batch)
     step = float(units.factors.min(where=upper > lower, initial=units.factors.max()))
     found = _survey(free, x / free.units.lengths, share, directions, step, noise, roughness)

@@ -44,8 +44,7 @@ class PayoffRuler:
         self.plays = plays
         self.noise = noise
         self.local = local
-        self.space = plays.game.space
-        self.blocks = Blocks(self.space, split=False)
+        self.blocks = Blocks(plays.game.space, split=False)
         self.one_by_one = plays.orthogonal and self.blocks.count <= min(plays.budget // LINES_SHARE, MOST_LINES)
         self._sizes = np.zeros(self.blocks.count)  # as last measured
         self._lines = [Line(0.0, 0.0, 0.0)] * self.blocks.count  # likewise
@@ -62,14 +61,15 @@ class PayoffRuler:
 
     def _from_lines(self, x: Floats, travelled: Floats) -> tuple[Floats, Floats]:
         blocks = self.blocks
-        room = blocks.rms(room_at(x, self.space.bounds()))
+        room = blocks.rms(room_at(x, self.plays.bounds))
         room *= room > PINNED * travelled  # less is rounding
         nearby = np.minimum(travelled, LOCAL * room) if self.local else travelled
         guess = first_known(nearby, np.minimum(self._sizes, travelled), apparent_sizes(blocks, x))
         radii = PROBE_SHARE * guess / np.where(nearby > 0, 1, WIDENING)  # an apparent size may be far too large
         overshot = self.local & (room == 0) & (travelled > 0)  # perhaps past an equilibrium just inside the bound
         radii = np.where(overshot, np.maximum(FINEST * travelled, PINNED * blocks.rms(x)), radii)
-        self._lines = [self._line(x, player, radii[player], nearby[player]) for player in range(blocks.count)]
+        levels = self.plays.pair(x, 0 * x).level
+        self._lines = [self._line(x, levels, player, radii[player], nearby[player]) for player in range(blocks.count)]
         own, slopes, felt = np.transpose(self._lines)
         to_go = np.minimum(first_known(slopes / own, 0.0), first_known(LOCAL * room, guess, 0.0))
         to_go = np.where(np.isfinite(room), to_go, first_known(slopes / own, 0.0))
@@ -87,21 +87,27 @@ class PayoffRuler:
         self._sizes = sizes
         return first_known(stiffness, geometric_mean(stiffness * sizes**2) / sizes**2), sizes
 
-    def _line(self, x: Floats, player: int, radius: float, travelled: float) -> Line:
-        """Widen or narrow three plays until they show curvature, on the scale of the way that the player has to go."""
+    def _line(self, x: Floats, levels: Floats, player: int, radius: float, travelled: float) -> Line:
+        """Widen or narrow three plays until they show curvature, on the scale of the way that the player has to go.
+
+        `levels` are the payoffs at x, which is the middle play unless a bound is near.
+        """
         own = self.blocks.of == player
         signs = self.plays.generator.choice([-1.0, 1.0], len(x)) * self.plays.generator.uniform(0.5, 1.5, len(x))
         radius = max(radius, self._lines[player].felt)
         line = None
         for trial in range(TRIALS):
-            ahead, behind = (self.space.nearest(x + way * radius * signs * own) for way in (1, -1))
-            middle = (ahead + behind) / 2
+            free = [x + way * radius * signs * own for way in (1, -1)]
+            ahead, behind = map(self.plays.nearest, free)
+            centred = np.array_equal([ahead, behind], free)
+            middle = x if centred else (ahead + behind) / 2
             move = (ahead - behind) * own * (0.5 - 1e-9)  # rounding must not cross a bound
             moved = float(np.linalg.norm(move))
             if not moved or self.plays.left < self.cost:
                 break
             ends = self.plays.pair(middle, move)
-            bend = 2 * abs(ends.level - self.plays.pair(middle, 0 * x).level)[player]
+            between = levels if centred else self.plays.pair(middle, 0 * x).level
+            bend = 2 * abs(ends.level - between)[player]
             if not np.isfinite(bend):
                 if line:
                     break
@@ -134,7 +140,7 @@ class PayoffRuler:
         reach = PROBE_SHARE * lengths * (0.5 + self.plays.generator.normal(size=len(x)))
         radii = PROBE_SHARE * lengths
         plays = self.plays.least
-        ahead, behind = (self.plays.estimate(self.space.nearest(x + way * reach), radii, plays) for way in (1, -1))
+        ahead, behind = (self.plays.estimate(self.plays.nearest(x + way * reach), radii, plays) for way in (1, -1))
         error = 3 * self.noise / (PROBE_SHARE * sizes * math.sqrt(plays))
         return first_known(self.blocks.push(ahead.gradient - behind.gradient) - error, 0.0) / (2 * PROBE_SHARE)
 

@@ -36,6 +36,8 @@ class Pilot:
         self.x = x
         self.v = v
         self.step = FIRST_MOVE * game.size / (length(v) or 1.0)
+        self._ahead = x  # where a step of `_ahead_step` leads, since projecting can cost more than a gradient
+        self._ahead_step = 0.0
         self.times = [0.0]  # of the start and of each move's end
         self.residuals = [self._residual(1e-4 * self.step)]  # at those times
         self.moves: list[Move] = []
@@ -84,7 +86,7 @@ class Pilot:
             self._record(x, v, time, Move(0.0, 0.0))
 
     def _move(self) -> None:
-        ahead = self.game.project(self.x + self.step * self.v)
+        ahead = self._after(self.step)
         seen = self.game.gradient(ahead)
         move = ahead - self.x
         change = seen - self.v
@@ -101,11 +103,11 @@ class Pilot:
         damping = max(-float(np.einsum("i,i", change, move)), 0.0) / moved**2
         self.rotates |= damping < self.step * slope**2 / 2 and self.step * slope > BOLDEST / 2
         time = self.step * (1 - 0.85 * self.step * damping)  # looking ahead slows a damped move this much
-        self._record(after, v_after, time, Move(slope, length(change)))
         self._longest_step = max(self._longest_step, self.step)
         self._wary = max(self._wary - 1, 0)
         if not self._wary:
             self.step = min(2 * self.step, CRUISING / slope if slope else math.inf)
+        self._record(after, v_after, time, Move(slope, length(change)))
 
     def _too_steep(self, ahead: Floats, seen: Floats, slope: float) -> None:
         """Shorten the step, unless the gradient jumps. No step is short enough for that, so stride across."""
@@ -137,13 +139,20 @@ class Pilot:
     def _record(self, x: Floats, v: Floats, time: float, move: Move) -> None:
         self.x = x
         self.v = v
+        self._ahead_step = math.nan
         self.times.append(self.times[-1] + time)
         self.residuals.append(self._residual(self.step))
         self.moves.append(move)
         self.travel = np.maximum(self.travel, abs(x))
 
     def _residual(self, step: float) -> float:
-        return length(self.game.project(self.x + step * self.v) - self.x) / step
+        return length(self._after(step) - self.x) / step
+
+    def _after(self, step: float) -> Floats:
+        if step != self._ahead_step:
+            self._ahead = self.game.project(self.x + step * self.v)
+            self._ahead_step = step
+        return self._ahead
 
     def decays(self, highest: float, lowest: float) -> list[tuple[float, float]]:
         """(rate, size) of exponentials that together cover the residual's fall, from the slowest to the fastest."""

@@ -35,6 +35,8 @@ class Plays:
     def __init__(self, game: Game, feedback: Feedback, budget: int, seed: int) -> None:
         self.game = game
         self.feedback = feedback
+        self.bounds = game.space.bounds()
+        self._on_device = jax.device_put((game, feedback))
         self.generator = np.random.default_rng(seed)
         self.spent = 0
         cycle = cycle_length(game.dimension)
@@ -47,6 +49,9 @@ class Plays:
     @property
     def left(self) -> int:
         return self.budget - self.spent
+
+    def nearest(self, x: Floats) -> Floats:
+        return np.clip(x, *self.bounds) if self.game.space.is_box else self.game.space.nearest(x)
 
     def estimate(self, x: Floats, radii: Floats, plays: int) -> Estimate:
         """From opposite probes around x, with a radius for each coordinate."""
@@ -69,7 +74,7 @@ class Plays:
         for narrowing in 1, NARROWER:
             if self.left < 2 * LINE_POINTS + FEWEST_ESTIMATES * self.least:
                 break
-            ends = [self.game.space.nearest(x + way * reach / narrowing) for way in (1, -1)]
+            ends = [self.nearest(x + way * reach / narrowing) for way in (1, -1)]
             line = np.array([self.pair(point, 0 * x).level for point in np.linspace(ends[0], ends[1], LINE_POINTS)])
             # Bends fade on a shorter line. Rounding does not, or else it shows as equal payoffs.
             rounded = (np.diff(line, axis=0) == 0).any(axis=0) & (narrowing > 1)
@@ -88,7 +93,7 @@ class Plays:
     def _play(self, x: Floats, radii: Floats, offset: Floats, plays: int) -> Estimate:
         self.spent += plays
         words = np.stack([self._signs, self._words()])
-        found = _opposite_probes(self.game, self.feedback, x, radii, offset, plays // 2, self.orthogonal, words)
+        found = _opposite_probes(*self._on_device, x, radii, offset, plays // 2, self.orthogonal, words)
         estimate = Estimate(*map(np.array, found))
         self.game.raise_pending()
         return estimate

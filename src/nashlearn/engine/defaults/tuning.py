@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from nashlearn.learners.optimistic import Optimistic
 from nashlearn.learners.sgd import SGD, plain_steps
 from nashlearn.learners.steps import ConstantSteps, LinearDecay, PowerSteps, WarmUp, eased
 
-ZOOMS = 2
+MARGINS = (2.0, 1.25, 1.0)  # a family stays in if it is within these factors of the best, on each grid in turn
 FEWEST_STEPS = 3  # a player whose run amounts to fewer of its own steps cannot be helped by a common one
 
 
@@ -103,18 +103,30 @@ def fastest_constant(survey: Survey, *, rotates: bool) -> tuple[Learner, str]:
     ), "no noise lasts and little rotates, so plain steps are fastest"
 
 
-def best_of(family: Family, survey: Survey) -> tuple[Learner, float]:
-    """The family's best learner and its forecast, from a grid and then finer ones around the best point."""
+def best_of(candidates: Sequence[Family], survey: Survey) -> tuple[Family, Learner]:
+    """The best learner and its family. Those that are far behind on a coarse grid get no finer one."""
+    searches = {family.name: (family, _refined(family, survey)) for family in candidates}
+    for margin in MARGINS:
+        found = {name: next(search) for name, (_, search) in searches.items()}
+        winner = min(found, key=lambda name: found[name][1])
+        searches = {name: searches[name] for name in found if not found[name][1] > margin * found[winner][1]}
+    return searches[winner][0], found[winner][0]
+
+
+def _refined(family: Family, survey: Survey) -> Iterator[tuple[Learner, float]]:
+    """The family's best learner and its handicapped forecast, on a grid and then finer ones around the best point."""
     least, greatest = np.log([each[:2] for each in family.ranges]).T
     counts = np.array([each[2] for each in family.ranges])
-    axes, spacing = list(map(np.linspace, least, greatest, counts)), (greatest - least) / (counts - 1)
-    for _ in range(ZOOMS + 1):
+    axes = list(map(np.linspace, least, greatest, counts))
+    spacing = (greatest - least) / (counts - 1)
+    while True:
         points = np.array(list(itertools.product(*axes)))
         learners = [family.build(*settings) for settings in np.exp(points)]
         scores = forecast(learners, survey)
-        best, spacing = int(np.argmin(scores)), spacing / 2
+        best = int(np.argmin(scores))
+        yield learners[best], family.handicap * float(scores[best])
+        spacing = spacing / 2
         axes = list(map(np.unique, np.clip(points[best] + np.outer([-1, 0, 1], spacing), least, greatest).T))
-    return learners[best], float(scores[best])
 
 
 def best_in_common(family: Family, survey: Survey) -> Learner:
@@ -125,7 +137,7 @@ def best_in_common(family: Family, survey: Survey) -> Learner:
     rates, residuals, shares = survey.modes.merged()
     copies = np.ones_like(slower) / len(slower)
     modes = Modes((rates / slower).ravel(), (residuals * copies).ravel(), (shares * copies).ravel())
-    return best_of(family, replace(survey, modes=modes))[0]
+    return best_of([family], replace(survey, modes=modes))[1]
 
 
 def forecast(learners: Sequence[Learner], survey: Survey) -> Floats:
