@@ -299,3 +299,9 @@ def test_near_best_replies_in_a_black_box_may_be_far_from_the_equilibrium():
 def test_a_limit_on_a_difference_is_held_to_its_own_bound():
     game = nl.QuadraticGame(-np.eye(2), [1003, 1000], actions=nl.Box(0), shared=nl.SharedLimits([[1, -1]], 1))
     assert nl.learn(game, nl.SGD(1e-12), x0=[1002.5, 1001], rounds=10).outcome == "not converging"
+
+
+def test_a_rotation_that_starts_in_the_middle_of_its_set_is_judged_by_that_set():
+    game = nl.QuadraticGame(ROTATION.A, 0, actions=nl.Box(-1, 1))
+    assert nl.learn(game, nl.Optimistic(0.2), nl.AbsoluteNoise(1e-3), replicas=8).outcome == "converged"
+    assert nl.learn(game, nl.SGD(0.2), nl.AbsoluteNoise(1e-3), replicas=8).outcome == "not converging"

@@ -35,8 +35,8 @@ class Unsolved:
 class Nearest:
     """Equilibria found from the start and from the replicas' last actions, and which each replica is nearest to."""
 
-    def __init__(self, search: EquilibriumSearch, solution: Solution, ends: Floats) -> None:
-        self.search = search
+    def __init__(self, solver: EquilibriumSearch, solution: Solution, ends: Floats) -> None:
+        self.solver = solver
         self.solution = solution
         self.ends = ends
         self.equilibria = [solution.found]
@@ -51,7 +51,7 @@ class Nearest:
         """Solve again from the replica that is farthest from all equilibria so far, until nothing new turns up."""
         if self._known and not self._known.dimension:
             return
-        game = self.search.game
+        game = self.solver.game
         affordable = int(SOLVED_NUMBERS / (game.dimension * effort(game)))
         repeats_left = REPEATS if game.dimension <= DENSE_LIMIT else 1
         least = np.linalg.norm((self.ends - self.first.actions) / scale, axis=1)
@@ -77,8 +77,12 @@ class Nearest:
 
     def _new_equilibrium(self, start: Floats, scale: Floats) -> Found | None:
         known = np.array([each.actions for each in self.equilibria])
+
+        def is_known(x: Floats) -> bool:
+            return bool((abs(x - known) <= SAME * scale).all(axis=1).any())
+
         try:
-            found = self.search.once(start, unless=lambda x: (abs(x - known) <= SAME * scale).all(axis=1).any())
+            found = self.solver.once(start, unless=is_known)
         except InputError:
             return None
         return None if found is None or found.reason else found
@@ -87,13 +91,13 @@ class Nearest:
     def targets(self) -> Floats:
         """One row for each equilibrium."""
         actions = np.array([found.actions for found in self.equilibria])
-        return actions + self._sampling_error if self.search.game.sampled else actions
+        return actions + self._sampling_error if self.solver.game.sampled else actions
 
     @functools.cached_property
     def form_a_continuum(self) -> bool:
         if self._known:
             return self._known.dimension > 0
-        return self.search.has_neighbour(self.first)
+        return self.solver.has_neighbour(self.first)
 
     def distances(self) -> Floats:
         """In the game's own units."""
@@ -107,12 +111,12 @@ class Nearest:
 
     @property
     def _known(self) -> EquilibriumSet | None:
-        return self.solution.equilibria if self.search.game.dimension <= DENSE_LIMIT else None
+        return self.solution.equilibria if self.solver.game.dimension <= DENSE_LIMIT else None
 
     @property
     def _sampling_error(self) -> Floats:
         """A long run sees more samples than stand in for the mean, so those are corrected by a larger sample."""
-        game, x = self.search.game, self.first.actions
+        game, x = self.solver.game, self.first.actions
         corrected = _Tilted(game, sampling_tilt(game, x))
         better = EquilibriumSearch(corrected, TOLERANCE).stationary_near(x)
         return np.zeros_like(x) if better is None else better - x
@@ -125,14 +129,14 @@ def nearest_equilibria(game: Game, ends: Floats, start: Floats) -> Nearest | Uns
         return Unsolved("The game is too large to solve on the side.")
     try:
         require_derivatives(game)
-        search = EquilibriumSearch(game, TOLERANCE, WORK / 4)
+        solver = EquilibriumSearch(game, TOLERANCE, WORK / 4)
         solution = solved_from(game, start)
         if not solution.converged and not game.sampled:
-            solution = as_solution(game, search.run(ends[0]), TOLERANCE)
+            solution = as_solution(game, solver.run(ends[0]), TOLERANCE)
     except InputError:
         return Unsolved("The game has no derivatives to solve it with.")
     if solution.converged:
-        return Nearest(search, solution, ends)
+        return Nearest(solver, solution, ends)
     if solution.found.hopeless:
         return Unsolved(str(solution.reason), hopeless=True)
     return Unsolved("No equilibrium was found.")

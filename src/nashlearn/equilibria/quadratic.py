@@ -14,7 +14,7 @@ DENSE_LIMIT = 2500  # coordinates up to which a dense matrix is decomposed
 SPARSE_LIMIT = 1000  # and a sparse one
 PROGRAM_LIMIT = 5000  # coordinates up to which a linear program is quick
 ACTIVE = 1e-8
-ROUNDING = 1e-12
+SLACK = 1e-12  # of a limit's use, so that one that is just met is not refused for rounding
 
 
 def dense_matrix(game: QuadraticGame) -> Floats | None:
@@ -132,7 +132,7 @@ def limits_can_be_met(geometry: Geometry) -> bool:
     A = sp.csr_array(shared.A.array)
     anchor = geometry.project(np.zeros(A.shape[1]))
     use = abs(A) @ abs(anchor) + abs(shared.b)
-    room = shared.b - A @ anchor + ROUNDING * use
+    room = shared.b - A @ anchor + SLACK * use
     if (room >= 0).all():
         return True
     rows = np.maximum(abs(room), ACTIVE**0.5 * use)

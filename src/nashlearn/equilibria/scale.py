@@ -96,7 +96,9 @@ def own_scale(geometry: Geometry, targets: Floats, travel: Travel, response: Res
     stand_in = np.where(given > zero, given, farthest)
     began_there = (given <= zero) & (np.minimum(sizes, magnitude) <= zero) & (way < STRAYED * farthest)
     if began_there.any():
-        stand_in = np.where(began_there, np.maximum(farthest, travel.resolution()), stand_in)
+        resolution = travel.resolution()
+        clear = np.where(resolution > 0, resolution, sizes)  # a player with no slope of its own has only its set
+        stand_in = np.where(began_there, np.maximum(farthest, clear), stand_in)
     stand_in = np.minimum(stand_in, geometry.upper - geometry.lower)
 
     # Zero means something to an amount that a bound keeps positive. To a signed action it is one point among others.

@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nashlearn.core.checks import Booleans, Floats
+from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.wording import SIGN_HINT, listed
 from nashlearn.equilibria.affine import expected_quadratic, is_affine
 from nashlearn.equilibria.deviations import has_payoffs
+from nashlearn.equilibria.examination import Examination
 from nashlearn.equilibria.jacobian import DENSE_LIMIT
 from nashlearn.equilibria.kinks import solve_on_kinks
 from nashlearn.equilibria.newton import NEAR_ZERO, WORK, Newton, Point, Reading
 from nashlearn.equilibria.quadratic import can_be_stationary, limits_can_be_met
-from nashlearn.equilibria.replies import ROUNDING, Allowed, Replies, ReplySearch
+from nashlearn.equilibria.replies import Replies, ReplySearch
 from nashlearn.games.game import Game
 from nashlearn.games.priced import PricedGame
 from nashlearn.games.quadratic import QuadraticGame
@@ -24,10 +25,8 @@ from nashlearn.games.quadratic import QuadraticGame
 STARTS = 7
 FOLLOWED = 12  # times that the search goes on from the players' best replies, over all starts
 FOLLOWED_IN_LARGE_GAMES = 3
+IN_TURN = 3  # once in this many times only one player moves
 FARTHEST = 1e4  # times a player's scale; following gains without end makes any gradient look small beside the actions
-MOST_CHECKED_LIMITS = 64
-MARGIN = 10  # the true error of an action may be this many times its last step
-LARGE_GAIN = 1e-6  # of what the same move is worth when the others play differently: no error excuses more
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class EquilibriumSearch:
         self.priced: PricedGame | None = None
 
     @functools.cached_property
-    def replies(self) -> ReplySearch:
+    def reply_search(self) -> ReplySearch:
         return ReplySearch(self.geometry)
 
     @np.errstate(all="ignore")  # trial points may overflow, and are then rejected
@@ -83,7 +82,7 @@ class EquilibriumSearch:
         starts = itertools.islice(self._other_starts(first.x[: len(x0)], best.scale), STARTS if small else 0)
         while self.newton.systems.work <= self.newton.work:
             trusted = found.residual <= self.tolerance or self.geometry.bounded  # else it may be on its way to infinity
-            onward = self._onward(found, in_turn=followed % 3 == 1) if followed and trusted else None
+            onward = self._onward(found, in_turn=followed % IN_TURN == 1) if followed and trusted else None
             if onward is not None and (abs(onward) <= farthest).all() and (point := self._point(onward)):
                 followed -= 1
             elif (start := next(starts, None)) is None:
@@ -180,74 +179,9 @@ class EquilibriumSearch:
         charges = self.game.shared.A.array.T @ prices if self.game.shared else np.zeros(size)
         scale = self.newton.scale[:size]
         scale = np.where(reading.sizes[:size] > NEAR_ZERO * scale, reading.sizes[:size], scale)
-        found = Found(x, prices, charges, reading, scale, self._best_replies(reading, x, scale, charges))
+        replies = Examination(self.reply_search, reading, scale, charges, self.tolerance).replies()
+        found = Found(x, prices, charges, reading, scale, replies)
         return replace(found, reason=self._objection(found, ran_away), hopeless=ran_away)
-
-    def _best_replies(self, reading: Reading, x: Floats, scale: Floats, charges: Floats) -> Replies:
-        size = len(x)
-        v = reading.point.v[:size]
-        slopes = reading.slopes[:size]
-        by_player = self.replies.deviations.by_player
-        errors = MARGIN * np.minimum(reading.errors, self.tolerance * reading.sizes)[:size] + ROUNDING * abs(x)
-        # A player may be off by its own error; and the others' errors tilt its utility, over a move of any length.
-        off = by_player(errors * (abs(v) + abs(charges) + slopes * (errors + reading.blur)))
-        tilt = self._tilt(reading, errors) + ROUNDING * (abs(v) + abs(charges))
-
-        def excuse(moves: Floats) -> Floats:
-            explained = off + by_player(abs(moves) * (tilt + ROUNDING * slopes * abs(moves)))
-            return np.where(self.replies.largest(abs(moves) / scale) <= MARGIN * self.tolerance, np.inf, explained)
-
-        leads = [v * scale**2, self._most_convex(reading, scale)]
-        replies = self.replies.best(x, scale, leads, charges, excuse, allowed=self._keeps_limits(x))
-        doubted = ~replies.real & (replies.gains > off + by_player(ROUNDING * slopes * scale**2))
-        if doubted.any():  # beside a pole the slopes are so steep that they would excuse anything
-            replies = replace(replies, real=replies.real | (doubted & self._is_large(replies, x, scale)))
-        return replies
-
-    def _keeps_limits(self, x: Floats) -> Allowed | None:
-        """Which lone moves the shared limits permit. In a large game only the prices speak for the limits."""
-        shared = self.game.shared
-        if shared is None or not self.replies.thorough or shared.A.shape[0] > MOST_CHECKED_LIMITS:
-            return None
-        A = shared.A.array if isinstance(shared.A.array, np.ndarray) else shared.A.array.toarray()
-        room = np.maximum(shared.b - A @ x, 0.0) + ROUNDING * abs(A) @ abs(x)
-        return lambda moves: (self.replies.deviations.by_player(moves[:, None] * A) <= room[:, None]).all(axis=1)
-
-    def _tilt(self, reading: Reading, errors: Floats) -> Floats:
-        """How wrong each gradient can be because the other players and the prices are not exact."""
-        size = len(errors)
-        jacobian = reading.point.jacobian
-        whole = reading.slopes[:size] * errors
-        if not isinstance(jacobian, np.ndarray):
-            return whole + ROUNDING * reading.slopes[:size] * reading.sizes[:size]
-        owners = self.newton.geometry.game.players.owners
-        others = np.where(owners[:size, None] == owners, 0.0, abs(jacobian[:size]))
-        rounding = ROUNDING * abs(jacobian[:size]) @ abs(reading.point.x)
-        return np.minimum(whole, MARGIN * self.tolerance * others @ reading.sizes) + rounding
-
-    def _most_convex(self, reading: Reading, scale: Floats) -> Floats:
-        """For each player, the feasible direction in which its utility curves up most."""
-        players = self.game.players
-        jacobian = reading.point.jacobian
-        direction = scale.copy()
-        if players.common_size == 1 or not isinstance(jacobian, np.ndarray):
-            return direction
-        own = jacobian[: len(scale), : len(scale)] * scale * scale[:, None]
-        curvature = self.geometry.along(self.geometry.along(own + own.T).T)
-        for part in map(players.slice, np.flatnonzero(players.sizes > 1).tolist()):
-            if np.isfinite(curvature[part, part]).all():
-                direction[part] *= np.linalg.eigh(curvature[part, part])[1][:, -1]
-        return direction
-
-    def _is_large(self, replies: Replies, x: Floats, scale: Floats) -> Booleans:
-        """Whether each gain is large beside what the player's move would win or lose if the others stood elsewhere."""
-        deviations = self.replies.deviations
-        worth = np.zeros(len(self.game.players))
-        for nudge in np.random.default_rng(0).standard_normal((3, len(x))):
-            elsewhere = self.geometry.project(x + scale * nudge)
-            before, after = deviations.utilities(elsewhere, np.array([x, replies.actions]))
-            worth = np.fmax(worth, np.fmax(abs(after[1] - after[0]), abs(before - after[0])))
-        return replies.gains > max(LARGE_GAIN, MARGIN * self.tolerance) * worth
 
     def _objection(self, found: Found, ran_away: bool) -> str | None:
         """Why this is not an equilibrium."""

@@ -42,7 +42,7 @@ def judge(evidence: Evidence, savings: Savings | None = None) -> Verdict:
         assessment = _Assessment(ByEquilibrium(evidence, nearest))
         # Equilibria on a kink come in ranges, of which Newton's method finds only some.
         if assessment.off.size and has_kink_near(
-            nearest.search.unpriced, evidence.actions[0], assessment.standing.scale
+            nearest.solver.unpriced, evidence.actions[0], assessment.standing.scale
         ):
             by_replies = _Assessment(ByBestReplies(evidence))
             if not by_replies.off.size:
@@ -72,8 +72,8 @@ def moving_away(evidence: Evidence) -> dict[int, int]:
     if not isinstance(nearest, Nearest):
         return growing
     before = evidence.lengths(evidence.start - nearest.first.actions)
-    nearer = (evidence.lengths(evidence.actions - nearest.first.actions) <= before).all(axis=1)
-    return {replica: player for replica, player in growing.items() if not nearer[replica]}
+    after = evidence.lengths(evidence.actions - nearest.first.actions)
+    return {replica: player for replica, player in growing.items() if (after[replica] > before).any()}
 
 
 class _Assessment:
