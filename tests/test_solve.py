@@ -390,3 +390,15 @@ def test_float32_is_solved_to_its_own_tolerance():
 
 def test_a_utility_that_has_run_out_of_digits_has_no_kink():
     assert not nl.solve(nl.Game.from_utilities(lambda x: 1 - jnp.exp(-x), 1, actions=nl.Box(0))).converged
+
+
+@pytest.mark.parametrize(("unit", "shift"), [(1e6, 0), (1, -1000)])
+def test_a_contest_is_not_solved_at_vanishing_bids_in_other_units(unit, shift):
+    units, shifts = np.array([1, unit]), np.array([shift, 0])
+
+    def prizes(x):
+        bids = x / units - shifts
+        return bids**2.2 / (bids**2.2).sum() - bids
+
+    game = nl.Game.from_utilities(prizes, 2, actions=nl.Box(shifts * units))
+    assert not nl.solve(game, (1 + shifts) * units).converged

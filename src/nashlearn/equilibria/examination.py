@@ -10,6 +10,7 @@ from nashlearn.equilibria.replies import ROUNDING, Allowed, Replies, ReplySearch
 
 MARGIN = 10  # the true error of an action may be this many times its last step
 LARGE_GAIN = 1e-6  # of what the same move is worth when the others play differently: no error excuses more
+SLIGHT = 1e-9  # of a utility: a gain that is smaller, and is excused, needs no second look
 ELSEWHERE = 3  # other points at which that worth is taken
 MOST_CHECKED_LIMITS = 64
 
@@ -44,7 +45,8 @@ class Examination:
 
         leads = [v * scale**2, self._most_convex()]
         replies = self.search.best(self.x, scale, leads, self.charges, excuse, self._keeps_limits())
-        excused = ~replies.real & (replies.gains > own_error + self.by_player(ROUNDING * slopes * scale**2))
+        slight = np.minimum(own_error + self.by_player(ROUNDING * slopes * scale**2), SLIGHT * abs(replies.utilities))
+        excused = ~replies.real & (replies.gains > slight)
         if excused.any():  # beside a pole the slopes are so steep that they would excuse anything
             return replace(replies, real=replies.real | (excused & self._is_large(replies)))
         return replies

@@ -131,7 +131,7 @@ def _sharpened(newton: Newton, stalled: Reading, on_grid: bool) -> Reading | Non
         correction = 0.0 if on_grid or level == failures + 1 else (reading.point.x - x) / (SHRINK - 1)
         x = reading.point.x
         limit = newton.geometry.project(x + correction)
-        errors = np.maximum(abs(limit - earlier), reading.errors)
+        errors = np.max([abs(limit - earlier), reading.errors, np.spacing(abs(limit))], axis=0)
         if on_grid:  # the kink may be anywhere in its cell
             errors[:size] = np.maximum(errors[:size], radii)
         residual = float((errors / np.maximum(reading.sizes, sizes)).max())

@@ -97,7 +97,7 @@ def own_scale(geometry: Geometry, targets: Floats, travel: Travel, response: Res
     began_there = (given <= zero) & (np.minimum(sizes, magnitude) <= zero) & (way < STRAYED * farthest)
     if began_there.any():
         resolution = travel.resolution()
-        clear = np.where(resolution > 0, resolution, sizes)  # a player with no slope of its own has only its set
+        clear = np.where((resolution == 0) & (way <= zero), sizes, resolution)  # with no slope, it has only its set
         stand_in = np.where(began_there, np.maximum(farthest, clear), stand_in)
     stand_in = np.minimum(stand_in, geometry.upper - geometry.lower)
 

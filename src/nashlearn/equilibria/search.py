@@ -26,6 +26,7 @@ STARTS = 7
 FOLLOWED = 12  # times that the search goes on from the players' best replies, over all starts
 FOLLOWED_IN_LARGE_GAMES = 3
 IN_TURN = 3  # once in this many times only one player moves
+LEAST_SCALE = 1e-6  # of that in the first attempt
 FARTHEST = 1e4  # times a player's scale; following gains without end makes any gradient look small beside the actions
 
 
@@ -60,6 +61,7 @@ class EquilibriumSearch:
         self.newton = self.unpriced = Newton(game, tolerance, work)
         self.geometry = self.newton.geometry
         self.priced: PricedGame | None = None
+        self.first_scale: Floats | None = None
 
     @functools.cached_property
     def reply_search(self) -> ReplySearch:
@@ -179,6 +181,9 @@ class EquilibriumSearch:
         charges = self.game.shared.A.array.T @ prices if self.game.shared else np.zeros(size)
         scale = self.newton.scale[:size]
         scale = np.where(reading.sizes[:size] > NEAR_ZERO * scale, reading.sizes[:size], scale)
+        # Actions that have shrunk towards a pole must not shrink the search with them.
+        self.first_scale = scale if self.first_scale is None else self.first_scale
+        scale = np.maximum(scale, LEAST_SCALE * self.first_scale)
         replies = Examination(self.reply_search, reading, scale, charges, self.tolerance).replies()
         found = Found(x, prices, charges, reading, scale, replies)
         return replace(found, reason=self._objection(found, ran_away), hopeless=ran_away)
