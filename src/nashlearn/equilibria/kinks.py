@@ -112,7 +112,7 @@ def _sharpened(newton: Newton, stalled: Reading, on_grid: bool) -> Reading | Non
     whole = newton.geometry.game
     size = whole.original.dimension
     x = limit = stalled.point.x
-    sizes = np.maximum(stalled.sizes, newton.scale)
+    sizes = newton.scale
     best, failures = None, 0
     for level in range(1, 1 + (GRID_LEVELS if on_grid else DIFFERENCE_LEVELS)):
         radii = sizes[:size] / SHRINK**level
@@ -134,7 +134,7 @@ def _sharpened(newton: Newton, stalled: Reading, on_grid: bool) -> Reading | Non
         errors = np.max([abs(limit - earlier), reading.errors, np.spacing(abs(limit))], axis=0)
         if on_grid:  # the kink may be anywhere in its cell
             errors[:size] = np.maximum(errors[:size], radii)
-        residual = float((errors / np.maximum(reading.sizes, sizes)).max())
+        residual = float((errors / sizes).max())
         if level > failures + 1 and residual <= (best.residual if best else newton.tolerance):
             point = replace(reading.point, x=limit)
             best = replace(reading, point=point, errors=errors, residual=residual, blur=2 * radii)

@@ -15,7 +15,7 @@ VERDICTS: dict[str, tuple[str, Tone]] = {
     "converged": ("Learning converged within {rounds}.", "good"),
     "converging": ("Learning has not yet converged after {rounds}, but is on its way.", "doubtful"),
     "levelled off": ("Learning levelled off within {rounds}, short of an equilibrium.", "doubtful"),
-    "not converging": ("Learning did not converge in {rounds}, and is not on its way to.", "bad"),
+    "not converging": ("Learning did not converge in {rounds}, and is not getting there.", "bad"),
     "failed": ("Learning failed in {failed} of {replicas}: {kinds}.", "bad"),
 }
 KINDS = {"undefined": "became undefined", "moving away": "moved away from equilibrium"}

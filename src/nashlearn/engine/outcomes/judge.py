@@ -164,7 +164,7 @@ class _Assessment:
         players = int((others < len(self.players)).sum())
         counts = {"player": players, "limit": len(others) - players}
         listing = [f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]
-        return f"{text}. Also off: {' and '.join(listing)}." if listing else f"{text}."
+        return f"{text} (also off: {' and '.join(listing)})." if listing else f"{text}."
 
 
 def _spread(values: Floats) -> Floats:
