@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nashlearn.core.files import PathLike, write_atomically
-from nashlearn.reports.text import cell
+from nashlearn.reports.text import FORMULA, cell
 
 
 def write_csv(path: PathLike, columns: Mapping[str, Any]) -> None:
@@ -26,4 +26,7 @@ def _cells(values: Any) -> list[Any]:
     array = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
     if array.dtype.kind in "biu" or (array.dtype.kind == "f" and not np.isnan(array).any()):
         return array.tolist()
-    return [None if isinstance(value, float) and math.isnan(value) else cell(value) for value in array.tolist()]
+    cells = array.tolist()
+    if set(map(type, cells)) <= {str} and not any(map(FORMULA.match, cells)):  # a million names need no Python loop
+        return cells
+    return [None if isinstance(value, float) and math.isnan(value) else cell(value) for value in cells]

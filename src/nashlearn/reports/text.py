@@ -1,8 +1,11 @@
 """Users' text stays text: in a terminal, a plot and a spreadsheet."""
 
 import math
+import re
 import unicodedata
 from typing import Any
+
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
 def printable(value: Any) -> str:
@@ -19,8 +22,7 @@ def literal(value: Any, width: int = 40) -> str:
 
 def cell(value: Any) -> Any:
     """For a CSV file, where a spreadsheet would run a leading = + - or @ as a formula."""
-    risky = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@")) or value.startswith(("\t", "\r")))
-    return f"'{value}" if risky else value
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
 def shown(value: Any) -> str:
