@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import nashlearn as nl
-from nashlearn.core.netcdf import FORMAT_VERSION, write
+from nashlearn.core.netcdf import FORMAT_VERSION, write_dataset
 from nashlearn.experiments.cells import load_cell
 
 FOLDER = Path(__file__).parent / "formats"
@@ -71,5 +71,5 @@ def test_players(version):
 if __name__ == "__main__":
     (new := FOLDER / str(FORMAT_VERSION)).mkdir()
     nl.learn(**SETTINGS, rounds=10, checkpoint=new / "checkpoint.nc").save(new / "result.nc")
-    write(new / "sweep.nc", nl.sweep(**SETTINGS, grid={"seed": [0]}, rounds=10, store=new / "cells"))
+    write_dataset(new / "sweep.nc", nl.sweep(**SETTINGS, grid={"seed": [0]}, rounds=10, store=new / "cells"))
     player().save(new / "player.nc")

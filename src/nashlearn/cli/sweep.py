@@ -46,7 +46,7 @@ def command(
         except KeyboardInterrupt:
             raise KeyboardInterrupt("Stopped. Finished cells are kept: repeat the command to run the rest.") from None
         with at(folder).writing(data, overwrite) as draft:
-            netcdf.write(draft / "sweep.nc", data)
+            netcdf.write_dataset(draft / "sweep.nc", data)
             write_sweep(draft, data, name, repeat)
 
     rows, reused = summary_rows(data), int(data["reused"].sum())

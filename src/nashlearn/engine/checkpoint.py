@@ -75,8 +75,6 @@ class Checkpoint:
 
     def save(self, snapshot: Snapshot) -> None:
         """If the disk is full the last checkpoint stands, and the run goes on."""
-        import xarray as xr
-
         began = time.monotonic()
         arrays = {"actions": snapshot.actions, "failures": snapshot.failures}
         arrays |= {f"record_{name}": values for name, values in snapshot.records.items()}
@@ -85,10 +83,10 @@ class Checkpoint:
             name: (("replica", *(f"{name}_axis{axis}" for axis in range(1, values.ndim))), values)
             for name, values in arrays.items()
         }
-        coordinates = {"round": snapshot.at}
+        coordinates = {"round": ("round", snapshot.at)}
         if snapshot.trail:
             variables["trail"] = ("landmark", "watched", "actions_axis1"), np.array(list(snapshot.trail.values()))
-            coordinates["landmark"] = np.array(list(snapshot.trail))
+            coordinates["landmark"] = "landmark", np.array(list(snapshot.trail))
         header = {
             "identity": self.identity.written(snapshot.round),
             "rounds": self.job.rounds,
@@ -96,7 +94,7 @@ class Checkpoint:
             "states": len(snapshot.carry),
         }
         try:
-            netcdf.write(self.path, xr.Dataset(variables, coordinates, netcdf.attributes("checkpoint", header)))
+            netcdf.write(self.path, variables, coordinates, netcdf.attributes("checkpoint", header))
         except OSError as error:
             warnings.warn(f"Could not save the checkpoint {self.path}: {error.strerror}.", stacklevel=2)
         self.next_save = time.monotonic() + max(INTERVAL_SECONDS, (time.monotonic() - began) / COST_SHARE)

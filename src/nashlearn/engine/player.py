@@ -134,7 +134,6 @@ class Player:
 
     def save(self, path: PathLike) -> None:
         """Write a netCDF file, atomically, from which `load` goes on bit for bit."""
-        import xarray as xr
 
         k, state, action = self._now
         arrays = {f"state_{i}": np.asarray(leaf) for i, leaf in enumerate(state)}
@@ -148,7 +147,7 @@ class Player:
             "index": self.index,
             "dimension": self.dimension,
         }
-        netcdf.write(path, xr.Dataset(variables, attrs=netcdf.attributes("player", header)))
+        netcdf.write(path, variables, {}, netcdf.attributes("player", header))
 
     @classmethod
     @in_float64

@@ -191,7 +191,7 @@ class Result:
 
     def save(self, path: PathLike) -> None:
         """Write a netCDF file, atomically. `nashlearn.load` and xarray both open it."""
-        netcdf.write(path, self.to_xarray())
+        netcdf.write(path, self.variables(), self.coordinates(), netcdf.attributes("result", self.header()))
 
     def summary(self) -> dict[str, str]:
         """The result in a few labelled lines."""

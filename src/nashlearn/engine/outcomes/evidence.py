@@ -11,7 +11,7 @@ from nashlearn.core.checks import Floats, Integers
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.scale import Travel
 from nashlearn.games.game import Game
-from nashlearn.games.noise import Feedback
+from nashlearn.games.noise import Feedback, GradientNoise, is_described
 from nashlearn.games.priced import PricedGame
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.learners.learner import Learner, Turn
@@ -76,6 +76,9 @@ class Evidence:
         """The standard deviation of each coordinate's gradient feedback; 0 for feedback of other kinds."""
         if self.feedback.kind != "gradient" or not self.random:
             return np.zeros(self.game.dimension)
+        if isinstance(self.feedback, GradientNoise) and is_described(self.feedback) and not self.game.random:
+            variances = self.feedback.variances(iterate, self._gradients(iterate))
+            return np.sqrt(np.broadcast_to(variances, iterate.shape))
         spread = np.asarray(_noise(self.played, self.feedback, iterate))
         return np.nan_to_num(spread[: self.game.dimension])
 
