@@ -90,6 +90,19 @@ def test_an_equilibrium_a_millionth_of_the_way_inside_a_bound(noise):
     np.testing.assert_allclose(last_actions(game, noise=noise, replicas=1)[0] / action, 4, 0.01)
 
 
+@pytest.mark.parametrize(("start", "noise"), [(1.0, None), (1.01, nl.RelativeNoise(0.5))])
+def test_a_player_on_a_flat_top_does_not_hold_up_the_other(start, noise):
+    game = nl.Game.from_utilities(lambda x: -((x - np.array([1, 2])) ** 4) - np.array([0, 1]) * (x - 2) ** 2, 2)
+    np.testing.assert_allclose(last_actions(game, noise=noise, x0=[start, 4], rounds=5000), [[1, 2]] * 4, atol=0.05)
+
+
+@pytest.mark.parametrize(("probes", "rounds"), [("orthogonal", 300), ("residual", 10_000)])
+def test_payoffs_when_one_player_starts_at_its_best_reply(probes, rounds):
+    game = nl.QuadraticGame([[-2, 0], [1, -2]], [2, 3])
+    ends = last_actions(game, nl.PayoffLearner(probes=probes), x0=[1, 0], rounds=rounds)
+    np.testing.assert_allclose(ends, [[1, 2]] * 4, 0.02)
+
+
 def test_one_odd_player_among_thousands():
     count = 2000
     action = np.where(np.arange(count) == 7, 1e6, 1.0)

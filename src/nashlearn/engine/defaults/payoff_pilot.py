@@ -8,7 +8,7 @@ import numpy as np
 from nashlearn.core.checks import Floats
 from nashlearn.engine.defaults.blocks import Blocks, first_known
 from nashlearn.engine.defaults.oracle import Units
-from nashlearn.engine.defaults.payoff_units import PROBE_SHARE, PayoffRuler, apparent_sizes
+from nashlearn.engine.defaults.payoff_units import FAR, PROBE_SHARE, PayoffRuler, apparent_sizes
 from nashlearn.engine.defaults.plays import FEWEST_ESTIMATES, Estimate, Plays
 from nashlearn.engine.defaults.scout import is_uneven
 from nashlearn.engine.defaults.units import simplified
@@ -18,7 +18,6 @@ LEG = 8  # moves between two measures of the units
 MOST_LEGS = 16
 SETTLED = 0.05
 SLOW = 0.2
-FAR = 5.0  # times a player's size: a longer way would take too many of the learner's longest moves
 LEAST_COSINE = 0.05  # a rotation faster than this is taken for noise
 
 
@@ -145,7 +144,8 @@ def _survey(
     rates = _rates(free, y, share * size, directions)
     slope = float(abs(rates).max(initial=0)) or 1 / step
     rates = rates[abs(rates) > 0.1 * slope]
-    constant = (np.maximum(-rates.real / abs(rates), LEAST_COSINE) / abs(rates)).min() if rates.size else step
+    cosines = np.maximum(abs(rates.real) / abs(rates), LEAST_COSINE)  # play leaves a mode that grows, at any step
+    constant = (cosines / abs(rates)).min() if rates.size else step
     radius = (0.25 if noise.any() or roughness.any() else 0.02) * size
     wide = free.estimate(y, radius)
     narrow = free.estimate(wide.centre, radius / 2)
@@ -162,6 +162,7 @@ def _survey(
     spread = rms(noise * free.per_payoff)
     if spread and free.plays.left >= free.batch:  # it may depend on the action
         spread = float(np.nan_to_num(math.sqrt(2) * rms(free.estimate(y, 0.0).change), nan=spread))
+    response = math.sqrt(max(rms(narrow.change) ** 2 - spread**2 / 2, 0.0)) / (radius / 2)
     return Findings(
         x=y * free.units.lengths,
         units=free.units,
@@ -174,7 +175,7 @@ def _survey(
         noise=spread,
         roughness=rms(roughness * free.per_payoff),
         level=rms(narrow.level),
-        response=math.sqrt(max(rms(narrow.change) ** 2 - spread**2 / 2, 0.0)) / (radius / 2),
+        response=max(response, slope * size / 2),  # on the way, a player's own probes count too
     )
 
 

@@ -23,6 +23,7 @@ PATIENCE = 3  # trials that show nothing but noise, after which the radius grows
 ROUNDING = 1e-13  # of a payoff
 NOISY_SIZE = 8.0  # a player's size is at least this many times the move at which curvature costs as much as noise
 LOCAL = 3.0  # however far a player has come, its size is at most this many times its distance from a bound
+FAR = 5.0  # times a player's size: a longer way would take too many of the learner's longest moves
 PROBE_SHARE = 0.15  # of a player's size
 
 
@@ -63,7 +64,9 @@ class PayoffRuler:
         blocks = self.blocks
         room = blocks.rms(room_at(x, self.plays.bounds))
         room *= room > PINNED * travelled  # less is rounding
-        nearby = np.minimum(travelled, LOCAL * room) if self.local else travelled
+        nearby = np.minimum(travelled, LOCAL * room)
+        if not self.local:
+            nearby = np.maximum(nearby, travelled / FAR)
         guess = first_known(nearby, np.minimum(self._sizes, travelled), apparent_sizes(blocks, x))
         radii = PROBE_SHARE * guess / np.where(nearby > 0, 1, WIDENING)  # an apparent size may be far too large
         overshot = self.local & (room == 0) & (travelled > 0)  # perhaps past an equilibrium just inside the bound
@@ -96,6 +99,7 @@ class PayoffRuler:
         signs = self.plays.generator.choice([-1.0, 1.0], len(x)) * self.plays.generator.uniform(0.5, 1.5, len(x))
         radius = max(radius, self._lines[player].felt)
         line = None
+        felt = math.inf
         for trial in range(TRIALS):
             free = [x + way * radius * signs * own for way in (1, -1)]
             ahead, behind = map(self.plays.nearest, free)
@@ -116,7 +120,7 @@ class PayoffRuler:
             error = self.noise[player] + ROUNDING * (abs(ends.level[player]) + ends.change[player])
             slope = ends.change[player] / moved * (ends.change[player] > SLOPED * error)
             curvature = bend / moved**2 * (bend > CLEAR * error)
-            felt = np.minimum(np.sqrt(error / curvature), error / (PROBE_SHARE * slope))
+            felt = np.fmin.reduce([felt, np.sqrt(error / curvature), error / (PROBE_SHARE * slope)])
             hidden = self.noise[player] > 0 and np.isfinite(self.blocks.widths[player])  # if neither shows
             line = Line(curvature, slope, float(first_known(felt, moved * hidden / NOISY_SIZE)))
             if not line.curvature:
@@ -147,8 +151,14 @@ class PayoffRuler:
     def _from_levels(self, x: Floats, travelled: Floats) -> tuple[Floats, Floats]:
         """With too few plays to try each player, a utility's unit is how much it changes when all probe."""
         blocks = self.blocks
-        sizes = classed(np.maximum(travelled, apparent_sizes(blocks, x)))
-        change = self.plays.estimate(x, PROBE_SHARE * sizes[blocks.of], self.plays.least).change / PROBE_SHARE
+        self._sizes = np.max([self._sizes, travelled, apparent_sizes(blocks, x)], axis=0)
+        sizes = classed(self._sizes)
+        probed = self.plays.estimate(x, PROBE_SHARE * sizes[blocks.of], self.plays.least)
+        # At a player's best reply, opposite probes pay the same, and only curvature shows.
+        bend = 2 * abs(probed.level - self.plays.pair(probed.centre, 0 * x).level)
+        rounding = ROUNDING * abs(probed.level)
+        bend *= bend > CLEAR * (self.noise + rounding)
+        change = np.maximum(probed.change * (probed.change > rounding) / PROBE_SHARE, bend / PROBE_SHARE**2)
         return evened(first_known(change, geometric_mean(change))) / sizes**2, sizes
 
 

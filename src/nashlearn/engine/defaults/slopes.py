@@ -80,6 +80,11 @@ class Prober:
         own = slopes.diagonal().copy()
         return Slopes(own, slopes - np.diag(own), sizes)
 
+    def secant(self, block: int, size: float) -> float:
+        """A block's own slope over a move of this size, or 0 where that leaves the gradient's domain."""
+        move, change = self.response(self._scattered(size / NUDGE * (np.arange(self.blocks.count) == block)))
+        return float(first_known(self.blocks.push(change)[block] / self.blocks.rms(move)[block], 0.0))
+
     def by_class(self, sizes: Floats) -> Slopes:
         """Probes of all blocks of like size at once. A slope then includes the answer to the rest of the class."""
         sizes = classed(sizes)

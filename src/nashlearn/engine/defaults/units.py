@@ -12,6 +12,8 @@ from nashlearn.engine.defaults.blocks import Blocks, first_known, geometric_mean
 from nashlearn.engine.defaults.oracle import Oracle, Units
 from nashlearn.engine.defaults.slopes import CLASS_PROBES, CLASS_WIDTH, POWER_STEPS, Prober, Slopes
 from nashlearn.games.priced import PricedGame, spectral_norm
+from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.games.scales import length
 
 ALIKE = 4.0  # steps within this factor of each other become one, to which the proved bounds apply
 MOST_BLOCKS = 100  # that are probed one by one
@@ -21,6 +23,8 @@ LUCKIEST = 5.0  # a set's width raises a block's size by at most this factor, as
 TIGHTER = 10.0  # limits are held to 0.1%, and actions to 1%
 QUIET = 1000.0  # noise this many times smaller than a charge keeps a limit to 0.1% as it is
 AT_REST = 1e-6  # of the terms of a gradient: a block with less is at its best reply, and shows no one how far to go
+THROWN = 100.0  # noise that moves a block by this many times its size may find steeper ground
+FLAT_TOP_TRIES = 8
 BALANCING_PASSES = 24
 SIZE_WEIGHT = 0.01  # of a block's size in its length, against 1 for a coupling as strong as its own curvature
 
@@ -40,6 +44,7 @@ class Ruler:
         self.one_by_one = self.blocks.count <= most
         probes = self.blocks.count if self.one_by_one else 2 + CLASS_PROBES
         self._last_own = np.full(self.blocks.count, np.inf)
+        self._flat_tops = np.zeros(self.blocks.count)
         self.cost = (1 + probes + POWER_STEPS) * oracle.price
 
     def units(self, x: Floats, v: Floats, travel: Floats) -> Units:
@@ -59,6 +64,10 @@ class Ruler:
 
         bounded = np.isfinite(blocks.widths)  # then a short way is likely to be chance
         sizes = np.where(bounded, np.clip(blocks.widths / 4, sizes, LUCKIEST * sizes), sizes)
+        if self.one_by_one and not isinstance(self.oracle.game.original, QuadraticGame):
+            if not travel.any():
+                self._flat_tops = self._around_flat_tops(prober, slopes.own, push, sizes)
+            slopes = slopes._replace(own=np.maximum(slopes.own, self._flat_tops))
         alone = _stiffness(slopes, sizes)
         flat = alone == 0
         alone = first_known(alone, push / sizes, geometric_mean(alone * sizes**2) / sizes**2)
@@ -92,6 +101,25 @@ class Ruler:
             assert slopes.cross is not None and again.cross is not None
             slopes = Slopes(np.minimum(slopes.own, again.own), np.minimum(slopes.cross, again.cross), sizes)
         self._last_own = slopes.own
+        return slopes
+
+    def _around_flat_tops(self, prober: Prober, own: Floats, push: Floats, sizes: Floats) -> Floats:
+        """The slope that each block meets if it starts on a flat top and is pushed off; 0 for the others.
+
+        Noise that lasts is seen to elsewhere. Relative noise is loudest at the start, and gone where play ends.
+        """
+        blocks = self.blocks
+        kicks = np.sqrt(blocks.mean(self.oracle.noise_terms()[1][: self.count])) * length(prober.v[: self.count])
+        slopes = np.zeros(blocks.count)
+        for block in np.flatnonzero((push == 0) & (blocks.widths > 0)).tolist():
+            slopes[block] = prober.secant(block, sizes[block] / 4)
+        for block in np.flatnonzero((own > 0) & (kicks > THROWN * own * sizes)).tolist():
+            slope = max(own[block], slopes[block])
+            for _ in range(FLAT_TOP_TRIES):
+                if prober.secant(block, kicks[block] / slope) <= 2 * slope:
+                    break
+                slope *= 10
+                slopes[block] = slope
         return slopes
 
     def _charge(self, x: Floats) -> Floats:
