@@ -50,7 +50,7 @@ class Simulation:
         )
         self.records = {name: np.full((count, len(job.at), *shape), np.nan) for name, shape in shapes.items()}
         watched = np.clip(watched_replicas(job.x0.size) - self.replicas.start, 0, count)
-        self.trail = np.full((len(job.landmarks), watched, job.x0.size), np.nan)
+        self.trail = np.zeros((len(job.landmarks), watched, job.x0.size))
         self.lost = job.landmarks <= (resume.round if resume else 0)  # passed before this simulation, and not kept
         if resume is None:
             carry = [np.broadcast_to(leaf, (count, *leaf.shape)) for leaf in map(np.asarray, leaves)]
