@@ -1,6 +1,7 @@
 """What makes two runs the same, so that saved work is never reused for another."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 import sys
@@ -12,6 +13,7 @@ import jax
 import numpy as np
 
 from nashlearn.core import netcdf
+from nashlearn.core.checks import Integers
 from nashlearn.core.contents import contents, files_read
 from nashlearn.core.pytree import fingerprint, in_float64
 from nashlearn.engine.conclusion import describe
@@ -146,9 +148,14 @@ def _agree(ours: Snapshot, saved: Snapshot) -> bool:
 
 def _steps(job: Job, rounds: int) -> str:
     count = max(2, PROBED_STEPS // sum(np.size(rate) for rate in [1, *jax.tree.leaves(job.first_rates)]))
-    probed = np.union1d(np.arange(min(rounds, count)), np.linspace(0, max(rounds - 1, 0), min(rounds, count)))
-    rates = jax.tree.leaves(job.setup.learner.schedule(probed.astype(np.int64)))
+    rates = jax.tree.leaves(job.setup.learner.schedule(_probed_rounds(rounds, min(rounds, count)).copy()))
     return fingerprint([np.asarray(rate, np.float32) for rate in rates])  # the last bits differ between processors
+
+
+@functools.lru_cache(maxsize=4)  # the cells of a sweep ask for the same ones
+def _probed_rounds(rounds: int, count: int) -> Integers:
+    """The first rounds, and as many spread over the whole run."""
+    return np.union1d(np.arange(count), np.linspace(0, max(rounds - 1, 0), count)).astype(np.int64)
 
 
 def _schedules(learner: Learner) -> list[Any]:

@@ -96,7 +96,8 @@ class ReplySearch:
             best = self._higher(best, self._vertex(x, best, gains_of))
         # A peak may stand between two stops, so a rise beyond a valley is climbed even if it is lower than x.
         foothills = self._foothills(gains, doubts)
-        if climbs and not self.large and (real.any() or np.isfinite(foothills).any()):
+        worth_climbing = real.any() or ((self.thorough or self.scalar) and np.isfinite(foothills).any())
+        if climbs and worth_climbing and not self.large:
             start = self._chosen(real, best, self._pick(trials, foothills, gains))
             peak = self._climb(x, start, sizes, gains_of, climbs)
             higher = peak.gains > doubt(peak.actions[None]).reshape(-1)
