@@ -42,7 +42,7 @@ class ByEquilibrium(Standing):
         response = Response.at(self.nearest.first.reading, self.game.dimension)
         scales = own_scale(self.evidence.geometry, targets, self.evidence.travel(response.slopes), response)
         # An equilibrium that happens to lie near a bound does not make its players smaller than they mostly are.
-        return np.maximum(scales, np.median(scales, axis=0))
+        return np.maximum(scales, np.median(scales, axis=0)) if len(scales) > 1 else scales
 
     def _distances(self, actions: Floats) -> Floats:
         """Of actions (..., replicas, n) from their replicas' equilibria, for each player."""
