@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.inheritance import behaves_as
 from nashlearn.equilibria.jacobian import Product
 from nashlearn.games.game import Game
 from nashlearn.games.sets import ActionSet, Ball, Box, Budget, Simplex
@@ -162,7 +163,7 @@ class Geometry:
 
 
 def _projects_as_ours(sets: ActionSet) -> bool:
-    return any(type(sets).project is kind.project for kind in (Box, Budget, Simplex, Ball))
+    return any(behaves_as(sets, kind, "project") for kind in (Box, Budget, Simplex, Ball))
 
 
 _project_batch = jax.jit(jax.vmap(ActionSpace.project, in_axes=(None, 0)))
