@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nashlearn as nl
 from benchmarks._timing import print_table
-from nashlearn.applications.routing import Routing
+from nashlearn.applications.routing.model import Routing
 
 BEST_KNOWN = {"SiouxFalls": 4231335.28710744, "Anaheim": 1286032.17109603}
 WHERE = """Skipped. Set TNTP_DATA to a folder with SiouxFalls_net.tntp, SiouxFalls_trips.tntp, Anaheim_net.tntp and

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import nashlearn as nl
-from nashlearn.applications.charging import Charging
+from nashlearn.applications.charging.model import Charging
 from nashlearn.experiments.bundled import FOLDER
 from nashlearn.reports.plots import new_axes, render
 

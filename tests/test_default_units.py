@@ -10,7 +10,7 @@ import nashlearn as nl
 from nashlearn.engine.learn import prepare
 from nashlearn.engine.simulation import simulate
 from nashlearn.games.noise import Feedback
-from nashlearn.games.sets import ActionSet
+from nashlearn.games.sets.action_set import ActionSet
 
 
 def last_actions(game, learner=None, noise=None, x0=None, rounds=10_000, replicas=4):

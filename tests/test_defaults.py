@@ -9,10 +9,10 @@ import scipy.linalg
 import scipy.sparse
 
 import nashlearn as nl
-from nashlearn.engine.defaults import oracle, units
-from nashlearn.engine.defaults.survey import survey
-from nashlearn.engine.defaults.tuning import best_of, families, forecast
 from nashlearn.engine.learn import prepare
+from nashlearn.tuning.choice import oracle, units
+from nashlearn.tuning.families import best_of, families, forecast
+from nashlearn.tuning.survey import survey
 
 SCALES = (1e-4, 1, 1e4)
 

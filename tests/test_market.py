@@ -4,7 +4,7 @@ import published
 import pytest
 
 import nashlearn as nl
-from nashlearn.applications.market import CournotMarket
+from nashlearn.applications.market.model import CournotMarket
 from nashlearn.experiments.bundled import example_file
 from nashlearn.reports.plots import new_axes, render
 

@@ -7,9 +7,9 @@ import scipy.sparse
 from scipy.sparse.linalg import spsolve
 
 import nashlearn as nl
-from nashlearn.applications import graphs
-from nashlearn.applications.graphs import read_graph
-from nashlearn.applications.network import NetworkGame
+from nashlearn.applications.network import graphs
+from nashlearn.applications.network.graphs import read_graph
+from nashlearn.applications.network.model import NetworkGame
 from nashlearn.reports.plots import new_axes, render
 
 WEIGHTED = np.array([[0, 1.5, 0], [1.5, 0, 2], [0, 2, 0]])

@@ -7,8 +7,8 @@ import published
 import pytest
 
 import nashlearn as nl
-from nashlearn.analysis.plan import judges
-from nashlearn.analysis.plan.search import Judge, Recipe, shortest
+from nashlearn.analysis.planning import judges
+from nashlearn.analysis.planning.search import Judge, Recipe, shortest
 from nashlearn.cli._learner_table import learner_table
 from nashlearn.experiments.file import build_learner
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import brentq
 
 import nashlearn as nl
-from nashlearn.applications.power_control import PowerControl
+from nashlearn.applications.power_control.model import PowerControl
 from nashlearn.experiments.bundled import FOLDER
 from nashlearn.reports.plots import new_axes, render
 

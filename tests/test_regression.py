@@ -5,7 +5,7 @@ import pytest
 import scipy.optimize
 
 import nashlearn as nl
-from nashlearn.applications.regression import Regression
+from nashlearn.applications.regression.model import Regression
 from nashlearn.experiments.bundled import example_file
 from nashlearn.reports.plots import new_axes, render
 

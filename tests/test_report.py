@@ -10,6 +10,7 @@ import scipy.sparse
 
 import nashlearn as nl
 from nashlearn.applications.model import Findings, Model
+from nashlearn.core.text import literal
 from nashlearn.reports.actions import plot_spread, plot_trajectories
 from nashlearn.reports.answer import answer
 from nashlearn.reports.page import Page
@@ -17,7 +18,6 @@ from nashlearn.reports.plots import legend_below, new_axes, quick_axes, render
 from nashlearn.reports.run import write_run
 from nashlearn.reports.spreadsheet import write_csv
 from nashlearn.reports.terminal import show_table
-from nashlearn.reports.text import literal
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

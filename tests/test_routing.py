@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import nashlearn as nl
-from nashlearn.applications import routing, tntp
-from nashlearn.applications.routing import Routing
+from nashlearn.applications.routing import model as routing
+from nashlearn.applications.routing import tntp
+from nashlearn.applications.routing.model import Routing
 from nashlearn.engine import loop
 from nashlearn.experiments.bundled import FOLDER
 from nashlearn.reports.plots import new_axes, render

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nashlearn as nl
-from nashlearn.games.sets import ActionSet
+from nashlearn.games.sets.action_set import ActionSet
 
 GAMES = {
     "cournot": published.COURNOT,

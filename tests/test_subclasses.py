@@ -11,7 +11,7 @@ import nashlearn as nl
 from nashlearn.analysis.coverage import Coverage, assess
 from nashlearn.analysis.noise_estimate import estimate_noise
 from nashlearn.games.noise import Feedback, GradientNoise
-from nashlearn.games.sets import ActionSet
+from nashlearn.games.sets.action_set import ActionSet
 from nashlearn.learners.steps import Steps
 
 GAME = nl.QuadraticGame([[-1, 0.3], [0.3, -1]], 1)

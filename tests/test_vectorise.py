@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import nashlearn as nl
-from nashlearn.core import fastmath
-from nashlearn.core.vectorise import across_replicas
+from nashlearn.compiler import fastmath
+from nashlearn.compiler.vectorise import across_replicas
 
 GENERATOR = np.random.default_rng(0)
 MATRIX = GENERATOR.normal(size=(40, 40))

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nashlearn.core.checks import Floats
-from nashlearn.core.wording import as_text, listed
+from nashlearn.core.text import as_text, listed
+from nashlearn.core.types import Floats
 from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG
 
 

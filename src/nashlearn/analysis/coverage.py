@@ -10,13 +10,13 @@ import numpy as np
 
 from nashlearn.analysis.bounds import Curve, bound, bound_curve, bounds
 from nashlearn.analysis.certificate import Certificate
-from nashlearn.analysis.certify import certify
-from nashlearn.analysis.moments import Moments, is_linear
+from nashlearn.analysis.certification.certify import certify
+from nashlearn.analysis.moments.recursion import Moments, is_linear
 from nashlearn.analysis.noise_estimate import estimate_noise
 from nashlearn.analysis.predict import predictable
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import is_built_in
+from nashlearn.core.types import Floats
 from nashlearn.engine.result import Result
 from nashlearn.equilibria.solution import Solution, solved_from
 from nashlearn.games.game import Game, as_game

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, number, whole
+from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
+from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import AffineNoise, Feedback, as_feedback, is_described
 from nashlearn.games.scales import estimate_scales, length, start_gradient

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.moments import MAX_DIMENSION, Moments, Residuals, is_linear
-from nashlearn.core.checks import Floats, Integers
+from nashlearn.analysis.moments.recursion import MAX_DIMENSION, Moments, Residuals, is_linear
 from nashlearn.core.errors import InputError
-from nashlearn.core.wording import as_text
+from nashlearn.core.text import as_text
+from nashlearn.core.types import Floats, Integers
 from nashlearn.engine.learn import prepare
 from nashlearn.equilibria.affine import as_quadratic
 from nashlearn.games.game import Game, as_game

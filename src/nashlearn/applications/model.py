@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
 from nashlearn.engine.learn import learn
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
+from nashlearn.core.schema import STEPS
 from nashlearn.engine.player_file import encode
 from nashlearn.experiments.file import LEARNERS
-from nashlearn.experiments.schema import STEPS
 from nashlearn.learners.learner import Learner
 
 HEADS = {name: {key: word} for key, kinds in (("method", LEARNERS), ("kind", STEPS)) for word, name in kinds.items()}

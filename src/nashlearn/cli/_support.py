@@ -16,8 +16,8 @@ import typer
 
 from nashlearn.cli._output import RESULTS
 from nashlearn.core.errors import InputError
+from nashlearn.core.text import printable
 from nashlearn.experiments.bundled import example_file
-from nashlearn.reports.text import printable
 
 if TYPE_CHECKING:
     from nashlearn.experiments.file import Experiment

@@ -16,7 +16,7 @@ def command(
 ) -> cli.Reply:
     """Say whether the game is co-coercive, and what that means for the choice of learner."""
     experiment = cli.open_experiment(file, example)
-    from nashlearn.analysis.certify import certify
+    from nashlearn.analysis.certification.certify import certify
     from nashlearn.reports.terminal import show_lines
 
     model = experiment.model.solve()[0] if experiment.model.grows else experiment.model

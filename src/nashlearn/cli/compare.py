@@ -63,9 +63,9 @@ def command(
 
 def _learners(experiment: "Experiment", methods: list[str]) -> "dict[str, Learner | None]":
     """Those of --method; or else the [[compare]] tables; or else the file's learner and the standard ones."""
+    from nashlearn.core.schema import canonical, split_kind
     from nashlearn.experiments.compare import DEFAULT, describe, distinct, standard_learners
     from nashlearn.experiments.file import LEARNERS, build_learner, within
-    from nashlearn.experiments.schema import canonical, split_kind
 
     tables = [{"method": name} for name in methods] or experiment.document.compare
     if not tables:

@@ -22,7 +22,7 @@ def command(
 ) -> cli.Reply:
     """Find a learner, its steps and the rounds that reach a target."""
     experiment = cli.open_experiment(file, example)
-    from nashlearn.analysis.plan import plan
+    from nashlearn.analysis.planning.plan import plan
     from nashlearn.cli._learner_table import learner_table
     from nashlearn.reports.terminal import show_lines
 

@@ -17,7 +17,7 @@ def command(
     """Check each claim of the paper, and write figures. It fails if a claim does."""
     with Output(out, "reproduce", overwrite) as output:
         cli.start_jax()
-        from nashlearn.experiments.reproduce import reproduce
+        from nashlearn.experiments.reproduction.reproduce import reproduce
         from nashlearn.reports.terminal import show_lines, show_table
 
         found = reproduce(rounds, replicas, seed)

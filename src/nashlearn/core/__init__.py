@@ -1,1 +1,1 @@
-"""What every layer uses: errors, input checks, pytrees, tracing and safe writing."""
+"""What every layer uses: errors, input checks, pytrees, text and safe writing."""

@@ -5,13 +5,9 @@ from typing import Any
 
 import numpy as np
 import psutil
-from numpy.typing import NDArray
 
 from nashlearn.core.errors import InputError
-
-Floats = NDArray[np.float64]
-Booleans = NDArray[np.bool_]
-Integers = NDArray[np.int64]
+from nashlearn.core.types import Floats
 
 
 def floats(value: Any, name: str, *, infinite: bool = False) -> Floats:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nashlearn.core import netcdf
-from nashlearn.core.checks import Floats
 from nashlearn.core.deferred import Deferred
 from nashlearn.core.pytree import in_float64
+from nashlearn.core.types import Floats
 from nashlearn.engine.job import Job, Snapshot
 from nashlearn.engine.outcomes.verdict import Failure, Outcome, Verdict, list_failures
 from nashlearn.engine.result import Result

@@ -13,9 +13,9 @@ import jax
 import numpy as np
 
 from nashlearn.core import netcdf
-from nashlearn.core.checks import Integers
 from nashlearn.core.contents import contents, files_read
 from nashlearn.core.pytree import fingerprint, in_float64
+from nashlearn.core.types import Integers
 from nashlearn.engine.conclusion import describe
 from nashlearn.engine.job import Job, Snapshot
 from nashlearn.engine.simulation import Simulation, job_profile, simulate

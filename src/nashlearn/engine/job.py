@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.types import Floats, Integers
 from nashlearn.engine.loop import Setup
 from nashlearn.engine.trail import Trail
 

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from nashlearn.core.callbacks import CALLBACKS
+from nashlearn.compiler.callbacks import CALLBACKS
 from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
@@ -16,7 +16,6 @@ from nashlearn.core.pytree import in_float64
 from nashlearn.core.shipping import as_executor
 from nashlearn.engine.checkpoint import Checkpoint
 from nashlearn.engine.conclusion import to_result
-from nashlearn.engine.defaults import choose
 from nashlearn.engine.inherited import with_inherited_learner
 from nashlearn.engine.job import Job
 from nashlearn.engine.loop import Setup
@@ -31,6 +30,7 @@ from nashlearn.games.noise import Feedback, as_feedback
 from nashlearn.games.priced import PricedFeedback, PricedGame
 from nashlearn.games.scales import start_gradient
 from nashlearn.learners.learner import Learner
+from nashlearn.tuning.choice import choose
 
 MAX_ROUNDS = 10**15
 

@@ -13,10 +13,10 @@ from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jaxlib.xla_client import make_cpu_client
 
-from nashlearn.core.programs import Program
+from nashlearn.compiler.programs import Program
+from nashlearn.compiler.tracing import survey
+from nashlearn.compiler.vectorise import ELEMENTWISE, across_replicas, is_long_product
 from nashlearn.core.pytree import Pytree, is_key
-from nashlearn.core.tracing import survey
-from nashlearn.core.vectorise import ELEMENTWISE, across_replicas, is_long_product
 from nashlearn.engine import trail
 from nashlearn.engine.philox import ROUNDS_PER_CALL
 from nashlearn.engine.records import Record

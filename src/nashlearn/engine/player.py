@@ -10,14 +10,15 @@ import numpy as np
 from jax import Array
 
 from nashlearn.core import netcdf
-from nashlearn.core.checks import Floats, floats, whole
+from nashlearn.core.checks import floats, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.core.pytree import in_float64
+from nashlearn.core.types import Floats
 from nashlearn.engine import philox
 from nashlearn.engine.player_file import decode, encode
 from nashlearn.games.seat import Seat
-from nashlearn.games.sets import ActionSet
+from nashlearn.games.sets.action_set import ActionSet
 from nashlearn.learners.learner import Learner, Turn
 
 LEARNER_STREAM = 1

@@ -10,7 +10,7 @@ import numpy as np
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
 
-OWN_MODULES = re.compile(r"nashlearn\.(learners\.\w+|games\.sets)")
+OWN_MODULES = re.compile(r"nashlearn\.(learners\.\w+|games\.sets\.\w+)")
 
 
 def encode(value: Any) -> Any:
@@ -35,6 +35,8 @@ def decode(value: Any, remedy: str) -> Any:
         return value
     if "foreign" in value:
         raise InputError(f"The saved player uses {value['foreign']}, which is code, and files hold none. {remedy}")
+    if value["module"] == "nashlearn.games.sets":
+        value = value | {"module": f"nashlearn.games.sets.{value['class'].lower()}"}
     module = importlib.import_module(value["module"]) if OWN_MODULES.fullmatch(value["module"]) else None
     kind = getattr(module, value["class"], None)
     if not (isinstance(kind, type) and issubclass(kind, Pytree)):

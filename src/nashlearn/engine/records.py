@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, Integers, floats
+from nashlearn.compiler.tracing import Traced, trace
+from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
-from nashlearn.core.tracing import Traced, trace
+from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
 from nashlearn.games.priced import PricedGame
 from nashlearn.games.scales import residual_step

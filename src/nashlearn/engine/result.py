@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nashlearn.core import netcdf
-from nashlearn.core.checks import Floats, Integers, floats
+from nashlearn.core.checks import floats
 from nashlearn.core.deferred import Deferred
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
+from nashlearn.core.types import Floats, Integers
 from nashlearn.engine.outcomes.verdict import Failure, Outcome, Verdict, list_failures
 from nashlearn.engine.statistics import WITHHELD, Estimate, Rate, estimate, estimate_curve, fit_rate, local_rates
 from nashlearn.games.players import Players

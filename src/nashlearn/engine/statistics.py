@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nashlearn.core.checks import Floats, Integers, floats, number
+from nashlearn.core.checks import floats, number
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats, Integers
 
 FEW = 16  # below this many replicas the least value says little about where the values begin
 # The squares of one Gaussian coordinate have the heaviest tail that ordinary noise gives. From 64 replicas up, their

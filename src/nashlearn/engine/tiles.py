@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from nashlearn.core import blas
-from nashlearn.core.checks import Floats, Integers
-from nashlearn.core.vectorise import SHORT_PRODUCT
+from nashlearn.compiler import blas
+from nashlearn.compiler.vectorise import SHORT_PRODUCT
+from nashlearn.core.types import Floats, Integers
 from nashlearn.engine import loop, philox
 from nashlearn.engine.job import Job
 from nashlearn.engine.loop import Block, Carry, Profile

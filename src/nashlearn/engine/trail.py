@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.types import Floats, Integers
 from nashlearn.engine.philox import ROUNDS_PER_CALL
 from nashlearn.engine.records import PER_DECADE
 

@@ -10,11 +10,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.compiler.tracing import Operation, interpret
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
 from nashlearn.core.pytree import in_float64
-from nashlearn.core.tracing import Operation, interpret
+from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import derivatives_along, effort
 from nashlearn.games.functions import UtilityGame
 from nashlearn.games.game import Game

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats, Integers
 from nashlearn.games.aggregative import AggregativeGame
 from nashlearn.games.black_box import BlackBoxGame
 from nashlearn.games.game import MEAN_SAMPLES, Game

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nashlearn.core.checks import Booleans, Floats
+from nashlearn.core.types import Booleans, Floats
 from nashlearn.equilibria.newton import Reading
 from nashlearn.equilibria.replies import ROUNDING, Allowed, Replies, ReplySearch
 

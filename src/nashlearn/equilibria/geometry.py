@@ -6,11 +6,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.inheritance import behaves_as
+from nashlearn.core.types import Floats, Integers
 from nashlearn.equilibria.jacobian import Product
 from nashlearn.games.game import Game
-from nashlearn.games.sets import ActionSet, Ball, Box, Budget, Simplex
+from nashlearn.games.sets.action_set import ActionSet
+from nashlearn.games.sets.ball import Ball
+from nashlearn.games.sets.box import Box
+from nashlearn.games.sets.budget import Budget
+from nashlearn.games.sets.simplex import Simplex
 from nashlearn.games.space import ActionSpace
 
 BATCH, SHORT_ROW = 128, 64  # rows, and coordinates

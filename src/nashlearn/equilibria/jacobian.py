@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.compiler.tracing import Operation, interpret
 from nashlearn.core.errors import InputError
-from nashlearn.core.tracing import Operation, interpret
+from nashlearn.core.types import Floats
 from nashlearn.games.functions import UtilityGame
 from nashlearn.games.game import MEAN_SAMPLES, Game
 from nashlearn.games.quadratic import QuadraticGame

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.types import Floats
 from nashlearn.equilibria.deviations import has_payoffs
 from nashlearn.equilibria.jacobian import effort
 from nashlearn.equilibria.newton import Newton, Reading

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import Product, effort
 from nashlearn.games.game import Game
 from nashlearn.games.matrices import is_sparse

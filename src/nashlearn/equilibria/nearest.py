@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import DENSE_LIMIT, effort, require_derivatives
 from nashlearn.equilibria.newton import WORK
 from nashlearn.equilibria.quadratic import EquilibriumSet

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.core.checks import Booleans, Floats
+from nashlearn.core.types import Booleans, Floats
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.jacobian import Derivatives, is_finite, row_lengths
 from nashlearn.equilibria.linear import LinearSystems

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.types import Floats
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.numerics.slopes import STRONG, balance, examine, zeros_of

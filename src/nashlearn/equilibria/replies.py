@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nashlearn.core.checks import Booleans, Floats
+from nashlearn.core.types import Booleans, Floats
 from nashlearn.equilibria.deviations import Deviations
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.game import Game

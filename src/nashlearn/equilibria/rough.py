@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.types import Floats
 from nashlearn.equilibria.replies import ReplySearch
 
 RADIUS = 0.2  # of the player's scale: wide enough to see through noise, narrow enough for a parabola

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.types import Floats
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.newton import Reading
 from nashlearn.games.matrices import is_sparse

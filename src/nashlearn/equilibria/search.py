@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
-from nashlearn.core.wording import SIGN_HINT, listed
+from nashlearn.core.text import SIGN_HINT, listed
+from nashlearn.core.types import Floats
 from nashlearn.equilibria.affine import expected_quadratic, is_affine
 from nashlearn.equilibria.deviations import has_payoffs
 from nashlearn.equilibria.examination import Examination

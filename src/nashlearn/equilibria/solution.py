@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.core.checks import Floats, floats, number
+from nashlearn.core.checks import floats, number
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
-from nashlearn.core.wording import as_text, listed
+from nashlearn.core.text import as_text, listed
+from nashlearn.core.types import Floats
 from nashlearn.equilibria.affine import expected_quadratic
 from nashlearn.equilibria.jacobian import require_derivatives
 from nashlearn.equilibria.quadratic import EquilibriumSet, equilibrium_set

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.text import counted, printable
+from nashlearn.core.types import Floats
 from nashlearn.engine.result import Result
 from nashlearn.engine.statistics import (
     FEW,
@@ -18,7 +19,6 @@ from nashlearn.engine.statistics import (
     student_margin,
     tail_allowance,
 )
-from nashlearn.reports.text import counted, printable
 
 if TYPE_CHECKING:
     import pandas as pd

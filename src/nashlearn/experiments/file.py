@@ -15,8 +15,8 @@ from nashlearn.applications.model import Model
 from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
+from nashlearn.core.schema import MAX_DEPTH, STEPS, Section, build, canonical, construct, split_kind
 from nashlearn.experiments.kinds import KINDS
-from nashlearn.experiments.schema import MAX_DEPTH, STEPS, Section, build, canonical, construct, split_kind
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner

@@ -17,6 +17,7 @@ from nashlearn.applications.model import Model
 from nashlearn.core import netcdf
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
+from nashlearn.core.schema import canonical, one_of
 from nashlearn.core.shipping import as_executor
 from nashlearn.engine.job import Job
 from nashlearn.engine.learn import prepare
@@ -24,7 +25,6 @@ from nashlearn.engine.progress import progress_bar
 from nashlearn.experiments.cells import Cell, run_cells
 from nashlearn.experiments.file import Document, assemble, build_model, within
 from nashlearn.experiments.grid import Axis, axes_of, cells_of, changed
-from nashlearn.experiments.schema import canonical, one_of
 
 Changes = list[tuple[tuple[str, ...], Any]]
 

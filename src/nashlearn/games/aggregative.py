@@ -7,11 +7,11 @@ import jax
 import numpy as np
 from jax import Array
 
+from nashlearn.compiler.indices import INDEXING, check_indices
+from nashlearn.compiler.tracing import Traced, example_key, takes_key, trace
 from nashlearn.core.checks import floats, whole
 from nashlearn.core.errors import InputError
-from nashlearn.core.indices import INDEXING, check_indices
 from nashlearn.core.pytree import in_float64
-from nashlearn.core.tracing import Traced, example_key, takes_key, trace
 from nashlearn.games.functions import shaped
 from nashlearn.games.game import Game, Options
 from nashlearn.games.mean import check_mean

@@ -13,10 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from nashlearn.core.checks import Floats, vector
+from nashlearn.compiler.tracing import takes_key
+from nashlearn.core.checks import vector
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
-from nashlearn.core.tracing import takes_key
+from nashlearn.core.types import Floats
 from nashlearn.games.game import Game, Options
 from nashlearn.games.probes import probe
 

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from nashlearn.compiler.tracing import Traced, example_key, takes_key, trace_together
 from nashlearn.core.errors import InputError, Untraceable
-from nashlearn.core.tracing import Traced, example_key, takes_key, trace_together
 from nashlearn.games.black_box import BlackBoxGame
 from nashlearn.games.game import Game, Options
 from nashlearn.games.mean import check_mean

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, number, vector
+from nashlearn.core.checks import number, vector
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree, in_float64
+from nashlearn.core.types import Floats
 from nashlearn.games.limits import SharedLimits
 from nashlearn.games.players import Players
 from nashlearn.games.space import Actions, ActionSpace

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, floats
+from nashlearn.compiler.sparse import Rows, native_sparse_product
+from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree, compact
-from nashlearn.core.sparse import Rows, native_sparse_product
+from nashlearn.core.types import Floats
 
 
 class Dense(Pytree):

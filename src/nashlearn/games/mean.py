@@ -16,9 +16,9 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
+from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 
 DISTANCES = (1e-2, 1.0, 3.0, 30.0, 1e3, 1e6)  # of the points from the start, where a set has no bound

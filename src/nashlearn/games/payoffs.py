@@ -6,9 +6,9 @@ import jax
 import numpy as np
 from jax import Array
 
+from nashlearn.compiler.tracing import example_key
 from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
-from nashlearn.core.tracing import example_key
 from nashlearn.games.black_box import WIDE, BlackBoxGame
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Integers, floats, require_memory, whole
+from nashlearn.core.checks import floats, require_memory, whole
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Integers
 
 
 class Players:

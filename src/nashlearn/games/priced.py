@@ -10,15 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.limits import SharedLimits
 from nashlearn.games.matrices import Matrix, as_matrix
 from nashlearn.games.noise import Feedback
 from nashlearn.games.players import Players
 from nashlearn.games.scales import length, steepness
-from nashlearn.games.sets import Box
+from nashlearn.games.sets.box import Box
 from nashlearn.games.space import ActionSpace, Group
 
 

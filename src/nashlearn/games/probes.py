@@ -10,7 +10,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from nashlearn.core.errors import InputError
-from nashlearn.games.sets import ActionSet, Ball, Box, Budget
+from nashlearn.games.sets.action_set import ActionSet
+from nashlearn.games.sets.ball import Ball
+from nashlearn.games.sets.box import Box
+from nashlearn.games.sets.budget import Budget
 from nashlearn.games.space import ActionSpace
 
 CLEARANCE = 1.1  # probes stay off the boundary itself, where rounding could cross it and log(x) ends

@@ -5,8 +5,9 @@ from typing import Any, Unpack
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, vector
+from nashlearn.core.checks import vector
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
 from nashlearn.games.game import Game, Options
 from nashlearn.games.matrices import Dense, Matrix, as_matrix
 from nashlearn.games.players import Players

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
+from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback, totals
 

@@ -2,7 +2,7 @@
 
 from nashlearn.core.errors import InputError
 from nashlearn.games.game import Game
-from nashlearn.games.sets import ActionSet
+from nashlearn.games.sets.action_set import ActionSet
 
 
 class Seat(Game):

@@ -9,11 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, Integers, floats, vector
+from nashlearn.core.checks import floats, vector
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree, compact, in_float64
+from nashlearn.core.types import Floats, Integers
 from nashlearn.games.players import Players
-from nashlearn.games.sets import ActionSet, Box
+from nashlearn.games.sets.action_set import ActionSet
+from nashlearn.games.sets.box import Box
 
 Actions = ActionSet | Sequence[ActionSet | None] | None
 VISIBLE_MOVE = 1e-10  # of an action; rounding leaves six digits of such a move

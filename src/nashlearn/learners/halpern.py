@@ -4,7 +4,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from jax import Array
 
-from nashlearn.core.checks import Integers
+from nashlearn.core.types import Integers
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, Integers, whole
+from nashlearn.core.checks import whole
+from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Turn

@@ -4,8 +4,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from jax import Array
 
-from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.pytree import Pytree
+from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace

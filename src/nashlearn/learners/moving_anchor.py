@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.types import Floats, Integers
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.halpern import Anchored

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, number
+from nashlearn.core.checks import number
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace

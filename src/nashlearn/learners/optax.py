@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Integers
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64, is_key
+from nashlearn.core.types import Integers
 from nashlearn.games.players import Players
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Integers, number, whole
+from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Integers
 from nashlearn.games.game import Game
 from nashlearn.games.probes import Probe, cycle_length, orthogonal_signs, probe
 from nashlearn.games.scales import Scales

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.core.checks import Floats, floats
+from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.seat import Seat
 from nashlearn.learners.steps import Steps, one_schedule

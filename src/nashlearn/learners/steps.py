@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from nashlearn.core.checks import Floats, Integers, number, whole
+from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import is_built_in
 from nashlearn.core.pytree import Pytree
+from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
 

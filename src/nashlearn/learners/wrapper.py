@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from jax import Array
 
-from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace

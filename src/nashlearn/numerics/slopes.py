@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.types import Floats
 
 STRONG, MONOTONE, NOT_MONOTONE = "strongly monotone", "monotone", "not monotone"
 EPSILON = float(np.finfo(float).eps)

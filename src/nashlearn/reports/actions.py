@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.text import counted, literal, shown
+from nashlearn.core.types import Floats
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
 from nashlearn.reports.plots import COLOURS, FAILED, new_axes, quick_axes
-from nashlearn.reports.text import counted, literal, shown
 
 MAX_NAMED, MAX_DOTS, MAX_RANKS, MAX_PATHS, GRID = 16, 300, 500, 6, 17
 

@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.text import counted, shown
+from nashlearn.core.types import Floats
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
 from nashlearn.reports.page import Tone
-from nashlearn.reports.text import counted, shown
 
 MAX_LISTED = 8
 VERDICTS: dict[str, tuple[str, Tone]] = {

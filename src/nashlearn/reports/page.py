@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import jinja2
 
 from nashlearn.core.files import PathLike, write_atomically
+from nashlearn.core.text import printable, shown
 from nashlearn.reports.plots import render
-from nashlearn.reports.text import printable, shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure, SubFigure

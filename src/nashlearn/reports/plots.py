@@ -12,12 +12,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike, write_atomically
+from nashlearn.core.text import counted, literal
+from nashlearn.core.types import Floats
 from nashlearn.engine.result import BY_COORDINATE, Result
 from nashlearn.engine.statistics import Rate
-from nashlearn.reports.text import counted, literal
 from nashlearn.reports.ticks import log_values, power, rounds_axis
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.

@@ -8,6 +8,7 @@ import numpy as np
 
 from nashlearn.applications.model import Findings, Model
 from nashlearn.core.files import PathLike
+from nashlearn.core.text import counted
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
 from nashlearn.reports.actions import action_columns, plot_spread, plot_trajectories
@@ -15,7 +16,6 @@ from nashlearn.reports.answer import answer, basis
 from nashlearn.reports.page import MAX_ROWS, Page
 from nashlearn.reports.plots import legend_below, new_axes, plot_rates, quick_axes, write_plot
 from nashlearn.reports.spreadsheet import write_csv
-from nashlearn.reports.text import counted
 
 BAND = "Lines are means over the replicas that stayed finite, and bands hold the middle 80% of them."
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nashlearn.core.files import PathLike, write_atomically
-from nashlearn.reports.text import FORMULA, cell
+from nashlearn.core.text import FORMULA, cell
 
 
 def write_csv(path: PathLike, columns: Mapping[str, Any]) -> None:

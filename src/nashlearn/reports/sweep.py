@@ -9,10 +9,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from nashlearn.core.files import write_atomically
+from nashlearn.core.text import counted, literal, shown
 from nashlearn.reports.page import Page
 from nashlearn.reports.plots import COLOURS, new_axes, render
 from nashlearn.reports.spreadsheet import write_csv
-from nashlearn.reports.text import counted, literal, shown
 
 COLUMNS = {"outcome": "outcome", "final_mean": "squared residual", "final_low": "95% low", "final_high": "95% high"}
 MAX_LINES = 200

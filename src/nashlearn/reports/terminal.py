@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nashlearn.reports.text import shown
+from nashlearn.core.text import shown
 
 if TYPE_CHECKING:
     from nashlearn.applications.model import Findings

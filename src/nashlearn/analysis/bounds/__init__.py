@@ -8,7 +8,8 @@ from nashlearn.analysis.bounds.blocks import COARSE, FINE
 from nashlearn.analysis.bounds.case import Facts, build_case
 from nashlearn.analysis.bounds.horizon import Horizon
 from nashlearn.analysis.bounds.methods import METHODS, applicable, evaluate
-from nashlearn.core.checks import Floats, Integers, whole
+from nashlearn.core.checks import whole
+from nashlearn.core.types import Floats, Integers
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 

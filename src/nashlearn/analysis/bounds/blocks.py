@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats, Integers
 from nashlearn.learners.steps import ConstantSteps, GeometricSteps, LinearDecay, PowerSteps, Steps
 
 MONOTONE = (ConstantSteps, PowerSteps, LinearDecay, GeometricSteps)

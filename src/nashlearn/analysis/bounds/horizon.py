@@ -7,8 +7,8 @@ import numpy as np
 
 from nashlearn.analysis.bounds.blocks import Grid, cut, over, suffix_sums
 from nashlearn.analysis.bounds.case import Case, Variance
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
 
 ROUNDING = 1 + 1e-12  # a step that equals its limit on paper may pass it in floating point
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from nashlearn.analysis.bounds.blocks import decay, suffix_sums
 from nashlearn.analysis.bounds.horizon import Horizon
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
 from nashlearn.learners.steps import PowerSteps
 
 

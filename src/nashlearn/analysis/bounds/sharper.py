@@ -8,8 +8,8 @@ import numpy as np
 from nashlearn.analysis.bounds.blocks import suffix_sums
 from nashlearn.analysis.bounds.horizon import Horizon
 from nashlearn.analysis.bounds.paper import limits
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
 
 LOG_THETA = 35.0  # theta = exp(+-35) is as good as the limits 0 and infinity
 SEARCH_STEPS = 26

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats
 from nashlearn.core.pytree import Pytree
+from nashlearn.core.types import Floats
 
 EPSILON = float(np.finfo(float).eps)
 ROUNDING = 1e-13  # relative to A: what a matrix may lack of being symmetric or normal

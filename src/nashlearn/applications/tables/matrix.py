@@ -19,9 +19,10 @@ from nashlearn.applications.tables.sheets import (
     read_workbook,
     split_text,
 )
-from nashlearn.core.checks import Floats, floats, require_memory
+from nashlearn.core.checks import floats, require_memory
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
+from nashlearn.core.types import Floats
 
 MATRIX_MARKET = (".mtx", ".mm")
 # Cells that stand where a number should be. They are errors, never labels.

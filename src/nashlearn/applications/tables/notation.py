@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
 
 GAPS = "\u00a0\u202f\u2009'\u2019"  # spaces that do not break, and Swiss apostrophes, between thousands
 AMBIGUOUS = r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}"

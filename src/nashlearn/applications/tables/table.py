@@ -13,8 +13,8 @@ import numpy as np
 from nashlearn.applications.tables.header import Header, as_text
 from nashlearn.applications.tables.notation import Notation
 from nashlearn.applications.tables.sheets import Sheet, is_workbook, only_one, read_text, read_workbook, split_text
-from nashlearn.core.checks import Floats, Integers
 from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats, Integers
 
 SEPARATORS = ",;\t| "
 TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|suma|somme|gesamt)\W*")

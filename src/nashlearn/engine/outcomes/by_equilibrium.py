@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from nashlearn.core.checks import Booleans, Floats, Integers
-from nashlearn.core.wording import listed
+from nashlearn.core.text import listed
+from nashlearn.core.types import Booleans, Floats, Integers
 from nashlearn.engine.outcomes.evidence import Evidence
 from nashlearn.engine.outcomes.standing import Standing, over_replicas, percent, shares
 from nashlearn.engine.outcomes.verdict import ARRIVED, LARGE_LOSS, NEGLIGIBLE_SAVING

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nashlearn.core.checks import Floats, Integers
-from nashlearn.core.wording import listed
+from nashlearn.core.text import listed
+from nashlearn.core.types import Floats, Integers
 from nashlearn.engine.outcomes.evidence import Evidence
 from nashlearn.engine.outcomes.standing import STAKE_RADIUS, Standing, over_replicas, percent, shares
 from nashlearn.engine.outcomes.verdict import ARRIVED, LARGE_LOSS, NEGLIGIBLE_SAVING

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.types import Floats, Integers
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.scale import Travel
 from nashlearn.games.game import Game

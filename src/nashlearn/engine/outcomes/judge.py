@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nashlearn.core.checks import Booleans, Floats
+from nashlearn.core.types import Booleans, Floats
 from nashlearn.engine.outcomes.by_equilibrium import ByEquilibrium
 from nashlearn.engine.outcomes.by_replies import ByBestReplies, BySavings, Savings
 from nashlearn.engine.outcomes.evidence import Evidence

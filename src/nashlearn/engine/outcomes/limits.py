@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nashlearn.core.checks import Floats
+from nashlearn.core.types import Floats
 from nashlearn.engine.outcomes.standing import Standing, over_replicas, percent
 from nashlearn.engine.outcomes.verdict import ARRIVED, LIMIT_KEPT
 from nashlearn.equilibria.scale import SMALL_ACTION, WIDE, ZERO, action_sizes

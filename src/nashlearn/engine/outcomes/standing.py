@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.types import Floats, Integers
 from nashlearn.engine.outcomes.evidence import Evidence
 from nashlearn.equilibria.replies import Replies, ReplySearch
 

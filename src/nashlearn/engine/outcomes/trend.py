@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from nashlearn.core.checks import Booleans, Floats, Integers
+from nashlearn.core.types import Booleans, Floats, Integers
 from nashlearn.engine.outcomes.verdict import ARRIVED
 
 RECENT = 5

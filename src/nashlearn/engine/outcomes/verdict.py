@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from nashlearn.core.checks import Floats, Integers
+from nashlearn.core.types import Floats, Integers
 from nashlearn.games.players import Players
 
 ARRIVED = 0.01  # of a player's own scale

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nashlearn.applications.charging import Charging
-from nashlearn.experiments.schema import GameSection
+from nashlearn.applications.charging.model import Charging
+from nashlearn.experiments.kinds.section import GameSection
 
 
 class Kind(GameSection):

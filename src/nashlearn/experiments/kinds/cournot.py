@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from nashlearn.applications.market import CournotMarket
-from nashlearn.experiments.schema import GameSection, with_known_keys
+from nashlearn.applications.market.model import CournotMarket
+from nashlearn.core.schema import with_known_keys
+from nashlearn.experiments.kinds.section import GameSection
 
 
 class Kind(GameSection):

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from nashlearn.applications.network import NetworkGame
-from nashlearn.experiments.schema import GameSection
+from nashlearn.applications.network.model import NetworkGame
+from nashlearn.experiments.kinds.section import GameSection
 
 
 class Kind(GameSection):

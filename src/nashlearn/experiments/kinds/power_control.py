@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from nashlearn.applications.power_control import PowerControl
-from nashlearn.experiments.schema import GameSection
+from nashlearn.applications.power_control.model import PowerControl
+from nashlearn.experiments.kinds.section import GameSection
 
 
 class Kind(GameSection):

@@ -10,7 +10,7 @@ import pydantic
 
 from nashlearn.applications.model import Model
 from nashlearn.core.errors import InputError
-from nashlearn.experiments.schema import GameSection
+from nashlearn.experiments.kinds.section import GameSection
 from nashlearn.games.game import Game
 
 

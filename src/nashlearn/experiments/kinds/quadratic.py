@@ -7,7 +7,8 @@ import numpy as np
 
 from nashlearn.applications.model import Model
 from nashlearn.applications.tables import read_matrix, read_vector
-from nashlearn.experiments.schema import SETS, GameSection, build, construct, with_known_keys
+from nashlearn.core.schema import SETS, build, construct, with_known_keys
+from nashlearn.experiments.kinds.section import GameSection
 from nashlearn.games.quadratic import QuadraticGame
 
 

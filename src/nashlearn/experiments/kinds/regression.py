@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from nashlearn.applications.regression import CURVATURES, Regression
-from nashlearn.experiments.schema import GameSection, one_of
+from nashlearn.applications.regression.model import CURVATURES, Regression
+from nashlearn.core.schema import one_of
+from nashlearn.experiments.kinds.section import GameSection
 
 
 class Kind(GameSection):

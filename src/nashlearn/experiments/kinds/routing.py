@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nashlearn.applications.routing import Routing
-from nashlearn.experiments.schema import GameSection
+from nashlearn.applications.routing.model import Routing
+from nashlearn.experiments.kinds.section import GameSection
 
 
 class Kind(GameSection):

@@ -1,0 +1,1 @@
+"""Is the game co-coercive, and with what constant?"""

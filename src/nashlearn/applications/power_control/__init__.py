@@ -1,0 +1,1 @@
+"""Wireless power control."""

@@ -1,0 +1,1 @@
+"""Tracing, vectorising and native kernels: the only code that knows JAX's insides."""

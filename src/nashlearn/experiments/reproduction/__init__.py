@@ -1,0 +1,1 @@
+"""A check of each claim of Chandak, Tamizholi and Bambos."""

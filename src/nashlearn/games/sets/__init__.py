@@ -1,0 +1,1 @@
+"""Action sets, one file each. A set owns its geometry."""

@@ -1,0 +1,1 @@
+"""Choose the learner and the settings that the user left out."""
