@@ -10,7 +10,7 @@ import scipy.sparse
 
 import nashlearn as nl
 from nashlearn.engine.learn import prepare
-from nashlearn.tuning.choice import oracle, units
+from nashlearn.tuning import oracle, units
 from nashlearn.tuning.families import best_of, families, forecast
 from nashlearn.tuning.survey import survey
 

@@ -9,6 +9,7 @@ from .applications.network.model import NetworkGame as NetworkGame
 from .applications.power_control.model import PowerControl as PowerControl
 from .applications.regression.model import Regression as Regression
 from .applications.routing.model import Routing as Routing
+from .core.errors import ContractError as ContractError
 from .core.errors import InputError as InputError
 from .core.errors import PrecisionWarning as PrecisionWarning
 from .engine.learn import Interrupted as Interrupted

@@ -11,3 +11,7 @@ class Untraceable(InputError):
 
 class PrecisionWarning(UserWarning):
     """A user's function holds 32-bit numbers, which limit its accuracy to about seven digits."""
+
+
+class ContractError(AssertionError):
+    """A subclass breaks a promise of its base class. The message names the promise and shows the case that broke it."""

@@ -3,9 +3,10 @@
 import math
 import re
 import unicodedata
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from nashlearn.core.types import Floats
+if TYPE_CHECKING:  # the command line starts without NumPy
+    from nashlearn.core.types import Floats
 
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 SIGN_HINT = "Players maximise: if these are costs, put a minus sign in front of them."
@@ -47,5 +48,5 @@ def as_text(lines: dict[str, str]) -> str:
     return "\n".join(label.ljust(width) + text for label, text in lines.items())
 
 
-def listed(values: Floats, digits: int = 8) -> str:
+def listed(values: "Floats", digits: int = 8) -> str:
     return ", ".join(f"{value:.{digits}g}" for value in values[:8] + 0.0) + (", ..." if len(values) > 8 else "")
