@@ -1,8 +1,15 @@
 from .analysis.bounds import bound as bound
+from .analysis.bounds.method import Method as Method
+from .analysis.certificate import Certificate as Certificate
 from .analysis.certification.certify import certify as certify
+from .analysis.noise_estimate import NoiseEstimate as NoiseEstimate
 from .analysis.noise_estimate import estimate_noise as estimate_noise
+from .analysis.planning.plan import Plan as Plan
 from .analysis.planning.plan import plan as plan
+from .analysis.predict import Prediction as Prediction
 from .analysis.predict import predict as predict
+from .analysis.verdicts import Basis as Basis
+from .analysis.verdicts import Verdict as Verdict
 from .applications.charging.model import Charging as Charging
 from .applications.market.model import CournotMarket as CournotMarket
 from .applications.network.model import NetworkGame as NetworkGame

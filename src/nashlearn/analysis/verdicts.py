@@ -1,0 +1,51 @@
+"""The words for what is known about a game, and for how it is known."""
+
+from nashlearn.core.words import Word
+
+CO_COERCIVE = "co-coercive"
+"""The label under which a verdict is shown."""
+
+
+class Verdict(Word):
+    """Whether a game is co-coercive. Each member equals its word, so `verdict == "proved"` works."""
+
+    PROVED = "proved"
+    """The inequality holds for all actions."""
+    SAMPLED = "sampled"
+    """A search found nothing against it. That is no proof."""
+    REFUTED = "refuted"
+    """Two feasible actions break it."""
+
+
+class Basis(Word):
+    """How a figure is known. Each member equals its word, so `basis == "exact"` works."""
+
+    EXACT = "exact"
+    """It is the true mean, from the moments of a linear learner in a quadratic game."""
+    ROUNDED = "rounded"
+    """It would be exact, but rounding has taken some of its digits."""
+    PROVED = "proved"
+    """It is a bound from a theorem whose assumptions hold."""
+    SAMPLED = "sampled"
+    """It rests on constants that were measured at some points, and may fail at others."""
+    SIMULATED = "simulated"
+    """It is a mean over simulated replicas."""
+
+
+def say_proved(reason: str, constant: float | None = None) -> str:
+    """A model's answer to "is it co-coercive?", where its structure proves that it is."""
+    if constant is None:
+        return f"yes (proved): {reason}"
+    return f"yes (proved), with constant {constant:.4g}: {reason}"
+
+
+def say_refuted(reason: str, *, witness: bool = False) -> str:
+    """A model's answer where it is not co-coercive. With `witness`, `certify` has found two actions that show it."""
+    if witness:
+        return f"no (refuted; certify gives the witness), so {reason}"
+    return f"no: {reason}"
+
+
+def say_unproved(reason: str) -> str:
+    """A model's answer where it is not known."""
+    return f"not proved: {reason}"
