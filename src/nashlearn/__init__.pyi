@@ -35,6 +35,7 @@ from .games.noise import AffineNoise as AffineNoise
 from .games.noise import RelativeNoise as RelativeNoise
 from .games.payoffs import PayoffNoise as PayoffNoise
 from .games.quadratic import QuadraticGame as QuadraticGame
+from .games.scales import Scales as Scales
 from .games.sets.ball import Ball as Ball
 from .games.sets.box import Box as Box
 from .games.sets.budget import Budget as Budget

@@ -23,8 +23,9 @@ from nashlearn.games.game import Game, as_game
 from nashlearn.games.matrices import is_sparse
 from nashlearn.games.noise import Feedback, as_feedback, is_described
 from nashlearn.games.quadratic import QuadraticGame
-from nashlearn.games.scales import length, residual_step, steepness
+from nashlearn.games.scales import residual_step, steepness
 from nashlearn.learners.learner import Learner
+from nashlearn.numerics.vectors import length
 
 SLACK = 1e-6  # relative to the equilibrium, which `solve` finds to 1e-8
 LARGEST, LARGEST_DENSE, LARGEST_SAMPLED = 10_000, 1000, 50  # coordinates up to which a run's game is solved

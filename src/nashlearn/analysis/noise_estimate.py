@@ -14,7 +14,9 @@ from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import AffineNoise, Feedback, as_feedback, is_described
-from nashlearn.games.scales import estimate_scales, length, start_gradient
+from nashlearn.games.scales import start_gradient
+from nashlearn.numerics.vectors import length
+from nashlearn.tuning.at_start import estimate_scales
 
 STANDARD_ERRORS = 3
 DIRECTIONS, CLIMBS = 3, 6

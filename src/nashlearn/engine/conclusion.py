@@ -16,7 +16,7 @@ from nashlearn.engine.result import Result
 from nashlearn.games.black_box import BlackBoxGame
 from nashlearn.games.game import MEAN_SAMPLES
 from nashlearn.games.noise import has_heavy_tails
-from nashlearn.games.scales import start_variance
+from nashlearn.tuning.at_start import start_variance
 
 if TYPE_CHECKING:
     from nashlearn.engine.outcomes.evidence import Evidence

@@ -9,7 +9,7 @@ from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import Product, effort
 from nashlearn.games.game import Game
 from nashlearn.games.matrices import is_sparse
-from nashlearn.games.scales import length
+from nashlearn.numerics.vectors import length
 
 DENSE_LIMIT = 2000
 BAND_ENTRIES = 5e7  # up to which a sparse factorisation cannot fill the memory

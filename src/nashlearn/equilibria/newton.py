@@ -18,7 +18,7 @@ from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.jacobian import Derivatives, is_finite, row_lengths
 from nashlearn.equilibria.linear import LinearSystems
 from nashlearn.games.game import Game
-from nashlearn.games.scales import length
+from nashlearn.numerics.vectors import length
 
 STEPS = 150
 SAMPLED_STEPS = 20  # where each gradient is a mean of thousands

@@ -12,7 +12,8 @@ from nashlearn.core.errors import InputError
 from nashlearn.games.black_box import WIDE, BlackBoxGame
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
-from nashlearn.games.scales import length, steepness
+from nashlearn.games.scales import steepness
+from nashlearn.numerics.vectors import length
 
 
 class PayoffNoise(Feedback):

@@ -17,9 +17,10 @@ from nashlearn.games.limits import SharedLimits
 from nashlearn.games.matrices import Matrix, as_matrix
 from nashlearn.games.noise import Feedback
 from nashlearn.games.players import Players
-from nashlearn.games.scales import length, steepness
+from nashlearn.games.scales import steepness
 from nashlearn.games.sets.box import Box
 from nashlearn.games.space import ActionSpace, Group
+from nashlearn.numerics.vectors import length
 
 
 class PricedGame(Game):

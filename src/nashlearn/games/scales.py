@@ -1,37 +1,107 @@
-"""Cheap local estimates of a game's scales, from which default settings follow. They prove nothing."""
+"""The scales of a game that step sizes follow from. They are cheap local estimates, and prove nothing."""
 
 import math
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
-from nashlearn.games.noise import Feedback, totals
+from nashlearn.numerics.vectors import length
 
-DENSE_LIMIT = 200
 POWER_STEPS = 8
-LARGEST = 1e150  # sums of squares overflow soon after
+LARGEST_GRADIENT = 1e150  # sums of squares overflow soon after
+EXPLORATION_SHARE = 0.7  # of 1 / L; looking ahead by 1 / (sqrt(2) L) damps a pure rotation fastest
+
+
+@dataclass(frozen=True)
+class Scales:
+    r"""Estimates of a game and its noise, from which `Learner.complete` chooses the settings that were left out.
+
+    The error $M$ of the feedback is taken to have
+    $E|M|^2 \approx \sigma_0^2 + \sigma_1^2 |x - x_0|^2 + \tau |v(x)|^2$.
+    Where players' units differ, a step is that of the players whose step is shortest, and `learn` scales it for the
+    others. Most learners need only `stable_step` or `lipschitz_step`, and `balanced_step`.
+
+    Attributes:
+        constant: The co-coercivity constant $\lambda$ near the equilibrium. Without noise, gradient play is stable
+            for steps below $2 \lambda$.
+        distance: The distance $D$ from the start to an equilibrium.
+        variance: $\sigma_0^2$, the variance of the feedback at the start, without relative noise.
+        growth: $\sigma_1^2$, by which that variance grows with the squared distance.
+        relative: $\tau$, by which it grows with the squared gradient.
+        rounds: The number of rounds $K$ of the run.
+        lipschitz_ratio: $1 / (\lambda L)$, for the Lipschitz constant $L$ of the gradient. It is 1 in a potential
+            game, and large in a game that mostly rotates.
+        warm_up_share: The share of a step that is safe at the equilibrium which is safe all the way there.
+        warm_up_rate: How fast that share may grow, for each unit of the sum of the steps.
+
+    Examples:
+        >>> scales = nl.Scales(constant=0.5, distance=2.0, variance=1.0, growth=0.0, relative=1.0, rounds=10_000)
+        >>> scales.stable_step, scales.balanced_step
+        (0.25, 0.02)
+    """
+
+    constant: float
+    distance: float
+    variance: float
+    growth: float
+    relative: float
+    rounds: int
+    lipschitz_ratio: float = 1.0
+    warm_up_share: float = 1.0
+    warm_up_rate: float = 0.0
+
+    @property
+    def largest_variance(self) -> float:
+        r"""$\sigma^2 = \sigma_0^2 + \sigma_1^2 D^2$: about the largest variance on the way, without relative noise."""
+        return self.variance + self.growth * self.distance**2
+
+    @property
+    def stable_step(self) -> float:
+        r"""$\lambda / (1 + \tau)$: half the longest step at which gradient play is stable in mean square."""
+        return self.constant / (1 + self.relative)
+
+    @property
+    def lipschitz_step(self) -> float:
+        r"""$1 / (L + \tau / \lambda)$: `stable_step` for methods that look ahead, which rotation does not trouble."""
+        return self.constant / (1 / self.lipschitz_ratio + self.relative)
+
+    @property
+    def exploration_step(self) -> float:
+        r"""$0.7 / (L \sqrt{1 + \tau})$: the longest look ahead of extragradient.
+
+        Its noise is not added to the action, so it matters less than in `lipschitz_step`.
+        """
+        return EXPLORATION_SHARE * self.constant * self.lipschitz_ratio / math.sqrt(1 + self.relative)
+
+    @property
+    def balanced_step(self) -> float:
+        r"""$D / (\sigma \sqrt{K})$: the step at which a whole run's noise carries play as far as it has to travel.
+
+        It is infinite without noise.
+        """
+        if not self.largest_variance:
+            return math.inf
+        return self.distance / math.sqrt(self.largest_variance * self.rounds)
 
 
 def start_gradient(game: Game, x: Floats) -> Floats:
+    """v(x) at the start of a run, which is refused if that is undefined or too large to square."""
     v = game.gradient(x)
-    for coordinate in np.flatnonzero(~np.isfinite(v)):
+    undefined = np.flatnonzero(~np.isfinite(v))
+    if undefined.size:
+        coordinate = undefined[0]
         player = game.players.label(game.players.owners[coordinate])
         raise InputError(
             f"The gradient of {player} is {v[coordinate]} at the start. Choose an x0, or action sets, "
             "where every utility is defined and smooth."
         )
-    if (largest := abs(v).max()) > LARGEST:
+    largest = abs(v).max()
+    if largest > LARGEST_GRADIENT:
         raise InputError(f"The gradient reaches {largest:.3g} at the start: too large to square. Rescale, or move x0.")
     return v
-
-
-def length(v: Floats) -> float:
-    return math.sqrt(np.einsum("i,i", v, v))  # BLAS would wake its threads, which then spin beside the run
 
 
 def steepness(game: Game, x: Floats) -> float:
@@ -54,66 +124,6 @@ def residual_step(game: Game, x0: Floats) -> float:
     return game.constant or float(f"{1 / steepness(game, x0):.3g}")  # rounded, to be the same on every processor
 
 
-@dataclass(frozen=True)
-class Scales:
-    """The numbers that set safe steps."""
-
-    constant: float  # co-coercivity
-    distance: float  # from the start to an equilibrium
-    variance: float  # E|M|^2 at the start, relative noise aside
-    growth: float  # sigma1^2
-    relative: float  # tau
-    rounds: int
-    leeway: float = 1.0  # 1 / Lipschitz constant, as a multiple of `constant`
-    opening: float = 1.0  # the share of a safe step at the equilibrium that is safe all the way there
-    easing: float = 0.0  # how fast that share may grow, for each unit of the steps' sum
-
-    @property
-    def spread(self) -> float:
-        """About the largest E|M|^2 on the way, relative noise aside."""
-        return self.variance + self.growth * self.distance**2
-
-    @property
-    def stable(self) -> float:
-        """Half the largest step at which gradient play is stable in mean square."""
-        return self.constant / (1 + self.relative)
-
-    @property
-    def brisk(self) -> float:
-        """`stable` for methods that look ahead, which rotation does not trouble."""
-        return self.constant / (1 / self.leeway + self.relative)
-
-    @property
-    def lookahead(self) -> float:
-        """The longest exploring step of extragradient. Its noise is not added to the action, so it matters less."""
-        return 0.7 * self.constant * self.leeway / math.sqrt(1 + self.relative)
-
-    @property
-    def balanced(self) -> float:
-        """The step at which a whole run's noise carries the iterate about as far as it has to travel."""
-        return self.distance / math.sqrt(self.spread * self.rounds) if self.spread else math.inf
-
-
-@in_float64
-def estimate_scales(game: Game, noise: Feedback, x0: Floats, rounds: int) -> Scales:
-    """Scales of the game linearised at the start."""
-    v = game.gradient(x0)
-    jacobian = np.array(_jacobian(game, x0)) if game.dimension <= DENSE_LIMIT else None
-    constant = None if jacobian is None else cocoercivity(jacobian, 1e-10)
-    move = np.linalg.lstsq(jacobian, -v, rcond=1e-10)[0] if constant and jacobian is not None else None
-    constant = game.constant or constant or 1 / steepness(game, x0)
-    reach = length(x0) if move is None else length(game.space.nearest(x0 + move) - x0)
-    distance = max(reach, length(game.space.nearest(x0 + constant * v) - x0)) or length(x0) or 1.0
-    _, growth, relative = totals(noise)
-    return Scales(constant, distance, start_variance(game, noise, x0, 0 * v), growth, relative, rounds)
-
-
-@in_float64
-def start_variance(game: Game, noise: Feedback, x: Floats, v: Floats) -> float:
-    """E|M|^2 at x, with a random game's own share estimated from samples."""
-    return float(noise.variance(game, x, v)) + (float(_own_variance(game, x)) if game.random else 0.0)
-
-
 def cocoercivity(jacobian: Floats, precision: float) -> float | None:
     """The constant of a Jacobian whose entries have this relative precision, if it is co-coercive."""
     if jacobian.size and np.isfinite(jacobian).all():
@@ -123,12 +133,3 @@ def cocoercivity(jacobian: Floats, precision: float) -> float | None:
         if bent.any() and (abs(jacobian @ axes[:, ~bent]) <= 1e3 * tolerance).all():
             return float(np.linalg.norm(jacobian @ axes[:, bent] / np.sqrt(curvature[bent]), 2) ** -2)
     return None
-
-
-_jacobian = jax.jit(lambda game, x: jax.jacfwd(game.field)(x))
-
-
-@jax.jit
-def _own_variance(game: Game, x: jax.Array) -> jax.Array:
-    mean, keys = game.field(x), jax.random.split(jax.random.key(1, impl="threefry2x32"), 64)
-    return jax.lax.map(lambda key: ((game.draw_field(x, key) - mean) ** 2).sum(), keys).mean()

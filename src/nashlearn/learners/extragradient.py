@@ -54,4 +54,4 @@ class Extragradient(Learner):
         return learner
 
     def complete(self, scales: Scales) -> Self:
-        return self.replace(steps=plain_steps(scales, 0.6 * scales.brisk, (scales.rounds + 1) // 2))
+        return self.replace(steps=plain_steps(scales, 0.6 * scales.lipschitz_step, (scales.rounds + 1) // 2))

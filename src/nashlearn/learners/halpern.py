@@ -35,9 +35,9 @@ class Halpern(Learner):
         return Anchored(turn.space.project(x + step * feedback + weight * (anchor - x)), anchor)
 
     def complete(self, scales: Scales) -> Self:
-        if not scales.spread:
-            return self.replace(steps=eased(ConstantSteps(scales.stable), scales.stable, scales))
+        if not scales.largest_variance:
+            return self.replace(steps=eased(ConstantSteps(scales.stable_step), scales.stable_step, scales))
         # It balances the pull's bias, (distance / (k step))^2, against the noise's share, step spread / constant.
-        scale = (scales.constant * scales.distance**2 / scales.spread) ** (1 / 3)
-        steps = PowerSteps(scale, 2 / 3, max(1.0, (scale / scales.stable) ** 1.5))
-        return self.replace(steps=eased(steps, scales.stable, scales))
+        scale = (scales.constant * scales.distance**2 / scales.largest_variance) ** (1 / 3)
+        steps = PowerSteps(scale, 2 / 3, max(1.0, (scale / scales.stable_step) ** 1.5))
+        return self.replace(steps=eased(steps, scales.stable_step, scales))

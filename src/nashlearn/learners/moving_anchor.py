@@ -54,13 +54,13 @@ class MovingAnchor(Learner):
         if self.steps is not None:
             return self.replace(pull=self.pull or _matching_pull(self.steps, scales.rounds))
         # Where noise grows with x, a long first step lets the iterate wander along the equilibria.
-        first = min(scales.stable / 2, (3 if scales.growth else 10) * scales.balanced)
+        first = min(scales.stable_step / 2, (3 if scales.growth else 10) * scales.balanced_step)
         last = min(20 * scales.constant / scales.rounds, first / math.e)
         steps, pull = geometric_schedule(first, last, scales.rounds)
         if self.pull is not None:
             k = np.linspace(0, scales.rounds, 100).astype(np.int64)
             steps = steps.replace(first=first / max(1.0, 2 * float((steps(k) * self.pull(k).T).max())))
-        return self.replace(steps=eased(steps, scales.stable, scales), pull=self.pull or pull)
+        return self.replace(steps=eased(steps, scales.stable_step, scales), pull=self.pull or pull)
 
 
 def geometric_schedule(first: float, last: float, rounds: int) -> tuple[GeometricSteps, GeometricSteps]:

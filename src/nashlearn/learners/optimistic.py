@@ -35,4 +35,4 @@ class Optimistic(Learner):
         return Remembering(turn.space.project(state.x + turn.rates * (2 * feedback - previous)), feedback)
 
     def complete(self, scales: Scales) -> Self:
-        return self.replace(steps=plain_steps(scales, 0.4 * scales.brisk, scales.rounds))
+        return self.replace(steps=plain_steps(scales, 0.4 * scales.lipschitz_step, scales.rounds))

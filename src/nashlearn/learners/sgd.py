@@ -18,10 +18,12 @@ class SGD(Learner):
         return turn.space.project(state + turn.rates * feedback)
 
     def complete(self, scales: Scales) -> Self:
-        return self.replace(steps=plain_steps(scales, scales.stable, scales.rounds))
+        return self.replace(steps=plain_steps(scales, scales.stable_step, scales.rounds))
 
 
 def plain_steps(scales: Scales, largest: float, updates: int) -> Steps:
     """Constant where the noise vanishes at equilibrium, and otherwise falling to zero over the run."""
-    steps = LinearDecay(min(largest, scales.balanced), updates) if scales.spread else ConstantSteps(largest)
+    steps = (
+        LinearDecay(min(largest, scales.balanced_step), updates) if scales.largest_variance else ConstantSteps(largest)
+    )
     return eased(steps, largest, scales)

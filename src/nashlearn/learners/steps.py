@@ -162,8 +162,8 @@ class WarmUp(Steps):
 
 def eased(steps: Steps, largest: float, scales: Scales) -> Steps:
     """`steps` with a warm-up if they need one, for a method whose safe step near the equilibrium is `largest`."""
-    first = scales.opening * largest
-    return WarmUp(steps, first, min(scales.easing * largest, 0.2)) if steps(0) > 1.001 * first else steps
+    first = scales.warm_up_share * largest
+    return WarmUp(steps, first, min(scales.warm_up_rate * largest, 0.2)) if steps(0) > 1.001 * first else steps
 
 
 class FunctionSteps(Steps):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nashlearn.core.types import Floats
-from nashlearn.games.scales import length
+from nashlearn.numerics.vectors import length
 
 Product = Callable[[Floats], Floats]
 ROUNDING = 1 + 1e-9  # covers the error of a sum of millions of terms that are not negative

@@ -52,7 +52,7 @@ def _best(found: Survey, *, priced: bool) -> tuple[Learner, str, Family | None]:
         return Adaptive(LinearDecay(1.0, scales.rounds)), reason, None
     rotates = priced or (found.rotates and not found.exact)
     if found.kinked and not found.variance:
-        first = 0.4 * scales.brisk if rotates else scales.stable
+        first = 0.4 * scales.lipschitz_step if rotates else scales.stable_step
         steps = eased(CubicDecay(first, scales.rounds), first, scales)
         reason = "the gradient jumps, so only steps that shrink come to rest"
         return (Optimistic if rotates else SGD)(steps), reason, None
@@ -85,8 +85,8 @@ def _basis(found: Survey, rounds: int) -> str:
         sentences.append(
             f"The players' scales differ, so their steps do too, by up to {found.units.factors.max():.3g} times."
         )
-    if found.scales.opening < 1:
-        sentences.append(f"The way is {0.5 / found.scales.opening:.3g} times as steep as its end.")
+    if found.scales.warm_up_share < 1:
+        sentences.append(f"The way is {0.5 / found.scales.warm_up_share:.3g} times as steep as its end.")
     if not found.monotone:
         sentences.append("The game is not monotone there, so play may not converge.")
     return " ".join(sentences)

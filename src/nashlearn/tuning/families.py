@@ -33,8 +33,8 @@ class Family(NamedTuple):
 
 
 def families(survey: Survey) -> list[Family]:
-    scales, rounds, largest = survey.scales, survey.scales.rounds, survey.scales.brisk
-    firsts = (min(largest / rounds, scales.balanced / 30), largest)
+    scales, rounds, largest = survey.scales, survey.scales.rounds, survey.scales.lipschitz_step
+    firsts = (min(largest / rounds, scales.balanced_step / 30), largest)
 
     def linear(first: float) -> Learner:
         return SGD(eased(LinearDecay(first, rounds), largest, scales))
@@ -45,7 +45,7 @@ def families(survey: Survey) -> list[Family]:
     def optimistic(first: float) -> Learner:
         return Optimistic(eased(LinearDecay(0.4 * first, rounds), 0.4 * largest, scales))
 
-    def exploring(first: float, scale: float, ahead: float = scales.lookahead) -> Learner:
+    def exploring(first: float, scale: float, ahead: float = scales.exploration_step) -> Learner:
         steps = PowerSteps(scale, 1.0, 2 * scale / min(first, 2 * ahead))
         return Extragradient(eased(steps, largest, scales), eased(ConstantSteps(ahead), 2 * ahead, scales))
 
@@ -57,7 +57,9 @@ def families(survey: Survey) -> list[Family]:
         return MovingAnchor(eased(steps, largest, scales), late)
 
     powers = [(*firsts, 5), (firsts[0] * rounds / 4, largest * rounds, 8)]
-    looks = [(largest / 200, scales.lookahead, 4)]  # a long look ahead under noise is biased wherever the game bends
+    looks = [
+        (largest / 200, scales.exploration_step, 4)
+    ]  # a long look ahead under noise is biased wherever the game bends
     anchors = [(firsts[0] * rounds**0.25, largest, 6), (1.5, 1.5 + math.log(rounds), 3), (0.1, 2, 3)]
     rotating, long = survey.modes.rates.imag.any(), rounds >= 100
     slow = (-survey.modes.rates.real * largest * math.sqrt(rounds) < 10).any()
@@ -80,13 +82,13 @@ def fastest_constant(survey: Survey, *, rotates: bool) -> tuple[Learner, str]:
     shares = 0.8 ** np.arange(100)[:, None]
 
     # A step beyond the constant is safe only where the modes are the whole game.
-    steps = scales.stable * (scales.leeway if survey.exact else 1) * shares
+    steps = scales.stable_step * (scales.lipschitz_ratio if survey.exact else 1) * shares
     plain = (abs(1 + steps * rates) ** 2 + steps**2 * swell).max(axis=1, initial=0)
-    step = 0.4 * scales.brisk
+    step = 0.4 * scales.lipschitz_step
     optimistic = (abs(1 + optimistic_move(step * rates)) ** 2 + step**2 * swell).max(initial=0)
     if swell.any() and rates.imag.any():
         # Damping grows with the look ahead and noise with the step, so a short step after a long look beats both.
-        ahead = scales.lookahead
+        ahead = scales.exploration_step
         short = ahead * shares
         spread = short**2 * swell * (1 + abs(ahead * rates) ** 2 * (2 + scales.relative))
         exploring = np.sqrt((abs(1 + short * rates * (1 + ahead * rates)) ** 2 + spread).max(axis=1))
@@ -97,7 +99,7 @@ def fastest_constant(survey: Survey, *, rotates: bool) -> tuple[Learner, str]:
     if rotates or optimistic < plain.min():
         return Optimistic().complete(scales), "no noise lasts, and optimism damps the rotation that the game has"
     # Where no step damps the slowest mode, a tiny one would only hide that.
-    step = float(steps[np.argmin(plain), 0]) if plain.min() < 1 else scales.stable
+    step = float(steps[np.argmin(plain), 0]) if plain.min() < 1 else scales.stable_step
     return SGD(
         plain_steps(scales, step, scales.rounds)
     ), "no noise lasts and little rotates, so plain steps are fastest"
@@ -150,10 +152,12 @@ def forecast(learners: Sequence[Learner], survey: Survey) -> Floats:
     start, spread = _sensitivities(moves, step * pull, follow, lengths, step)
     residual = start @ modes.residuals + survey.variance * (spread * gains) @ (modes.shares * abs(rates) ** 2)
     late = np.searchsorted(middles, 0.99 * scales.rounds).clip(max=len(middles) - 1)
-    residual += survey.chatter * (step[late, :, 0] / scales.brisk) ** 2  # play crosses a jump by about one step
+    residual += (
+        survey.chatter * (step[late, :, 0] / scales.lipschitz_step) ** 2
+    )  # play crosses a jump by about one step
     if isinstance(learners[0], Extragradient):
         ahead = np.array([learner.schedule(edges[-1])[1] for learner in learners])
-        residual += (survey.bias * ahead / scales.brisk) ** 2
+        residual += (survey.bias * ahead / scales.lipschitz_step) ** 2
     # The most squared distance that unit noise builds up on the way.
     squares = np.tensordot(lengths, step**2, 1)
     roaming = np.minimum(squares, (step / (2 * (pull - rates.real))).max(axis=0))
@@ -164,7 +168,7 @@ def forecast(learners: Sequence[Learner], survey: Survey) -> Floats:
     if not survey.exact:
         residual += 1e-3 * survey.variance / scales.rounds  # a smaller forecast is not worth any risk
         risk *= 1 + survey.variance * roaming / scales.distance**2
-    risk *= 1 + 0.1 * step.max(axis=(0, 2)) / scales.brisk  # among equals, the shorter steps
+    risk *= 1 + 0.1 * step.max(axis=(0, 2)) / scales.lipschitz_step  # among equals, the shorter steps
     return np.nan_to_num((residual + 1e-30 * modes.residuals.sum()) * risk, nan=np.inf)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nashlearn.core.types import Floats
-from nashlearn.games.scales import length
+from nashlearn.numerics.vectors import length
 from nashlearn.tuning.oracle import UnitFree
 
 NUDGE = 1e-6  # of the size of the way, in finite differences

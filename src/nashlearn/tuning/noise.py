@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nashlearn.core.types import Floats
-from nashlearn.games.scales import length
+from nashlearn.numerics.vectors import length
 from nashlearn.tuning.modes import Linearised
 from nashlearn.tuning.oracle import UnitFree
 from nashlearn.tuning.pilot import Pilot

@@ -11,7 +11,7 @@ from nashlearn.core.types import Floats
 from nashlearn.games.game import Game, compiled_field
 from nashlearn.games.noise import Feedback, GradientNoise
 from nashlearn.games.priced import PricedFeedback
-from nashlearn.games.scales import length
+from nashlearn.numerics.vectors import length
 
 DRAWS = 32
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nashlearn.core.types import Floats
-from nashlearn.games.scales import length
+from nashlearn.numerics.vectors import length
 from nashlearn.tuning.oracle import UnitFree
 
 FIRST_MOVE = 0.1  # of the size of the way

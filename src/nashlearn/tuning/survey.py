@@ -9,7 +9,8 @@ from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.games.quadratic import QuadraticGame
-from nashlearn.games.scales import Scales, cocoercivity, length
+from nashlearn.games.scales import Scales, cocoercivity
+from nashlearn.numerics.vectors import length
 from nashlearn.tuning.modes import (
     PRECISION,
     Linearised,
@@ -56,7 +57,7 @@ class Survey:
     monotone: bool  # false if the probes found otherwise
     kinked: bool  # whether the gradient jumps on the way or at its end
     stranded: bool  # whether the way is so much flatter than its end that no steps which suit the end would get there
-    bias: float  # of a gradient seen after a noisy step of `scales.brisk`
+    bias: float  # of a gradient seen after a noisy step of `scales.lipschitz_step`
     homing: int  # the rounds of an opening by `Homing`, from whose end all the rest is reckoned; or 0
     spent: int  # rounds' worth of feedback
 
@@ -117,13 +118,13 @@ def survey(game: Game, feedback: Feedback, x0: Floats, rounds: int, *, may_home:
         growth=noise.growth,
         relative=noise.relative,
         rounds=rounds,
-        leeway=1 / (steepness * constant),
-        opening=opening,
-        easing=easing,
+        lipschitz_ratio=1 / (steepness * constant),
+        warm_up_share=opening,
+        warm_up_rate=easing,
     )
     bias = 0.0
     if variance and not exact and modes.rates.imag.any():
-        bias = exploration_bias(free, local, noise, scales.brisk, _calls_left(oracle, budget))
+        bias = exploration_bias(free, local, noise, scales.lipschitz_step, _calls_left(oracle, budget))
     return Survey(
         units=scouted.units,
         scales=scales,
@@ -230,7 +231,7 @@ def _is_stranded(pilot: Pilot, scouted: Scouted, scales: Scales) -> bool:
     if not scouted.arrived:
         return False
     if pilot.arrived:
-        return pilot.times[-1] > scales.brisk * scales.rounds and length(pilot.x - goal) < 0.1 * length(goal)
+        return pilot.times[-1] > scales.lipschitz_step * scales.rounds and length(pilot.x - goal) < 0.1 * length(goal)
     return length(pilot.x - goal) > 0.3 * length(goal) and not pilot.chatter
 
 

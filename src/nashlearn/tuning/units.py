@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nashlearn.core.types import Floats
 from nashlearn.games.priced import PricedGame, spectral_norm
 from nashlearn.games.quadratic import QuadraticGame
-from nashlearn.games.scales import length
+from nashlearn.numerics.vectors import length
 from nashlearn.tuning.blocks import Blocks, first_known, geometric_mean
 from nashlearn.tuning.oracle import Oracle, Units
 from nashlearn.tuning.slopes import CLASS_PROBES, CLASS_WIDTH, POWER_STEPS, Prober, Slopes

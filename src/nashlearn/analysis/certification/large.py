@@ -11,8 +11,8 @@ import numpy as np
 from nashlearn.analysis.certification.lanczos import Spectrum, spectrum
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import Operator, Product
-from nashlearn.games.scales import length
 from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope
+from nashlearn.numerics.vectors import length
 
 ROUNDING = 1e-12
 ACCURACY = 1e-9

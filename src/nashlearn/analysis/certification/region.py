@@ -14,9 +14,9 @@ from nashlearn.core.types import Floats
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.game import Game
 from nashlearn.games.players import Players
-from nashlearn.games.scales import length
 from nashlearn.games.sets.box import Box
 from nashlearn.games.space import ActionSpace, Group
+from nashlearn.numerics.vectors import length
 
 ZERO = 1e-8  # of the largest action: a smaller one may be a solver's idea of 0, and so shows no scale
 

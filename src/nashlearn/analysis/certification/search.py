@@ -12,8 +12,8 @@ from nashlearn.analysis.certification.region import Area, Pair, tangent_units
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import Derivatives, effort, is_finite
-from nashlearn.games.scales import length
 from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope, balance, examine
+from nashlearn.numerics.vectors import length
 
 NOISE = 1e-11  # derivatives of a user's function may lose a few digits
 WORK = 2.5e8  # for one pass over all the Jacobians of a large game

@@ -24,10 +24,12 @@ from nashlearn.equilibria.affine import as_quadratic
 from nashlearn.equilibria.quadratic import dense_matrix
 from nashlearn.games.game import MEAN_SAMPLES, Game
 from nashlearn.games.noise import Feedback, as_feedback
-from nashlearn.games.scales import Scales, estimate_scales, length, start_variance
+from nashlearn.games.scales import Scales
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.sgd import SGD
 from nashlearn.numerics.slopes import NOT_MONOTONE
+from nashlearn.numerics.vectors import length
+from nashlearn.tuning.at_start import estimate_scales, start_variance
 
 BASES = ("exact", "proved", "simulated")
 PRACTICAL = 10**7  # bounds can be loose, so beyond these rounds simulation gets its turn

@@ -18,8 +18,10 @@ def recipes(scales: Scales, *, constrained: bool, cocoercive: bool, provable: bo
 
     def plain(updates: int, factor: float) -> Steps:
         # Scaling the distance scales the steps, provided that the noise does not grow with it.
-        scaled = replace(scales, distance=scales.distance * factor, variance=scales.spread, growth=0.0, rounds=updates)
-        return plain_steps(scaled, scales.stable * factor, updates)
+        scaled = replace(
+            scales, distance=scales.distance * factor, variance=scales.largest_variance, growth=0.0, rounds=updates
+        )
+        return plain_steps(scaled, scales.stable_step * factor, updates)
 
     def gradient_play(rounds: int, factor: float) -> Learner:
         return SGD(plain(rounds, factor))
@@ -33,16 +35,16 @@ def recipes(scales: Scales, *, constrained: bool, cocoercive: bool, provable: bo
         return SGD(anchor(rounds, early, late).steps)
 
     def harmonic(rounds: int, first: float, scale: float) -> Learner:  # suits games with no nearly flat direction
-        return SGD(PowerSteps(scale * scales.constant, 1.0, scale * scales.constant / (first * scales.stable)))
+        return SGD(PowerSteps(scale * scales.constant, 1.0, scale * scales.constant / (first * scales.stable_step)))
 
     def extragradient(rounds: int, factor: float, ahead: float) -> Learner:
-        return Extragradient(plain((rounds + 1) // 2, factor / 2), exploration=ahead * scales.stable / 2)
+        return Extragradient(plain((rounds + 1) // 2, factor / 2), exploration=ahead * scales.stable_step / 2)
 
     def in_normal_map(make: Callable[..., Learner]) -> Callable[..., Learner]:
         return lambda *settings: NormalMap(learner=make(*settings), constant=scales.constant)
 
     found = [Recipe(gradient_play, 1), Recipe(anchor, 2)]
-    if scales.spread and not provable:
+    if scales.largest_variance and not provable:
         found += [Recipe(geometric, 2), Recipe(harmonic, 2)]
     if constrained:
         found = [found[0], *(Recipe(in_normal_map(make), knobs) for make, knobs in found)]
