@@ -21,9 +21,14 @@ from .core.errors import InputError as InputError
 from .core.errors import PrecisionWarning as PrecisionWarning
 from .engine.learn import Interrupted as Interrupted
 from .engine.learn import learn as learn
+from .engine.outcomes.failures import Failure as Failure
+from .engine.outcomes.failures import Status as Status
+from .engine.outcomes.outcome import Outcome as Outcome
 from .engine.player import Player as Player
 from .engine.result import Result as Result
 from .engine.result import load as load
+from .equilibria.quadratic import EquilibriumSet as EquilibriumSet
+from .equilibria.solution import Solution as Solution
 from .equilibria.solution import solve as solve
 from .experiments.compare import compare as compare
 from .experiments.sweep import sweep as sweep

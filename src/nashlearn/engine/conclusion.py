@@ -11,7 +11,8 @@ from nashlearn.core.deferred import Deferred
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.outcomes.verdict import Failure, Outcome, Verdict, list_failures
+from nashlearn.engine.outcomes.failures import Failure, Status, list_failures
+from nashlearn.engine.outcomes.outcome import Diagnosis, Outcome
 from nashlearn.engine.result import Result
 from nashlearn.games.black_box import BlackBoxGame
 from nashlearn.games.game import MEAN_SAMPLES
@@ -19,7 +20,7 @@ from nashlearn.games.noise import has_heavy_tails
 from nashlearn.tuning.at_start import start_variance
 
 if TYPE_CHECKING:
-    from nashlearn.engine.outcomes.evidence import Evidence
+    from nashlearn.engine.outcomes.finished_run import FinishedRun
 
 
 def describe(job: Job) -> dict[str, Any]:
@@ -57,7 +58,7 @@ def to_result(job: Job, snapshot: Snapshot, savings: Callable[[Floats], Floats] 
         notes=_notes(job, snapshot),
         learner=job.setup.learner,
         find_failures=Deferred(lambda: ending.failures),
-        find_verdict=Deferred(ending.verdict),
+        find_diagnosis=Deferred(ending.diagnosis),
     )
 
 
@@ -90,8 +91,8 @@ class _Ending:
         self.game = game.frozen() if isinstance(game, BlackBoxGame) else game
 
     @functools.cached_property
-    def evidence(self) -> "Evidence":
-        from nashlearn.engine.outcomes.evidence import Evidence
+    def run(self) -> "FinishedRun":
+        from nashlearn.engine.outcomes.finished_run import FinishedRun
 
         rounds = sorted(k for k in self.trail if k < self.round)
         watched = min((len(self.trail[k]) for k in rounds), default=1)
@@ -103,36 +104,38 @@ class _Ending:
         setup = self.job.setup
         random = any(setup.draws) or self.game.random or self.game.black_box
         times = np.array([0, *rounds, self.round])
-        return Evidence(self.game, setup.feedback, setup.learner, self.ends, times, trail, random)
+        return FinishedRun(
+            self.game, setup.feedback, setup.learner, self.job.first_rates, self.ends, times, trail, random
+        )
 
     @functools.cached_property
     @in_float64
     @np.errstate(all="ignore")  # the last actions may be huge
     def failures(self) -> list[Failure]:
-        from nashlearn.engine.outcomes.judge import moving_away
+        from nashlearn.engine.outcomes.diagnose import moving_away
 
         if not self.survivors.any():
             return self.breakdowns
         replicas = np.flatnonzero(self.survivors).tolist()
         players = self.game.original.players
         leaving = [
-            Failure(replicas[row], "moving away", self.round, owner, players.label(owner))
-            for row, owner in moving_away(self.evidence).items()
+            Failure(replicas[row], Status.MOVING_AWAY, self.round, owner, players.label(owner))
+            for row, owner in moving_away(self.run).items()
         ]
         return sorted(self.breakdowns + leaving, key=lambda failure: failure.replica)
 
     @in_float64
-    def verdict(self) -> Verdict:
-        from nashlearn.engine.outcomes.judge import distances, judge
+    def diagnosis(self) -> Diagnosis:
+        from nashlearn.engine.outcomes.diagnose import diagnose, distances
 
         if not self.failures:
-            return judge(self.evidence, self.savings)
+            return diagnose(self.run, self.savings)
         distance = np.full(len(self.survivors), np.nan)
         if self.survivors.any() and self.savings is None:
-            distance[self.survivors] = distances(self.evidence)
+            distance[self.survivors] = distances(self.run)
         first = min(self.failures, key=lambda failure: failure.round)
         advice = "Try smaller steps, bound the actions with actions=, and see what certify says."
-        return Verdict(Outcome.FAILED, distance, f"The first to fail: {first}. {advice}")
+        return Diagnosis(Outcome.FAILED, distance, f"The first to fail: {first}. {advice}")
 
 
 def _breakdowns(job: Job, snapshot: Snapshot) -> list[Failure]:

@@ -109,7 +109,7 @@ def run(
     if interrupted:
         raise Interrupted(result)
     if simulation.profile.operations & CALLBACKS and not job.setup.game.black_box:
-        result.find_verdict()  # now, since the data behind a callback may change
+        result.find_diagnosis()  # now, since the data behind a callback may change
     return result
 
 

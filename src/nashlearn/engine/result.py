@@ -13,7 +13,8 @@ from nashlearn.core.deferred import Deferred
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.core.types import Floats, Integers
-from nashlearn.engine.outcomes.verdict import Failure, Outcome, Verdict, list_failures
+from nashlearn.engine.outcomes.failures import Failure, list_failures
+from nashlearn.engine.outcomes.outcome import Diagnosis, Outcome
 from nashlearn.engine.statistics import WITHHELD, Estimate, Rate, estimate, estimate_curve, fit_rate, local_rates
 from nashlearn.games.players import Players
 from nashlearn.learners.learner import Learner
@@ -37,7 +38,7 @@ class Result:
     players: Players
     settings: dict[str, Any]  # with the seed and the versions
     find_failures: Deferred[list[Failure]]
-    find_verdict: Deferred[Verdict]
+    find_diagnosis: Deferred[Diagnosis]
     notes: list[str] = field(default_factory=list)  # what was chosen and why, and what limits the result
     learner: Learner | None = None  # with every setting filled in; a loaded result has only its text in `settings`
 
@@ -88,17 +89,17 @@ class Result:
     @property
     def outcome(self) -> Outcome:
         """One of "converged", "converging", "levelled off", "not converging" and "failed"."""
-        return self.find_verdict().outcome
+        return self.find_diagnosis().outcome
 
     @property
     def explanation(self) -> str:
         """Which player or limit is off, by how much, what to try, and what the outcome rests on."""
-        return self.find_verdict().explanation
+        return self.find_diagnosis().explanation
 
     @property
     def distance(self) -> Floats:
         """(replicas,): from the last iterate to the nearest equilibrium found; NaN where none is."""
-        return self.find_verdict().distance
+        return self.find_diagnosis().distance
 
     def _values(self, name: str, survivors: bool) -> Floats:
         return self[name][self.survivors] if survivors else self[name]
@@ -239,7 +240,7 @@ def from_arrays(arrays: Mapping[str, Any], header: dict[str, Any]) -> Result:
     failures = list_failures(status, arrays["failed_round"], arrays["failed_player"], players)
     # Files of release 0.1 hold neither an explanation nor a distance.
     distance = arrays["final_distance"] if "explanation" in header else np.full(len(status), np.nan)
-    verdict = Verdict(Outcome(header["outcome"]), distance, header.get("explanation", ""))
+    diagnosis = Diagnosis(Outcome(header["outcome"]), distance, header.get("explanation", ""))
     return Result(
         rounds=arrays["round"],
         records={name: arrays[name] for name in header["records"]},
@@ -247,7 +248,7 @@ def from_arrays(arrays: Mapping[str, Any], header: dict[str, Any]) -> Result:
         survivors=np.isin(status, ("ok", "moving away")),
         players=players,
         find_failures=Deferred.known(failures),
-        find_verdict=Deferred.known(verdict),
+        find_diagnosis=Deferred.known(diagnosis),
         settings=header["settings"],
         notes=header["notes"],
     )

@@ -8,7 +8,6 @@ import numpy as np
 
 from nashlearn.core.inheritance import behaves_as
 from nashlearn.core.types import Floats, Integers
-from nashlearn.equilibria.jacobian import Product
 from nashlearn.games.game import Game
 from nashlearn.games.sets.action_set import ActionSet
 from nashlearn.games.sets.ball import Ball
@@ -16,6 +15,7 @@ from nashlearn.games.sets.box import Box
 from nashlearn.games.sets.budget import Budget
 from nashlearn.games.sets.simplex import Simplex
 from nashlearn.games.space import ActionSpace
+from nashlearn.numerics.operators import Product
 
 BATCH, SHORT_ROW = 128, 64  # rows, and coordinates
 BESIDE = 1e-9  # of the way to the middle of the set

@@ -1,7 +1,6 @@
 """A game's gradient and its derivative at a point: a matrix for a small game, products alone for a large one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -13,29 +12,11 @@ from nashlearn.core.types import Floats
 from nashlearn.games.functions import UtilityGame
 from nashlearn.games.game import MEAN_SAMPLES, Game
 from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.numerics.operators import Operator
+from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT
 
-DENSE_LIMIT = 300
 BATCH_ENTRIES = 2**20
-PROBES = 6  # random products, from which the lengths of the rows follow to about 30%
 SAMPLED_LIMIT = 500 * MEAN_SAMPLES
-
-Product = Callable[[Floats], Floats]
-
-
-@dataclass(frozen=True)
-class Operator:
-    """A square matrix that is never formed."""
-
-    shape: tuple[int, int]
-    forward: Product
-    backward: Product
-
-    def __matmul__(self, u: Floats) -> Floats:
-        return self.forward(u)
-
-    @property
-    def T(self) -> "Operator":
-        return Operator(self.shape, self.backward, self.forward)
 
 
 def effort(game: Game) -> float:
@@ -58,7 +39,7 @@ def require_derivatives(game: Game) -> None:
 class Derivatives:
     """Evaluates one game many times. Use it in 64-bit mode."""
 
-    def __init__(self, game: Game, dense_limit: int = DENSE_LIMIT) -> None:
+    def __init__(self, game: Game, dense_limit: int = DENSE_JACOBIAN_LIMIT) -> None:
         self.game, self.dense = game, game.dimension <= dense_limit
         self.quadratic = game if isinstance(game, QuadraticGame) else None
         # Flattened once, and large arrays moved once: either would cost more than an evaluation.
@@ -81,22 +62,6 @@ class Derivatives:
 
     def gradient(self, x: Floats) -> Floats:
         return self.at(x)[0]
-
-
-def is_finite(jacobian: Any) -> bool:
-    entries = jacobian if isinstance(jacobian, np.ndarray) else jacobian @ np.ones(jacobian.shape[1])
-    return bool(np.isfinite(entries).all())
-
-
-def row_lengths(jacobian: Any, sizes: Floats) -> Floats:
-    """The length of each row after column j is multiplied by sizes[j]; an estimate if only products are known."""
-    if isinstance(jacobian, Operator):
-        probes = np.random.default_rng(0).standard_normal((PROBES, len(sizes)))
-        return np.hypot.reduce([jacobian @ (sizes * probe) for probe in probes]) / PROBES**0.5
-    lengths = np.sqrt((jacobian * jacobian) @ sizes**2)
-    if np.isfinite(lengths).all():
-        return lengths
-    return np.where(np.isfinite(lengths), lengths, abs(jacobian) @ sizes)  # the squares overflow
 
 
 def _open_field(game: Game) -> Callable[[Any], jax.Array]:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from nashlearn.core.types import Floats
-from nashlearn.equilibria.jacobian import Product, effort
+from nashlearn.equilibria.jacobian import effort
 from nashlearn.games.game import Game
 from nashlearn.games.matrices import is_sparse
+from nashlearn.numerics.operators import Product
 from nashlearn.numerics.vectors import length
 
 DENSE_LIMIT = 2000

@@ -10,12 +10,13 @@ from jax import Array
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
-from nashlearn.equilibria.jacobian import DENSE_LIMIT, effort, require_derivatives
+from nashlearn.equilibria.jacobian import effort, require_derivatives
 from nashlearn.equilibria.newton import WORK
 from nashlearn.equilibria.quadratic import EquilibriumSet
 from nashlearn.equilibria.search import EquilibriumSearch, Found
 from nashlearn.equilibria.solution import Solution, as_solution, solved_from
 from nashlearn.games.game import MEAN_SAMPLES, Game
+from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT
 
 TOLERANCE = 1e-6  # far below what an outcome asks, and within reach of a game that computes in float32
 LARGEST = 200_000  # coordinates, times the effort of a gradient, up to which an equilibrium is sought
@@ -53,7 +54,7 @@ class Nearest:
             return
         game = self.solver.game
         affordable = int(SOLVED_NUMBERS / (game.dimension * effort(game)))
-        repeats_left = REPEATS if game.dimension <= DENSE_LIMIT else 1
+        repeats_left = REPEATS if game.dimension <= DENSE_JACOBIAN_LIMIT else 1
         least = np.linalg.norm((self.ends - self.first.actions) / scale, axis=1)
         tried = least <= SAME
         for _ in range(int(np.clip(affordable, REPEATS, MOST_SOLVES))):
@@ -111,7 +112,7 @@ class Nearest:
 
     @property
     def _known(self) -> EquilibriumSet | None:
-        return self.solution.equilibria if self.solver.game.dimension <= DENSE_LIMIT else None
+        return self.solution.equilibria if self.solver.game.dimension <= DENSE_JACOBIAN_LIMIT else None
 
     @property
     def _sampling_error(self) -> Floats:

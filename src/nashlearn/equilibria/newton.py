@@ -15,9 +15,10 @@ import numpy as np
 
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.equilibria.geometry import Geometry
-from nashlearn.equilibria.jacobian import Derivatives, is_finite, row_lengths
+from nashlearn.equilibria.jacobian import Derivatives
 from nashlearn.equilibria.linear import LinearSystems
 from nashlearn.games.game import Game
+from nashlearn.numerics.operators import is_finite, row_lengths
 from nashlearn.numerics.vectors import length
 
 STEPS = 150

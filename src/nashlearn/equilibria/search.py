@@ -13,7 +13,6 @@ from nashlearn.core.types import Floats
 from nashlearn.equilibria.affine import expected_quadratic, is_affine
 from nashlearn.equilibria.deviations import has_payoffs
 from nashlearn.equilibria.examination import Examination
-from nashlearn.equilibria.jacobian import DENSE_LIMIT
 from nashlearn.equilibria.kinks import solve_on_kinks
 from nashlearn.equilibria.newton import NEAR_ZERO, WORK, Newton, Point, Reading
 from nashlearn.equilibria.quadratic import can_be_stationary, limits_can_be_met
@@ -21,6 +20,7 @@ from nashlearn.equilibria.replies import Replies, ReplySearch
 from nashlearn.games.game import Game
 from nashlearn.games.priced import PricedGame
 from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT
 
 STARTS = 7
 FOLLOWED = 12  # times that the search goes on from the players' best replies, over all starts
@@ -77,7 +77,7 @@ class EquilibriumSearch:
         if best.residual > self.tolerance and (reason := self._why_none_exists()):
             return replace(best, reason=reason, hopeless=True)
         self._stay_where_utilities_are_defined()
-        small = self.game.dimension <= DENSE_LIMIT and not self.game.sampled
+        small = self.game.dimension <= DENSE_JACOBIAN_LIMIT and not self.game.sampled
         followed = FOLLOWED if small else FOLLOWED_IN_LARGE_GAMES
         farthest = FARTHEST * np.maximum(np.maximum(abs(best.actions), abs(best.replies.actions)), best.scale)
         farthest = np.where(np.isfinite(self.geometry.upper - self.geometry.lower), np.inf, farthest)

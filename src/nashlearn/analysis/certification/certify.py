@@ -20,7 +20,7 @@ from nashlearn.core.text import SIGN_HINT
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.affine import expected_quadratic, is_affine
 from nashlearn.equilibria.geometry import Geometry
-from nashlearn.equilibria.jacobian import DENSE_LIMIT, Derivatives, effort, require_derivatives
+from nashlearn.equilibria.jacobian import Derivatives, effort, require_derivatives
 from nashlearn.equilibria.newton import Newton
 from nashlearn.equilibria.quadratic import can_be_stationary, dense_matrix, equilibrium_set, limits_can_be_met
 from nashlearn.games.aggregative import AggregativeGame
@@ -29,6 +29,7 @@ from nashlearn.games.game import Game, as_game
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.games.sets.box import Box
 from nashlearn.games.space import ActionSpace
+from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT
 from nashlearn.numerics.slopes import NOT_MONOTONE, STRONG, Slope, balance, examine, zeros_of
 
 WORK = 6e8  # multiplications in one pass over a large matrix
@@ -54,13 +55,13 @@ def certify(game: Game, region: Any = None) -> Certificate:
         if geometry.flat and not geometry.along(np.random.default_rng(0).random(game.dimension)).any():
             found = Certificate("proved", math.inf, "no player has a choice", STRONG, region=bounds)
             found = dataclasses.replace(found, equilibrium_exists=True, equilibrium_dimension=0)
-        elif (quadratic := expected_quadratic(game)) or (game.dimension > DENSE_LIMIT and is_affine(game)):
+        elif (quadratic := expected_quadratic(game)) or (game.dimension > DENSE_JACOBIAN_LIMIT and is_affine(game)):
             found = _affine(Geometry(quadratic.replace(shared=None)) if quadratic else geometry, bounds, declared)
         else:
             found = _searched(free, bounds, declared)
     if game.shared and found.equilibrium_exists is False:  # the limits may be what stops the players
         found = dataclasses.replace(found, equilibrium_exists=None)
-    if game.shared and game.dimension <= DENSE_LIMIT and not limits_can_be_met(Geometry(game)):
+    if game.shared and game.dimension <= DENSE_JACOBIAN_LIMIT and not limits_can_be_met(Geometry(game)):
         hint = "No action in the action sets meets all the shared limits. Loosen one."
         found = dataclasses.replace(found, equilibrium_exists=False, equilibrium_dimension=None, hint=hint)
     return dataclasses.replace(

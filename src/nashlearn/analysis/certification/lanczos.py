@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nashlearn.core.types import Floats
-from nashlearn.equilibria.jacobian import Product
+from nashlearn.numerics.operators import Product
 from nashlearn.numerics.vectors import length
 
 RISK = 1e-9  # the share of random starts for which `floor` or `ceiling` would be wrong

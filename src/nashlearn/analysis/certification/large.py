@@ -10,7 +10,7 @@ import numpy as np
 
 from nashlearn.analysis.certification.lanczos import Spectrum, spectrum
 from nashlearn.core.types import Floats
-from nashlearn.equilibria.jacobian import Operator, Product
+from nashlearn.numerics.operators import Operator, Product
 from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope
 from nashlearn.numerics.vectors import length
 

@@ -11,7 +11,8 @@ from nashlearn.analysis.certification.large import examine_large
 from nashlearn.analysis.certification.region import Area, Pair, tangent_units
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
-from nashlearn.equilibria.jacobian import Derivatives, effort, is_finite
+from nashlearn.equilibria.jacobian import Derivatives, effort
+from nashlearn.numerics.operators import is_finite
 from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope, balance, examine
 from nashlearn.numerics.vectors import length
 

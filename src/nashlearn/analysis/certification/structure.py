@@ -8,8 +8,8 @@ import numpy as np
 
 from nashlearn.analysis.certification.large import ROUNDING, examine_large
 from nashlearn.core.types import Floats
-from nashlearn.equilibria.jacobian import Operator
 from nashlearn.games.players import Players
+from nashlearn.numerics.operators import Operator
 from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG, Slope
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from nashlearn.core.text import listed
 from nashlearn.core.types import Booleans, Floats, Integers
-from nashlearn.engine.outcomes.evidence import Evidence
+from nashlearn.engine.outcomes.finished_run import FinishedRun
+from nashlearn.engine.outcomes.outcome import ARRIVED, LARGE_LOSS, NEGLIGIBLE_SAVING
 from nashlearn.engine.outcomes.standing import Standing, over_replicas, percent, shares
-from nashlearn.engine.outcomes.verdict import ARRIVED, LARGE_LOSS, NEGLIGIBLE_SAVING
 from nashlearn.equilibria.nearest import Nearest
 from nashlearn.equilibria.replies import ROUNDING
 from nashlearn.equilibria.scale import Response, own_scale
@@ -20,7 +20,7 @@ LISTED = 4  # coordinates up to which a player's action is spelt out
 
 
 class ByEquilibrium(Standing):
-    def __init__(self, evidence: Evidence, nearest: Nearest) -> None:
+    def __init__(self, evidence: FinishedRun, nearest: Nearest) -> None:
         super().__init__(evidence)
         self.nearest = nearest
         first = nearest.first

@@ -7,9 +7,9 @@ import numpy as np
 
 from nashlearn.core.text import listed
 from nashlearn.core.types import Floats, Integers
-from nashlearn.engine.outcomes.evidence import Evidence
+from nashlearn.engine.outcomes.finished_run import FinishedRun
+from nashlearn.engine.outcomes.outcome import ARRIVED, LARGE_LOSS, NEGLIGIBLE_SAVING
 from nashlearn.engine.outcomes.standing import STAKE_RADIUS, Standing, over_replicas, percent, shares
-from nashlearn.engine.outcomes.verdict import ARRIVED, LARGE_LOSS, NEGLIGIBLE_SAVING
 from nashlearn.equilibria import rough
 from nashlearn.equilibria.nearest import sampling_tilt
 from nashlearn.equilibria.replies import Replies
@@ -36,7 +36,7 @@ class ByBestReplies(Standing):
     knows_equilibrium = False
     basis = "Each player is judged by its best reply to the others, which may be nearer than any equilibrium."
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: FinishedRun) -> None:
         super().__init__(evidence)
         self.targets = evidence.actions[0]
         self.scale = self._scale(self.targets)
@@ -128,7 +128,7 @@ class BySavings(Standing):
     knows_equilibrium = False
     basis = "Actions are not pinned down, so each player is judged by what it could save."
 
-    def __init__(self, evidence: Evidence, savings: Savings) -> None:
+    def __init__(self, evidence: FinishedRun, savings: Savings) -> None:
         super().__init__(evidence)
         self.savings = savings
         self.targets = evidence.actions[0]

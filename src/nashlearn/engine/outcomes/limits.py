@@ -3,8 +3,8 @@
 import numpy as np
 
 from nashlearn.core.types import Floats
+from nashlearn.engine.outcomes.outcome import ARRIVED, LIMIT_KEPT
 from nashlearn.engine.outcomes.standing import Standing, over_replicas, percent
-from nashlearn.engine.outcomes.verdict import ARRIVED, LIMIT_KEPT
 from nashlearn.equilibria.scale import SMALL_ACTION, WIDE, ZERO, action_sizes
 from nashlearn.games.limits import SharedLimits
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nashlearn.core.types import Floats, Integers
-from nashlearn.engine.outcomes.evidence import Evidence
+from nashlearn.engine.outcomes.finished_run import FinishedRun
 from nashlearn.equilibria.replies import Replies, ReplySearch
 
 OUTLIER = 5  # one replica that is this many times too far off spoils a run, however many others have arrived
@@ -26,7 +26,7 @@ class Standing:
     knows_equilibrium = True
     basis = ""  # what else the user should know of how the players were judged
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: FinishedRun) -> None:
         self.evidence = evidence
         self.game = evidence.game
         self.costly = self.game.black_box or self.game.sampled

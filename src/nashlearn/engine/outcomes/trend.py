@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from nashlearn.core.types import Booleans, Floats, Integers
-from nashlearn.engine.outcomes.verdict import ARRIVED
+from nashlearn.engine.outcomes.outcome import ARRIVED
 
 RECENT = 5
 WINDOWS = (70, 12, RECENT)  # each runs from the last round over this number to the last round

@@ -5,11 +5,11 @@ import numpy as np
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.engine.outcomes.by_equilibrium import ByEquilibrium
 from nashlearn.engine.outcomes.by_replies import ByBestReplies, BySavings, Savings
-from nashlearn.engine.outcomes.evidence import Evidence
+from nashlearn.engine.outcomes.finished_run import FinishedRun
 from nashlearn.engine.outcomes.limits import LimitStanding
+from nashlearn.engine.outcomes.outcome import ARRIVED, LIMIT_KEPT, Diagnosis, Outcome
 from nashlearn.engine.outcomes.standing import Standing, percent
 from nashlearn.engine.outcomes.trend import RECENT, Trend, trend, window
-from nashlearn.engine.outcomes.verdict import ARRIVED, LIMIT_KEPT, Outcome, Verdict
 from nashlearn.equilibria.kinks import has_kink_near
 from nashlearn.equilibria.nearest import Nearest, nearest_equilibria
 
@@ -32,7 +32,7 @@ SLOW_PRICE = "Its price moves too slowly. Try more rounds or larger steps, or le
 
 
 @np.errstate(all="ignore")  # zero scales and stakes are divided by, and then set aside
-def judge(evidence: Evidence, savings: Savings | None = None) -> Verdict:
+def diagnose(evidence: FinishedRun, savings: Savings | None = None) -> Diagnosis:
     """The verdict on a run in which no replica failed."""
     unknown = np.full(len(evidence.ends), np.nan)
     if savings is not None:
@@ -50,12 +50,12 @@ def judge(evidence: Evidence, savings: Savings | None = None) -> Verdict:
         return assessment.verdict(nearest.distances())
     assessment = _Assessment(ByBestReplies(evidence))
     if nearest.hopeless:
-        return Verdict(Outcome.NOT_CONVERGING, unknown, f"{assessment.shortfall()} {nearest.reason}".strip())
+        return Diagnosis(Outcome.NOT_CONVERGING, unknown, f"{assessment.shortfall()} {nearest.reason}".strip())
     return assessment.verdict(unknown, nearest.reason)
 
 
 @np.errstate(all="ignore")
-def distances(evidence: Evidence) -> Floats:
+def distances(evidence: FinishedRun) -> Floats:
     """To the nearest equilibrium, for the survivors of a run in which some replicas failed."""
     nearest = nearest_equilibria(evidence.game, evidence.actions, evidence.start)
     if not isinstance(nearest, Nearest):
@@ -65,8 +65,8 @@ def distances(evidence: Evidence) -> Floats:
 
 
 @np.errstate(all="ignore")
-def moving_away(evidence: Evidence) -> dict[int, int]:
-    """As `Evidence.growing`, without the replicas in which every player has come nearer to an equilibrium."""
+def moving_away(evidence: FinishedRun) -> dict[int, int]:
+    """As `FinishedRun.growing`, without the replicas in which every player has come nearer to an equilibrium."""
     growing = evidence.growing()
     nearest = nearest_equilibria(evidence.game, evidence.actions, evidence.start) if growing else None
     if not isinstance(nearest, Nearest):
@@ -89,10 +89,10 @@ class _Assessment:
         self.errors = np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
         self.off = np.flatnonzero(self.errors > ARRIVED)
 
-    def verdict(self, distance: Floats, unsolved: str = "") -> Verdict:
+    def verdict(self, distance: Floats, unsolved: str = "") -> Diagnosis:
         outcome, finding = self._outcome()
         sentences = [finding, unsolved, self.standing.basis]
-        return Verdict(outcome, distance, " ".join(filter(None, sentences)))
+        return Diagnosis(outcome, distance, " ".join(filter(None, sentences)))
 
     def _outcome(self) -> tuple[Outcome, str]:
         if not self.off.size:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from nashlearn.core.types import Floats, Integers
+from nashlearn.core.types import Floats, Integers, Tree
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.scale import Travel
 from nashlearn.games.game import Game
@@ -25,12 +25,13 @@ NO_MOVE = 1e-9  # of an action: a smaller move is no move
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FinishedRun:
     """The iterates of the replicas that stayed finite. Under shared limits an iterate ends with the prices."""
 
     played: Game  # with the prices as one more player
     feedback: Feedback
     learner: Learner
+    first_rates: Tree
     ends: Floats  # (replicas, n)
     rounds: Integers  # of the trail, from 0 to the last
     trail: Floats  # (rounds, watched, n), for the first few of those replicas
@@ -102,8 +103,7 @@ class Evidence:
                 return np.zeros(self.game.dimension)
             return np.where(slopes > 0, CLEAR_SIGNAL * self.noise(self.ends[0]) / slopes, 0.0)
         space, start = self.played.space, jax.numpy.asarray(self.trail[0, 0])
-        rates = jax.tree.map(lambda rate: rate[0], self.learner.schedule(np.arange(1)))
-        turn = Turn(jax.numpy.asarray(0), rates, space, jax.numpy.ones(self.learner.draws(space)))
+        turn = Turn(jax.numpy.asarray(0), self.first_rates, space, jax.numpy.ones(self.learner.draws(space)))
         probe = self.learner.ask(self.learner.init(start, space), turn) - start
         moves: Floats = np.abs(np.asarray(probe))
         return moves[: self.game.dimension]

@@ -1,0 +1,57 @@
+"""Square matrices in any of three forms: dense, sparse, or known only by their products."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from nashlearn.core.types import Floats
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+ROW_PROBES = 6  # random products, from which the lengths of the rows follow to about 30%
+
+Product = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A square matrix that is never formed. `forward` multiplies by it, and `backward` by its transpose."""
+
+    shape: tuple[int, int]
+    forward: Product
+    backward: Product
+
+    def __matmul__(self, u: Floats) -> Floats:
+        return self.forward(u)
+
+    @property
+    def T(self) -> "Operator":
+        return Operator(self.shape, self.backward, self.forward)
+
+
+FormedMatrix: TypeAlias = "Floats | csr_array"
+LinearMap: TypeAlias = "Floats | csr_array | Operator"
+
+
+def is_finite(matrix: LinearMap) -> bool:
+    """Whether every entry is. One that is not would spoil the sum of its row."""
+    if isinstance(matrix, np.ndarray):
+        return bool(np.isfinite(matrix).all())
+    row_sums = matrix @ np.ones(matrix.shape[1])
+    return bool(np.isfinite(row_sums).all())
+
+
+def row_lengths(matrix: LinearMap, sizes: Floats) -> Floats:
+    """The length of each row after column j is multiplied by sizes[j]; an estimate if only products are known."""
+    if isinstance(matrix, Operator):
+        probes = np.random.default_rng(0).standard_normal((ROW_PROBES, len(sizes)))
+        images = [matrix @ (sizes * probe) for probe in probes]
+        return np.hypot.reduce(images) / ROW_PROBES**0.5
+    lengths = np.sqrt((matrix * matrix) @ sizes**2)
+    representable = np.isfinite(lengths)
+    if representable.all():
+        return lengths
+    return np.where(representable, lengths, abs(matrix) @ sizes)  # the squares overflow
