@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from nashlearn.core.errors import InputError
+from nashlearn.core.registry import Named
 from nashlearn.core.types import Floats
 from nashlearn.engine.learn import learn
 from nashlearn.engine.result import Result
@@ -25,9 +26,10 @@ class Findings:
     tables: dict[str, "pd.DataFrame"]  # each is shown, and written as NAME.csv
 
 
-class Model:
+class Model(Named):
     """The base of the ready models. On its own it wraps a game that has no field."""
 
+    name_suffix: ClassVar[str] = "Model"
     defaults: ClassVar[dict[str, Any]] = {}  # keys of [run] that suit this model better than the usual ones
     grows: ClassVar[bool] = False  # whether `learn` and `solve` enlarge the game as they go
 

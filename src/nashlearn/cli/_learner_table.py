@@ -3,12 +3,13 @@
 import json
 from typing import Any
 
-from nashlearn.core.schema import STEPS
+from nashlearn.core import registry
 from nashlearn.engine.player_file import encode
-from nashlearn.experiments.file import LEARNERS
 from nashlearn.learners.learner import Learner
+from nashlearn.learners.steps import Steps
 
-HEADS = {name: {key: word} for key, kinds in (("method", LEARNERS), ("kind", STEPS)) for word, name in kinds.items()}
+FAMILIES: dict[str, type[registry.Named]] = {"method": Learner, "kind": Steps}
+HEADS = {cls.__name__: {key: word} for key, base in FAMILIES.items() for word, cls in registry.members(base).items()}
 
 
 def learner_table(learner: Learner) -> str | None:

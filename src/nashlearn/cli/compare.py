@@ -63,9 +63,12 @@ def command(
 
 def _learners(experiment: "Experiment", methods: list[str]) -> "dict[str, Learner | None]":
     """Those of --method; or else the [[compare]] tables; or else the file's learner and the standard ones."""
-    from nashlearn.core.schema import canonical, split_kind
+    from nashlearn.core import registry
+    from nashlearn.core.schema import split_kind
+    from nashlearn.core.spelling import canonical
     from nashlearn.experiments.compare import DEFAULT, describe, distinct, standard_learners
-    from nashlearn.experiments.file import LEARNERS, build_learner, within
+    from nashlearn.experiments.file import build_learner, within
+    from nashlearn.learners.learner import Learner
 
     tables = [{"method": name} for name in methods] or experiment.document.compare
     if not tables:
@@ -76,7 +79,7 @@ def _learners(experiment: "Experiment", methods: list[str]) -> "dict[str, Learne
         with within("--method" if methods else f"{experiment.path}, [[compare]] table {number}"):
             labels.append(next((str(value) for key, value in table.items() if canonical(key) == "label"), None))
             rest = {key: value for key, value in table.items() if canonical(key) != "label"}
-            kind, arguments = split_kind(rest, "method", [*LEARNERS, DEFAULT], "sgd")
+            kind, arguments = split_kind(rest, "method", [*registry.members(Learner), DEFAULT], "sgd")
             learners.append(None if kind == DEFAULT and not arguments else build_learner(rest))
     names = [label or name for label, name in zip(labels, describe(learners), strict=True)]
     return dict(zip(distinct(names), learners, strict=True))

@@ -1,74 +1,80 @@
 """The building blocks of experiment files, and messages that name the key at fault."""
 
-import difflib
 import inspect
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import pydantic
 
-import nashlearn
+from nashlearn.core import registry
 from nashlearn.core.errors import InputError
+from nashlearn.core.spelling import canonical, one_of
+from nashlearn.core.types import Json
 
-MAX_DEPTH = 32  # of tables within tables, and of the parts of a key
-STEPS = {
-    "power": "PowerSteps",
-    "linear": "LinearDecay",
-    "geometric": "GeometricSteps",
-    "warm-up": "WarmUp",
-    "scaled": "ScaledSteps",
-}
-SETS = {"box": "Box", "simplex": "Simplex", "budget": "Budget", "ball": "Ball"}
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
 
+MAX_DEPTH = 32  # of tables within tables, and of the parts of a key: far above any real file, far below Python's stack
+LONGEST_VALUE = 60  # characters of a wrong value that a message repeats
 
-def canonical(word: Any) -> str:
-    """Letter case, and the choice between space, - and _, do not matter in keys and kinds."""
-    return "".join(character for character in str(word).lower() if character not in " -_")
+T = TypeVar("T")
+N = TypeVar("N", bound=registry.Named)
 
 
-def one_of(word: Any, known: Iterable[str], what: str) -> str:
-    """The entry of `known` that `word` spells."""
-    spellings = {canonical(each): each for each in known}
-    if canonical(word) not in spellings:
-        close = difflib.get_close_matches(canonical(word), spellings, n=1)
-        hint = f"Did you mean {spellings[close[0]]!r}?" if close else f"Choose from: {', '.join(spellings.values())}."
-        raise InputError(f"unknown {what} {str(word)[:80]!r}. {hint}")
-    return spellings[canonical(word)]
-
-
-def with_known_keys(table: Mapping[str, Any], known: Iterable[str]) -> dict[str, Any]:
-    known, spelt = list(known), {}
+def with_known_keys(table: Mapping[str, Json], known: Iterable[str]) -> dict[str, Json]:
+    """The table with each key spelt as it is in `known`. Other keys are refused."""
+    known = list(known)
+    respelt: dict[str, Json] = {}
     for key, value in table.items():
-        if (name := key if key in known else one_of(key, known, "key")) in spelt:
+        name = key if key in known else one_of(key, known, "key")
+        if name in respelt:
             raise InputError(f"the key {name!r} is given twice. Remove one.")
-        spelt[name] = value
-    return spelt
+        respelt[name] = value
+    return respelt
 
 
-def split_kind(table: Any, key: str, kinds: Iterable[str], default: str | None = None) -> tuple[str, dict[str, Any]]:
-    """The kind that a table names under `key`, and its other entries."""
+def split_word(
+    table: Json, key: str, choices: Callable[[], Iterable[str]], default: str | None = None
+) -> tuple[Json, dict[str, Json]]:
+    """What a table holds under `key`, and its other entries. `choices` is only called to word an error."""
     if not isinstance(table, Mapping):
-        raise InputError(f'expected a table such as {{ {key} = "{next(iter(kinds))}", ... }}, not {table!r}.')
-    named = [value for name, value in table.items() if canonical(name) == key]
-    if len(named) > 1 or not (named or default):
-        raise InputError(f"give the key {key!r} once. Choose from: {', '.join(kinds)}.")
+        example = default or next(iter(choices()))
+        raise InputError(f'expected a table such as {{ {key} = "{example}", ... }}, not {table!r}.')
+    words = [value for name, value in table.items() if canonical(name) == key]
+    if not words and default is not None:
+        words = [default]
+    if len(words) != 1:
+        raise InputError(f"give the key {key!r} once. Choose from: {', '.join(choices())}.")
     rest = {name: value for name, value in table.items() if canonical(name) != key}
-    return one_of(named[0] if named else default, kinds, key), rest
+    return words[0], rest
 
 
-def construct(name: str, arguments: Mapping[str, Any]) -> Any:
-    """Call the public class `name` with a table's entries, so that files and Python share names and checks."""
-    target = getattr(nashlearn, name)
+def split_kind(table: Json, key: str, kinds: Iterable[str], default: str | None = None) -> tuple[str, dict[str, Json]]:
+    """The one of `kinds` that a table names under `key`, and the table's other entries."""
+    word, rest = split_word(table, key, lambda: kinds, default)
+    return one_of(word, kinds, key), rest
+
+
+def split_class(table: Json, key: str, base: type[N], default: str | None = None) -> tuple[type[N], dict[str, Json]]:
+    """The subclass of `base` that a table names under `key`, and the table's other entries."""
+    word, rest = split_word(table, key, lambda: registry.members(base), default)
+    return registry.find(base, word, key), rest
+
+
+def construct(target: Callable[..., T], arguments: Mapping[str, Json]) -> T:
+    """Call a class with a table's entries, so that files and Python share names and checks."""
     parameters = inspect.signature(target).parameters
     given = with_known_keys(arguments, parameters)
-    for key in (key for key, each in parameters.items() if each.default is each.empty and key not in given):
-        raise InputError(f"the key {key!r} is missing.")
+    for key, parameter in parameters.items():
+        if parameter.default is parameter.empty and key not in given:
+            raise InputError(f"the key {key!r} is missing.")
     return target(**given)
 
 
-def build(table: Any, kinds: Mapping[str, str], default: str | None = None) -> Any:
-    kind, rest = split_kind(table, "kind", kinds, default)
-    return construct(kinds[kind], rest)
+def build(table: Json, base: type[N], default: str | None = None) -> N:
+    """The object that a table such as `{ kind = "ball", radius = 2 }` describes, of a subclass of `base`."""
+    cls, arguments = split_class(table, "kind", base, default)
+    return construct(cls, arguments)
 
 
 class Section(pydantic.BaseModel):
@@ -78,21 +84,28 @@ class Section(pydantic.BaseModel):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _spell_keys(cls, table: Any) -> Any:
-        return with_known_keys(table, cls.model_fields) if isinstance(table, Mapping) else table
+    def _spell_keys(cls, table: Json) -> Json:
+        if isinstance(table, Mapping):
+            return with_known_keys(table, cls.model_fields)
+        return table
 
     @classmethod
-    def parse(cls, table: Any) -> Self:
+    def parse(cls, table: Json) -> Self:
+        """Check a table. The error names the first key at fault."""
         try:
             return cls.model_validate(table)
         except pydantic.ValidationError as error:
             raise InputError(_explain(error.errors()[0])) from None
 
 
-def _explain(problem: Any) -> str:
-    key = ".".join(part for part in map(str, problem["loc"]) if part.replace("_", "").isalnum())
+def _explain(problem: "ErrorDetails") -> str:
+    # pydantic also puts the members of a union, such as list[int], among the parts of the location.
+    parts = [str(part) for part in problem["loc"]]
+    key = ".".join(part for part in parts if part.replace("_", "").isalnum())
     if problem["type"] == "missing":
         return f"the key {key!r} is missing."
     if problem["type"] == "value_error":
-        return f"{key + ': ' if key else ''}{problem['ctx']['error']}"
-    return f"{key or 'the value'} is {str(problem['input'])[:60]!r}. {problem['msg']}."
+        reason = str(problem["ctx"]["error"])
+        return f"{key}: {reason}" if key else reason
+    value = str(problem["input"])[:LONGEST_VALUE]
+    return f"{key or 'the value'} is {value!r}. {problem['msg']}."

@@ -12,33 +12,23 @@ from typing import Any
 import pydantic
 
 from nashlearn.applications.model import Model
+from nashlearn.core import registry
 from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
-from nashlearn.core.schema import MAX_DEPTH, STEPS, Section, build, canonical, construct, split_kind
+from nashlearn.core.schema import MAX_DEPTH, Section, build, construct, split_class, split_kind, split_word
+from nashlearn.core.spelling import canonical, one_of
 from nashlearn.experiments.kinds import KINDS
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
+from nashlearn.learners.steps import Steps
 
 MAX_BYTES = 10_000_000
 # The parser's time and memory grow with the square of a dotted key's length, so such keys are found before it runs.
 DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.){{0,999}}+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
 TOO_DEEP = f"its keys, arrays or tables are nested too deeply. The limit is {MAX_DEPTH} levels."
 TOO_LONG = "it holds a whole number of more than 64 bits. Write it with an exponent, as in 1e30."
-NOISES = {"absolute": "AbsoluteNoise", "relative": "RelativeNoise", "affine": "AffineNoise", "payoff": "PayoffNoise"}
-LEARNERS = {
-    "sgd": "SGD",
-    "optimistic": "Optimistic",
-    "extragradient": "Extragradient",
-    "halpern": "Halpern",
-    "moving-anchor": "MovingAnchor",
-    "adaptive": "Adaptive",
-    "payoff": "PayoffLearner",
-    "normal-map": "NormalMap",
-    "delayed": "Delayed",
-    "intermittent": "Intermittent",
-}
 
 
 class RunSection(Section):
@@ -163,17 +153,18 @@ def build_model(table: Mapping[str, Any], folder: Path) -> Model:
 def build_noise(table: Mapping[str, Any] | None) -> Feedback | None:
     if table is None:
         return None
-    kind, rest = split_kind(table, "kind", [*NOISES, "none"])
+    kind, rest = split_word(table, "kind", lambda: [*registry.members(Feedback), "none"])
+    kind = one_of(kind, [*registry.members(Feedback), "none"], "kind")
     if kind == "none" and rest:
         raise InputError(f"the kind 'none' takes no other key, but {next(iter(rest))!r} is given.")
-    return None if kind == "none" else construct(NOISES[kind], rest)
+    return None if kind == "none" else construct(registry.find(Feedback, kind, "kind"), rest)
 
 
 def build_learner(table: Mapping[str, Any] | None) -> Learner | None:
     """A learner from `method` and its class's arguments. An inner table is steps or, under `learner`, a learner."""
     if not table:
         return None
-    method, rest = split_kind(table, "method", LEARNERS, "sgd")
+    method, rest = split_class(table, "method", Learner, "sgd")
 
     def argument(key: str, value: Any) -> Any:
         if isinstance(value, list):
@@ -183,6 +174,6 @@ def build_learner(table: Mapping[str, Any] | None) -> Learner | None:
         with within(key):
             if canonical(key) == "learner":
                 return build_learner(value)
-            return build({name: argument(name, each) for name, each in value.items()}, STEPS, "power")
+            return build({name: argument(name, each) for name, each in value.items()}, Steps, "power")
 
-    return construct(LEARNERS[method], {key: argument(key, value) for key, value in rest.items()})
+    return construct(method, {key: argument(key, value) for key, value in rest.items()})

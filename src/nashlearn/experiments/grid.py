@@ -12,7 +12,8 @@ import numpy as np
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
-from nashlearn.core.schema import MAX_DEPTH, one_of
+from nashlearn.core.schema import MAX_DEPTH
+from nashlearn.core.spelling import one_of
 
 MAX_CELLS = 100_000
 MAX_SETTINGS = 24  # each is a dimension of the dataset, and netCDF allows 32

@@ -17,8 +17,8 @@ from nashlearn.applications.model import Model
 from nashlearn.core import netcdf
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
-from nashlearn.core.schema import canonical, one_of
 from nashlearn.core.shipping import as_executor
+from nashlearn.core.spelling import canonical, one_of
 from nashlearn.engine.job import Job
 from nashlearn.engine.learn import prepare
 from nashlearn.engine.progress import progress_bar

@@ -11,12 +11,14 @@ from nashlearn.core.checks import floats, number
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
 from nashlearn.core.pytree import Pytree
+from nashlearn.core.registry import Named
 from nashlearn.games.game import Game
 
 
-class Feedback(Pytree):
+class Feedback(Named, Pytree):
     """The exact gradient. Subclasses add noise, or show something else."""
 
+    name_suffix: ClassVar[str] = "Noise"
     kind: ClassVar[str] = "gradient"
 
     def check(self, game: Game) -> None:
@@ -42,7 +44,7 @@ class Feedback(Pytree):
         return "none" if type(self) is Feedback else super().__repr__()
 
 
-class GradientNoise(Feedback):
+class GradientNoise(Feedback, listed=False):
     """Independent coordinates, Gaussian unless `df` (above 2) makes them Student t with the same variance.
 
     A size given as one number is a total, shared equally by the n coordinates. A size given as n numbers is each

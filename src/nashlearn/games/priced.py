@@ -63,7 +63,7 @@ class PricedGame(Game):
         return self.charged(x, self.game.field(x[: self.game.dimension]))
 
 
-class PricedFeedback(Feedback):
+class PricedFeedback(Feedback, listed=False):
     """Players see their noisy gradient less the charge. The use of each limit is measured exactly."""
 
     noise: Feedback

@@ -7,7 +7,7 @@ import numpy as np
 from nashlearn.learners.steps import Steps
 
 
-class CubicDecay(Steps):
+class CubicDecay(Steps, listed=False):
     """first * (1 - k / horizon)**3, which lingers at small steps and so finds the stable ones without knowing them."""
 
     first: float

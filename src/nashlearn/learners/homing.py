@@ -28,7 +28,7 @@ class Striding(NamedTuple):
     heading: Array
 
 
-class Homing(Wrapper):
+class Homing(Wrapper, listed=False):
     """For the first `rounds` rounds each coordinate follows only its gradient's sign. Then `learner` takes over.
 
     A stride grows while the sign holds and shrinks when it flips (Rprop, by Riedmiller and Braun). So play crosses

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from jax import Array
 
 from nashlearn.core.pytree import Pytree
+from nashlearn.core.registry import Named
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
@@ -22,7 +23,7 @@ class Turn(NamedTuple):
     normals: Array  # `Learner.draws` standard normals of the learner's own
 
 
-class Learner(Pytree):
+class Learner(Named, Pytree):
     """A rule that turns feedback into actions. One round is one `ask` and one `tell`.
 
     The methods are JAX code for one replica. A player's part of the result depends only on its own feedback.
@@ -30,6 +31,7 @@ class Learner(Pytree):
     """
 
     steps: Any = None
+    name_suffix: ClassVar[str] = "Learner"
     host: ClassVar[tuple[str, ...]] = ("steps",)
     feedback: ClassVar[str] = "gradient"
     linear: ClassVar[bool] = False  # without constraints, `ask` and `tell` are linear in the state and the feedback

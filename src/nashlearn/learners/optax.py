@@ -22,7 +22,7 @@ class Optimising(NamedTuple):
     memory: list[Any]  # the optimiser's states, stacked for each size of player
 
 
-class Optax(Learner):
+class Optax(Learner, listed=False):
     """Each player runs its own copy of `optimiser` on its negated gradient, and projects.
 
     So a norm taken by the optimiser, as in clipping, is the player's own. `steps` multiplies its updates. Each new

@@ -20,7 +20,7 @@ class Allocation(NamedTuple):
     usual: Array  # for each player, the running size of the feedback where its budget is
 
 
-class Reallocate(Learner):
+class Reallocate(Learner, listed=False):
     """x <- project(x + step * reach * feedback / usual), where each player tracks the usual size of its feedback.
 
     Steps have no units. The reach is the player's budget. Players must have equally many coordinates.

@@ -11,6 +11,7 @@ from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import is_built_in
 from nashlearn.core.pytree import Pytree
+from nashlearn.core.registry import Named
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
 from nashlearn.games.scales import Scales
@@ -19,12 +20,14 @@ LARGEST_LOGARITHM = 700  # of a double, nearly
 SETTLED = 1e-13  # a logarithm that moves by less has stopped, but for rounding
 
 
-class Steps(Pytree):
+class Steps(Named, Pytree):
     """The step of each round k = 0, 1, ..."""
 
-    def __init_subclass__(cls) -> None:
+    name_suffix: ClassVar[str] = "Steps"
+
+    def __init_subclass__(cls, name: str | None = None, listed: bool = True) -> None:
         """A user's own schedule has each of its steps checked."""
-        super().__init_subclass__()
+        super().__init_subclass__(name, listed)
         if "__call__" in vars(cls) and not is_built_in(cls):
             cls.__call__ = _checking(cls.__call__)  # type: ignore[assignment, method-assign]
 
@@ -64,7 +67,7 @@ def _usable(steps: Floats, k: Any, source: str) -> Floats:
     return steps
 
 
-class ConstantSteps(Steps):
+class ConstantSteps(Steps, listed=False):
     size: float
 
     def __post_init__(self) -> None:
@@ -100,7 +103,7 @@ class PowerSteps(Steps):
         return f"PowerSteps({self.scale:.6g}, {self.exponent:.6g}, {self.offset:.6g})"
 
 
-class LinearDecay(Steps):
+class LinearDecay(Steps, name="linear"):
     """first * (1 - k / horizon), and zero from the horizon on."""
 
     first: float
@@ -166,7 +169,7 @@ def eased(steps: Steps, largest: float, scales: Scales) -> Steps:
     return WarmUp(steps, first, min(scales.warm_up_rate * largest, 0.2)) if steps(0) > 1.001 * first else steps
 
 
-class FunctionSteps(Steps):
+class FunctionSteps(Steps, listed=False):
     """A user's function of k. It gets an array of rounds if it can take one, and otherwise one round at a time."""
 
     function: Callable[[Any], Any]
@@ -201,7 +204,7 @@ class FunctionSteps(Steps):
         return f"<function {getattr(self.function, '__name__', type(self.function).__name__)}>"
 
 
-class PlayerSteps(Steps):
+class PlayerSteps(Steps, listed=False):
     """Different steps for each player. Once placed in a game, it gives a step for each coordinate."""
 
     each: list[Any]

@@ -14,7 +14,7 @@ from nashlearn.learners.learner import Learner, Turn
 from nashlearn.learners.sgd import SGD
 
 
-class Wrapper(Learner):
+class Wrapper(Learner, listed=False):
     """Behaves as `learner`, by default SGD(), in all that a subclass leaves alone. It has no steps of its own."""
 
     steps: Any = field(default=None, init=False)

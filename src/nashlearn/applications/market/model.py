@@ -88,7 +88,7 @@ class MarketGame(Game):
         return self.players.sum(self.demand.price(x.sum()) * x - self.costs.total(x))
 
 
-class CournotMarket(Model):
+class CournotMarket(Model, name="cournot"):
     """Each firm maximises the profit of its units. The joint action is the units' output, grouped by firm.
 
     Args:

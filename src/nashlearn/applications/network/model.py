@@ -27,7 +27,7 @@ WORK = 6e8  # links visited in the search for one eigenvalue
 DRAWN_NODES, DRAWN_POINTS = 120, 4000
 
 
-class NetworkGame(Model):
+class NetworkGame(Model, name="network"):
     """Node i maximises benefit_i x_i - x_i^2 / 2 + strength x_i sum_j G_ij x_j, with lower <= x_i <= upper.
 
     Args:

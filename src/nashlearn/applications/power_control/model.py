@@ -49,7 +49,7 @@ class RateGame(Game):
         return self.players.sum(jnp.log1p(x / self.floors(x))) / np.log(2)
 
 
-class WaterFill(Reallocate):
+class WaterFill(Reallocate, listed=False):
     """The reach is the link's water level, which is one over its feedback. That suits any units and signal strength."""
 
     def reach(self, budget: Array, usual: Array) -> Array:

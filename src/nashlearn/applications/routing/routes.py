@@ -79,7 +79,7 @@ class RouteGame(Game):
         return jnp.full(len(self.players), -self.times.objective(flows, self.times(flows)))
 
 
-class CostNoise(Feedback):
+class CostNoise(Feedback, listed=False):
     """Each round, each link's time is off by this share of itself, as a standard deviation, for all who use it."""
 
     share: float
@@ -97,7 +97,7 @@ class CostNoise(Feedback):
 _cost_variance = jax.jit(lambda game, x: (game.by_route @ game.times(game.by_link @ x) ** 2).sum())
 
 
-class NoiseOnRoutes(Feedback):
+class NoiseOnRoutes(Feedback, listed=False):
     """Noise of a given total size, all of it on real routes. Empty slots would otherwise swallow most of it."""
 
     noise: Feedback

@@ -7,9 +7,11 @@ import numpy as np
 
 from nashlearn.applications.model import Model
 from nashlearn.applications.tables import read_matrix, read_vector
-from nashlearn.core.schema import SETS, build, construct, with_known_keys
+from nashlearn.core.schema import build, construct, with_known_keys
 from nashlearn.experiments.kinds.section import GameSection
+from nashlearn.games.limits import SharedLimits
 from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.games.sets.action_set import ActionSet
 
 
 class Kind(GameSection):
@@ -23,12 +25,10 @@ class Kind(GameSection):
     def model(self, folder: Path) -> Model:
         actions: Any
         if isinstance(self.actions, list):
-            actions = [build(each, SETS, "box") for each in self.actions]
+            actions = [build(each, ActionSet, "box") for each in self.actions]
         else:
-            actions = build(self.actions, SETS, "box") if self.actions else None
-        shared = (
-            construct("SharedLimits", _loaded(folder, **with_known_keys(self.shared, "Ab"))) if self.shared else None
-        )
+            actions = build(self.actions, ActionSet, "box") if self.actions else None
+        shared = construct(SharedLimits, _loaded(folder, **with_known_keys(self.shared, "Ab"))) if self.shared else None
         system = _loaded(folder, A=self.A, b=self.b)
         return Model(QuadraticGame(**system, sizes=self.sizes, names=self.names, actions=actions, shared=shared))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from nashlearn.applications.regression.model import CURVATURES, Regression
-from nashlearn.core.schema import one_of
+from nashlearn.core.spelling import one_of
 from nashlearn.experiments.kinds.section import GameSection
 
 

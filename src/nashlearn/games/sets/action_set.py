@@ -12,12 +12,13 @@ from jax import Array
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
+from nashlearn.core.registry import Named
 from nashlearn.core.types import Floats
 
 Label = Callable[[Any], str]  # names the player of a row
 
 
-class ActionSet(Pytree):
+class ActionSet(Named, Pytree):
     """A closed convex set."""
 
     def stack(self, rows: int, size: int) -> Self:
