@@ -20,7 +20,7 @@ from nashlearn.engine.conclusion import describe
 from nashlearn.engine.job import Job, Snapshot
 from nashlearn.engine.simulation import Simulation, job_profile, simulate
 from nashlearn.engine.tiles import Tiling
-from nashlearn.games.black_box import BlackBoxGame, Ticket
+from nashlearn.games.black_box import BlackBoxGame, Handle
 from nashlearn.learners.learner import Learner
 
 PROBED_STEPS = 2**16
@@ -132,8 +132,8 @@ def label(job: Job) -> str:
 
 
 def _data(part: Any) -> list[Any]:
-    leaves = jax.tree.leaves(part, is_leaf=lambda each: isinstance(each, Ticket))
-    return [leaf for leaf in leaves if not isinstance(leaf, Ticket)]
+    leaves = jax.tree.leaves(part, is_leaf=lambda each: isinstance(each, Handle))
+    return [leaf for leaf in leaves if not isinstance(leaf, Handle)]
 
 
 def _agree(ours: Snapshot, saved: Snapshot) -> bool:

@@ -17,8 +17,8 @@ from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.engine import philox
 from nashlearn.engine.player_file import decode, encode
-from nashlearn.games.seat import Seat
 from nashlearn.games.sets.action_set import ActionSet
+from nashlearn.games.view import PlayerView
 from nashlearn.learners.learner import Learner, Turn
 
 LEARNER_STREAM = 1
@@ -64,18 +64,18 @@ class Player:
             raise InputError(f"x0 has shape {start.shape}. Give this player's own start: a number or a flat list.")
         index = None if index is None else whole(index, "index", at_most=2**24)
         dimension = None if dimension is None else whole(dimension, "dimension", at_least=1, at_most=2**31)
-        seat = Seat(start.size, actions, index, dimension)
+        view = PlayerView(start.size, actions, index, dimension)
         self.learner, self.actions, self.seed = learner, actions, whole(seed, "seed", at_most=2**64 - 1)
-        self.index, self.dimension, self._start = index, dimension, seat.space.start(start)
-        self._placed = learner.placed(seat)
+        self.index, self.dimension, self._start = index, dimension, view.space.start(start)
+        self._placed = learner.placed(view)
         self._heard = 1 if learner.feedback == "payoff" else start.size
-        self._draws = self._placed.draws(seat.space)
+        self._draws = self._placed.draws(view.space)
         # Draws go coordinate by coordinate, so a player's own are one stretch of the simulator's.
-        self._skipped = self._draws // start.size * seat.agreed_index() if self._draws else 0
+        self._skipped = self._draws // start.size * view.agreed_index() if self._draws else 0
 
-        state = _init(self._placed, self._start, seat.space)
+        state = _init(self._placed, self._start, view.space)
         rates = jax.tree.map(lambda rate: rate[0], self._placed.schedule(np.arange(1)))
-        fixed, structure = jax.tree.flatten((self._placed, seat.space))
+        fixed, structure = jax.tree.flatten((self._placed, view.space))
         types = tuple((np.shape(rate), np.result_type(rate)) for rate in jax.tree.leaves(rates))
         ask, self._tell, self._iterate = _compiled(
             structure, jax.tree.structure(state), jax.tree.structure(rates), types, self._heard

@@ -76,7 +76,7 @@ class Caller:
         return values.ravel()
 
 
-class Ticket(Pytree):
+class Handle(Pytree):
     """Stands for a caller in compiled code, which can then serve every black box of the same sizes."""
 
     number: Any
@@ -91,10 +91,10 @@ class Ticket(Pytree):
         return _new_ticket, (self.caller,)  # a number means nothing in another process
 
 
-def _new_ticket(caller: Caller) -> Ticket:
+def _new_ticket(caller: Caller) -> Handle:
     number = next(_ticket_numbers)
     _callers[number] = caller
-    return Ticket(np.uint32(number), caller)
+    return Handle(np.uint32(number), caller)
 
 
 def _call(numbers: Any, halves: Any, seeds: Any) -> Any:
@@ -104,7 +104,7 @@ def _call(numbers: Any, halves: Any, seeds: Any) -> Any:
 class BlackBoxGame(Game):
     """Its `field` is a finite difference of feasible payoffs, and serves only to report a residual."""
 
-    ticket: Ticket
+    ticket: Handle
     reason: str  # why there is no gradient, and the remedy
     least_size: float  # of an action, for differences near zero
     static: ClassVar = ("random", "reason")

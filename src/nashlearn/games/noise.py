@@ -1,6 +1,7 @@
 """What players observe: the gradient plus a centred error M."""
 
 from dataclasses import KW_ONLY
+from enum import StrEnum
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
@@ -15,11 +16,18 @@ from nashlearn.core.registry import Named
 from nashlearn.games.game import Game
 
 
+class FeedbackKind(StrEnum):
+    """What a player sees after each round."""
+
+    GRADIENT = "gradient"
+    PAYOFF = "payoff"
+
+
 class Feedback(Named, Pytree):
     """The exact gradient. Subclasses add noise, or show something else."""
 
     name_suffix: ClassVar[str] = "Noise"
-    kind: ClassVar[str] = "gradient"
+    kind: ClassVar[FeedbackKind] = FeedbackKind.GRADIENT
 
     def check(self, game: Game) -> None:
         """Refuse a game that this feedback does not fit."""

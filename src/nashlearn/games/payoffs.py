@@ -11,7 +11,7 @@ from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
 from nashlearn.games.black_box import WIDE, BlackBoxGame
 from nashlearn.games.game import Game
-from nashlearn.games.noise import Feedback
+from nashlearn.games.noise import Feedback, FeedbackKind
 from nashlearn.games.scales import steepness
 from nashlearn.numerics.vectors import length
 
@@ -20,7 +20,7 @@ class PayoffNoise(Feedback):
     """Each player sees its utility plus Gaussian noise of standard deviation `sigma`: one number, or one each."""
 
     sigma: Any = 0.0
-    kind: ClassVar = "payoff"
+    kind: ClassVar = FeedbackKind.PAYOFF
 
     def __post_init__(self) -> None:
         sigma = floats(self.sigma, "sigma")

@@ -13,8 +13,8 @@ from nashlearn.core.types import Integers
 from nashlearn.games.game import Game
 from nashlearn.games.probes import Probe, cycle_length, orthogonal_signs, probe
 from nashlearn.games.scales import Scales
-from nashlearn.games.seat import Seat
 from nashlearn.games.space import ActionSpace
+from nashlearn.games.view import PlayerView
 from nashlearn.learners.learner import Learner, Turn
 from nashlearn.learners.scaled_steps import own_part, positive_factors
 
@@ -75,7 +75,7 @@ class PayoffLearner(Learner):
             learner = learner.replace(longest_move=own_part(self.longest_move, game))
         if self.probes != "orthogonal":
             return learner
-        if not isinstance(game, Seat):
+        if not isinstance(game, PlayerView):
             return learner.replace(index=0, dimension=game.dimension)
         index, dimension = game.agreed_index(), game.joint_dimension or self.dimension
         if dimension is None or index + game.dimension > dimension:

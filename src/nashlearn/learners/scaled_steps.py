@@ -8,7 +8,7 @@ from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
-from nashlearn.games.seat import Seat
+from nashlearn.games.view import PlayerView
 from nashlearn.learners.steps import Steps, one_schedule
 
 SHOWN = 6
@@ -37,7 +37,7 @@ class ScaledSteps(Steps):
         return True
 
     def placed(self, game: Game) -> Steps:
-        if self.common is not None and isinstance(game, Seat) and game.index is None:
+        if self.common is not None and isinstance(game, PlayerView) and game.index is None:
             return self.common.placed(game)
         return self.replace(factors=own_part(self.factors, game))
 
@@ -60,7 +60,7 @@ def positive_factors(values: Any, name: str) -> Floats:
 
 def own_part(values: Floats, game: Game) -> Floats:
     """Of one value for each coordinate of the joint action, those that this game or live player needs."""
-    if not isinstance(game, Seat):
+    if not isinstance(game, PlayerView):
         if len(values) != game.dimension:
             raise InputError(
                 f"This learner was chosen for a game of {len(values):,} coordinates and shared limits, and this one "

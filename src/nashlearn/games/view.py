@@ -5,7 +5,7 @@ from nashlearn.games.game import Game
 from nashlearn.games.sets.action_set import ActionSet
 
 
-class Seat(Game):
+class PlayerView(Game):
     """One player's own action set and, if they were agreed, its place in the joint action."""
 
     index: int | None  # of its first coordinate
