@@ -4,8 +4,7 @@ import numpy as np
 
 import nashlearn as nl
 from benchmarks._timing import print_table
-from nashlearn.engine.statistics import estimate_curve, fit_rate
-from nashlearn.experiments.comparison import paired_ratio
+from nashlearn.engine.statistics import estimate_curve, fit_rate, paired_ratio
 
 PATHS = 51_200  # cut into runs of each size
 MOST_RUNS = 400

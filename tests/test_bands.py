@@ -3,8 +3,7 @@ import pytest
 from scipy import stats
 
 import nashlearn as nl
-from nashlearn.engine.statistics import estimate, estimate_curve, fit_rate
-from nashlearn.experiments.comparison import paired_ratio
+from nashlearn.engine.statistics import estimate, estimate_curve, fit_rate, paired_ratio
 
 GAME = nl.QuadraticGame([[-1, 1], [-1, -1]], 0)
 TRIALS = 1000

@@ -8,8 +8,8 @@ import pytest
 
 import nashlearn as nl
 from nashlearn.applications.charging.model import Charging
+from nashlearn.drawing.figures import new_axes, render
 from nashlearn.experiments.bundled import FOLDER
-from nashlearn.reports.plots import new_axes, render
 
 VEHICLES, BASE = (pd.read_csv(FOLDER / "charging" / name) for name in ("vehicles.csv", "base_load.csv"))
 LOAD = BASE.iloc[:, 1].to_numpy(float)

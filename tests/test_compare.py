@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import nashlearn as nl
+from nashlearn.drawing.figures import new_axes
+from nashlearn.engine.statistics import paired_ratio
 from nashlearn.experiments.bundled import example_file
-from nashlearn.experiments.comparison import paired_ratio
 from nashlearn.experiments.file import read_experiment
-from nashlearn.reports.plots import new_axes
 
 GAME, NOISE = nl.QuadraticGame(-np.eye(2), [1, 2]), nl.AbsoluteNoise(1.0)
 EXPERIMENT = """

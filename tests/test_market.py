@@ -5,8 +5,8 @@ import pytest
 
 import nashlearn as nl
 from nashlearn.applications.market.model import CournotMarket
+from nashlearn.drawing.figures import new_axes, render
 from nashlearn.experiments.bundled import example_file
-from nashlearn.reports.plots import new_axes, render
 
 UNITS = example_file("electricity").with_name("units.csv")
 LINEAR = {"intercept": 378.4, "slope": 2.0}

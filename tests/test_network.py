@@ -10,7 +10,7 @@ import nashlearn as nl
 from nashlearn.applications.network import graphs
 from nashlearn.applications.network.graphs import read_graph
 from nashlearn.applications.network.model import NetworkGame
-from nashlearn.reports.plots import new_axes, render
+from nashlearn.drawing.figures import new_axes, render
 
 WEIGHTED = np.array([[0, 1.5, 0], [1.5, 0, 2], [0, 2, 0]])
 

@@ -4,8 +4,8 @@ from scipy.optimize import brentq
 
 import nashlearn as nl
 from nashlearn.applications.power_control.model import PowerControl
+from nashlearn.drawing.figures import new_axes, render
 from nashlearn.experiments.bundled import FOLDER
-from nashlearn.reports.plots import new_axes, render
 
 
 def iterated_water_filling(gains, noise, budgets):

@@ -6,8 +6,8 @@ import scipy.optimize
 
 import nashlearn as nl
 from nashlearn.applications.regression.model import Regression
+from nashlearn.drawing.figures import new_axes, render
 from nashlearn.experiments.bundled import example_file
-from nashlearn.reports.plots import new_axes, render
 
 PATH = example_file("regression").with_name("flats.csv")
 FLATS = pd.read_csv(PATH)

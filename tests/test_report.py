@@ -11,13 +11,14 @@ import scipy.sparse
 import nashlearn as nl
 from nashlearn.applications.model import Findings, Model
 from nashlearn.core.text import literal
-from nashlearn.reports.actions import plot_spread, plot_trajectories
+from nashlearn.drawing.figures import legend_below, new_axes, quick_axes, render
+from nashlearn.reports.actions import plot_spread
 from nashlearn.reports.answer import answer
 from nashlearn.reports.page import Page
-from nashlearn.reports.plots import legend_below, new_axes, quick_axes, render
 from nashlearn.reports.run import write_run
 from nashlearn.reports.spreadsheet import write_csv
 from nashlearn.reports.terminal import show_table
+from nashlearn.reports.trajectories import plot_trajectories
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

@@ -5,9 +5,9 @@ import nashlearn as nl
 from nashlearn.applications.routing import model as routing
 from nashlearn.applications.routing import tntp
 from nashlearn.applications.routing.model import Routing
+from nashlearn.drawing.figures import new_axes, render
 from nashlearn.engine import loop
 from nashlearn.experiments.bundled import FOLDER
-from nashlearn.reports.plots import new_axes, render
 
 # tail, head, capacity, length, free-flow time, B, power, speed, toll
 BRAESS = ["1 3 1 0 1e-8 1e9 1 0 0", "1 4 1 0 50 0.02 1 0 0", "3 2 1 0 50 0.02 1 0 0", "4 2 1 0 1e-8 1e9 1 0 0"]

@@ -4,7 +4,8 @@ import pytest
 import xarray as xr
 
 import nashlearn as nl
-from nashlearn.reports.sweep import headline, plot_curves, plot_final, summary_rows
+from nashlearn.reports.sweep import headline, summary_rows
+from nashlearn.reports.sweep_plots import plot_curves, plot_final
 
 GAME = nl.QuadraticGame([[-1, 0.5], [-0.5, -1]], 1)
 SETTINGS = {"learner": nl.SGD(nl.PowerSteps(0.5, 0.6, 4)), "noise": nl.AbsoluteNoise(1), "rounds": 200, "replicas": 8}

@@ -27,10 +27,15 @@ from .engine.outcomes.outcome import Outcome as Outcome
 from .engine.player import Player as Player
 from .engine.result import Result as Result
 from .engine.result import load as load
+from .engine.statistics import Estimate as Estimate
+from .engine.statistics import Rate as Rate
 from .equilibria.quadratic import EquilibriumSet as EquilibriumSet
 from .equilibria.solution import Solution as Solution
 from .equilibria.solution import solve as solve
 from .experiments.compare import compare as compare
+from .experiments.comparison import Comparison as Comparison
+from .experiments.standings import Rank as Rank
+from .experiments.standings import Standing as Standing
 from .experiments.sweep import sweep as sweep
 from .games.aggregative import AggregativeGame as AggregativeGame
 from .games.game import Game as Game

@@ -23,7 +23,8 @@ def command(
     from nashlearn.core import netcdf
     from nashlearn.experiments.file import experiment_name, read_document
     from nashlearn.experiments.sweep import sweep_file
-    from nashlearn.reports.sweep import FAILURES, headline, summary_rows, write_sweep
+    from nashlearn.reports.sweep import headline, summary_rows, write_sweep
+    from nashlearn.reports.sweep_data import FAILED_OUTCOMES
     from nashlearn.reports.terminal import show_lines, show_table
 
     document = read_document(path)
@@ -55,5 +56,5 @@ def command(
         show_lines(
             {"best": headline(data), "cells": f"{len(rows) - reused:,} run, {reused:,} reused", "output": folder}
         )
-    failed = any(row["outcome"] in FAILURES for row in rows)
+    failed = any(row["outcome"] in FAILED_OUTCOMES for row in rows)
     return cli.Reply({"cells": rows, "reused": reused, "folder": folder}, cli.FAILED * failed)

@@ -1,52 +1,77 @@
-"""Users' text stays text: in a terminal, a plot and a spreadsheet."""
+"""Write values as text. Users' text stays text: a terminal obeys none of it, and Matplotlib typesets none."""
 
 import math
-import re
 import unicodedata
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # the command line starts without NumPy
     from nashlearn.core.types import Floats
 
-FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 SIGN_HINT = "Players maximise: if these are costs, put a minus sign in front of them."
 
+UNPRINTABLE = ("Cc", "Cf", "Cs")  # Unicode's control characters, format characters and surrogates
+MAX_LISTED = 8  # numbers that still read well in a sentence
+WRITTEN_OUT = (1e5, 1e12)  # between these, five digits would need an exponent where the whole number reads better
 
-def printable(value: Any) -> str:
-    """Without the control characters that a terminal would obey."""
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in str(value))
+# The characters of a label in a plot.
+SHORT_LABEL = 24  # one of many, as on a tick
+LABEL = 40
+LONG_LABEL = 60  # one that describes, in a legend
 
 
-def literal(value: Any, width: int = 40) -> str:
-    """For Matplotlib, which reads $ as mathematics and drops legend labels that start with _."""
+def printable(value: object) -> str:
+    """The value as text, with escapes for the control characters that a terminal would obey."""
+    return "".join(map(_escaped, str(value)))
+
+
+def _escaped(character: str) -> str:
+    if unicodedata.category(character) in UNPRINTABLE:
+        return ascii(character).strip("'")
+    return character
+
+
+def literal(value: object, width: int = LABEL) -> str:
+    """A label for Matplotlib, which reads $ as mathematics and drops legend labels that start with _."""
     text = printable(value)
-    text = text if len(text) <= width else text[: width - 1] + "…"
-    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+    if len(text) > width:
+        text = text[: width - 1] + "…"
+    if text.startswith("_"):
+        text = " " + text
+    return text.replace("$", r"\$")
 
 
-def cell(value: Any) -> Any:
-    """For a CSV file, where a spreadsheet would run a leading = + - or @ as a formula."""
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
-
-
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     """A value as tables show it."""
-    if isinstance(value, float):
-        if math.isnan(value):
-            return "n/a"
-        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}"
-    return f"{value:,}" if type(value) is int else printable(value)
+    if type(value) is int:
+        return f"{value:,}"
+    if not isinstance(value, float):
+        return printable(value)
+    if math.isnan(value):
+        return "n/a"
+    least, most = WRITTEN_OUT
+    if least <= abs(value) < most:
+        return f"{value:,.0f}"
+    return f"{value:.5g}"
 
 
 def counted(count: int, noun: str) -> str:
-    """1 replica, 2,000 replicas."""
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
+    """A count with its noun: 1 replica, 2,000 replicas."""
+    if count == 1:
+        return f"{count:,} {noun}"
+    return f"{count:,} {noun}s"
 
 
-def as_text(lines: dict[str, str]) -> str:
+def as_text(lines: Mapping[str, str]) -> str:
+    """Labelled lines in two columns."""
     width = max(map(len, lines)) + 2
     return "\n".join(label.ljust(width) + text for label, text in lines.items())
 
 
 def listed(values: "Floats", digits: int = 8) -> str:
-    return ", ".join(f"{value:.{digits}g}" for value in values[:8] + 0.0) + (", ..." if len(values) > 8 else "")
+    """The first few numbers, with commas between them."""
+    first = values[:MAX_LISTED] + 0.0  # -0.0 becomes 0.0
+    words = [f"{value:.{digits}g}" for value in first]
+    if len(values) > MAX_LISTED:
+        words.append("...")
+    return ", ".join(words)

@@ -1,21 +1,33 @@
-"""What a run found, and how it is saved."""
+"""What a run found."""
 
-from collections.abc import Mapping
+import functools
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from nashlearn.core import netcdf
 from nashlearn.core.checks import floats
 from nashlearn.core.deferred import Deferred
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
-from nashlearn.core.types import Floats, Integers
-from nashlearn.engine.outcomes.failures import Failure, list_failures
+from nashlearn.core.types import Booleans, Floats, Integers, Json
+from nashlearn.drawing.protocols import Curves
+from nashlearn.engine.outcomes.failures import Failure, Status
 from nashlearn.engine.outcomes.outcome import Diagnosis, Outcome
-from nashlearn.engine.statistics import WITHHELD, Estimate, Rate, estimate, estimate_curve, fit_rate, local_rates
+from nashlearn.engine.result_file import BY_COORDINATE, StoredResult
+from nashlearn.engine.result_text import distance_lines, survivor_lines
+from nashlearn.engine.statistics import (
+    LEVEL,
+    Estimate,
+    Rate,
+    can_fit_rate,
+    estimate,
+    estimate_curve,
+    fit_rate,
+    local_rates,
+)
 from nashlearn.games.players import Players
 from nashlearn.learners.learner import Learner
 
@@ -23,27 +35,55 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
 
-BY_COORDINATE = ("path", "average_action")
-SQUARES = ("squared_residual", "time_average", "average_residual")
+SQUARED_RECORDS = ("squared_residual", "time_average", "average_residual")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
-    """The replicas of one run. A replica that broke holds NaN from then on."""
+    """The replicas of one run, as `learn` and `load` return them.
 
-    rounds: Integers  # the recorded rounds
-    records: dict[str, Floats]  # each (replicas, recorded, ...)
-    actions: Floats  # (replicas, n): the last iterate
-    survivors: NDArray[np.bool_]  # which replicas stayed finite
+    Printing a result gives its `summary` and its notes. A replica that diverged or became undefined holds NaN from
+    then on. The outcome is judged when it is first asked for.
+
+    Attributes:
+        rounds: The recorded rounds, from 0 to the last.
+        records: Each record by name, with shape (replicas, recorded, ...). `result[name]` gives one.
+        actions: The last iterate, with shape (replicas, n).
+        survivors: For each replica, whether it stayed finite.
+        players: The players' names, and which coordinates each owns.
+        settings: What repeats the run: "game", "learner" and "noise" as text, "rounds", "replicas", "seed" and the
+            libraries' "versions". Under constraints, "residual_step" is the step of the natural residual.
+        find_failures: Works out `failures`, once.
+        find_diagnosis: Works out `outcome`, `explanation` and `distance`, once.
+        notes: What was chosen and why, and what limits the result.
+        learner: The learner with every setting filled in. A loaded result has None, and its text in `settings`.
+
+    Examples:
+        >>> game = nl.QuadraticGame(-np.eye(2), [1, 2])
+        >>> result = nl.learn(game, nl.SGD(0.5), rounds=100)
+        >>> result.outcome
+        'converged'
+        >>> result.actions.round(3)
+        array([[1., 2.]])
+    """
+
+    rounds: Integers
+    records: dict[str, Floats]
+    actions: Floats
+    survivors: Booleans
     players: Players
-    settings: dict[str, Any]  # with the seed and the versions
+    settings: dict[str, Json]
     find_failures: Deferred[list[Failure]]
     find_diagnosis: Deferred[Diagnosis]
-    notes: list[str] = field(default_factory=list)  # what was chosen and why, and what limits the result
-    learner: Learner | None = None  # with every setting filled in; a loaded result has only its text in `settings`
+    notes: list[str] = field(default_factory=list)
+    learner: Learner | None = None
 
     def __getitem__(self, name: str) -> Floats:
-        """A record, or "actions"."""
+        """The record of this name, or "actions".
+
+        Raises:
+            InputError: If it was not recorded.
+        """
         known = {**self.records, "actions": self.actions}
         if name not in known:
             raise InputError(
@@ -53,22 +93,26 @@ class Result:
 
     @property
     def squared_residual(self) -> Floats:
-        """(replicas, recorded): |v(x)|^2 without noise; the natural residual under constraints."""
+        r"""$\|v(x)\|^2$ without noise, with shape (replicas, recorded).
+
+        Under constraints it is the natural residual $\|\Pi(x + s\,v(x)) - x\|^2 / s^2$, where $\Pi$ projects on the
+        action sets. Either is 0 at an equilibrium.
+        """
         return self["squared_residual"]
 
     @property
     def time_average(self) -> Floats:
-        """(replicas, recorded): the mean squared residual over every earlier round."""
+        """The mean squared residual over every earlier round, with shape (replicas, recorded), if it was recorded."""
         return self["time_average"]
 
     @property
     def path(self) -> Floats:
-        """(replicas, recorded, n)."""
+        """The iterates, with shape (replicas, recorded, n), if they were recorded."""
         return self["path"]
 
     @property
     def prices(self) -> Floats:
-        """(replicas, limits): the last price of each shared limit. `result["prices"]` has them along the way."""
+        """The last price of each shared limit, with shape (replicas, limits). `result["prices"]` has every round."""
         if "prices" not in self.records:
             raise InputError("Only a game with shared limits has prices.")
         return self.records["prices"][:, -1]
@@ -81,10 +125,15 @@ class Result:
     @property
     def status(self) -> NDArray[np.str_]:
         """For each replica "ok", "diverged", "undefined" or "moving away"."""
-        status = np.full(len(self.survivors), "ok", "U16")
+        status = np.full(len(self.survivors), Status.OK, "U16")
         for failure in self.failures:
             status[failure.replica] = failure.kind
         return status
+
+    @property
+    def failed(self) -> Booleans:
+        """For each replica, whether it failed. One that is moving away has failed, and is a survivor too."""
+        return self.status != Status.OK
 
     @property
     def outcome(self) -> Outcome:
@@ -98,157 +147,203 @@ class Result:
 
     @property
     def distance(self) -> Floats:
-        """(replicas,): from the last iterate to the nearest equilibrium found; NaN where none is."""
+        """For each replica, the distance from its last iterate to the nearest equilibrium found; NaN where none is."""
         return self.find_diagnosis().distance
 
-    def _values(self, name: str, survivors: bool) -> Floats:
-        return self[name][self.survivors] if survivors else self[name]
+    def mean(self, name: str = "squared_residual", *, level: float = LEVEL, survivors: bool = False) -> Estimate:
+        """The mean over replicas, with its confidence band.
 
-    def mean(self, name: str = "squared_residual", *, level: float = 0.95, survivors: bool = False) -> Estimate:
-        """The mean over replicas, with its band. It is NaN once any replica has broken, unless `survivors` is set."""
+        Args:
+            name: A record, or "actions".
+            level: How often the band should cover the true mean.
+            survivors: Whether to leave out the replicas that did not stay finite. Otherwise the mean is NaN from the
+                round in which the first of them broke.
+        """
         values = self._values(name, survivors)
-        if name == "actions" or values.ndim != 2:
+        if not self._is_curve(name):
             return estimate(values, level)
-        found = estimate_curve(values, level)
-        return found.without_band(found.standard_error > 0) if self._lacks_variance(name) else found
+        curve = estimate_curve(values, level)
+        if self._lacks_variance(name):
+            return curve.without_band(curve.standard_error > 0)
+        return curve
 
-    def _lacks_variance(self, name: str) -> bool:
-        """No sample can be relied on to show this, so it is taken from the noise model."""
-        return name in SQUARES and self.settings.get("heavy_tails", False)
+    def quantiles(
+        self, q: ArrayLike = (0.1, 0.5, 0.9), name: str = "squared_residual", *, survivors: bool = False
+    ) -> Floats:
+        """Quantiles over replicas, on the first axis. Use them where rare paths carry the mean.
 
-    def quantiles(self, q: Any = (0.1, 0.5, 0.9), name: str = "squared_residual", *, survivors: bool = False) -> Floats:
-        """Quantiles over replicas, on the first axis. Broken replicas count as in `mean`."""
-        levels, values = floats(q, "q"), self._values(name, survivors)
+        Args:
+            q: One level or several, between 0 and 1.
+            name: A record, or "actions".
+            survivors: As in `mean`.
+        """
+        levels = floats(q, "q")
+        values = self._values(name, survivors)
         if ((levels < 0) | (levels > 1)).any():
             raise InputError("Quantiles q must lie between 0 and 1.")
-        return np.quantile(values if len(values) else self[name], levels, axis=0)
+        if not len(values):  # NumPy refuses an empty sample, and the broken replicas give NaN
+            values = self[name]
+        return np.quantile(values, levels, axis=0)
 
     def rate(
-        self, name: str = "squared_residual", *, window: Any = None, level: float = 0.95, survivors: bool = False
+        self,
+        name: str = "squared_residual",
+        *,
+        window: ArrayLike | None = None,
+        level: float = LEVEL,
+        survivors: bool = False,
     ) -> Rate:
-        """The fitted exponent of the mean's decay over `window`, by default the last decade of rounds."""
+        r"""The exponent $p$ for which the mean is nearest to $c\,t^p$ over a window of rounds $t$.
+
+        Args:
+            name: A record with one number for each round.
+            window: The first and the last round. By default the last decade.
+            level: How often the interval should cover the true slope.
+            survivors: As in `mean`.
+
+        Raises:
+            InputError: If fewer than two recorded rounds lie in the window.
+        """
         rate = fit_rate(self.rounds, self._curves(name, survivors), window, level)
-        return rate.without_interval() if self._lacks_variance(name) else rate
+        if self._lacks_variance(name):
+            return rate.without_interval()
+        return rate
 
     def local_rates(
-        self, name: str = "squared_residual", *, level: float = 0.95, survivors: bool = False
+        self, name: str = "squared_residual", *, level: float = LEVEL, survivors: bool = False
     ) -> list[Rate]:
-        """The exponent over each half decade."""
+        """The `rate` over each half decade, which shows whether one exponent describes the run."""
         rates = local_rates(self.rounds, self._curves(name, survivors), level)
-        return [rate.without_interval() for rate in rates] if self._lacks_variance(name) else rates
+        if self._lacks_variance(name):
+            return [rate.without_interval() for rate in rates]
+        return rates
 
     @property
     def last_rate(self) -> Rate | None:
-        """The survivors' rate over the last decade, where there is one."""
-        if (self.rounds >= max(self.rounds[-1] / 10, 1)).sum() < 2:
+        """The survivors' `rate` over the last decade, or None where none can be fitted."""
+        if not can_fit_rate(self.rounds):
             return None
         rate = self.rate(survivors=True)
-        return None if np.isnan(rate.slope) else rate
+        if np.isnan(rate.slope):
+            return None
+        return rate
 
-    def _curves(self, name: str, survivors: bool) -> Floats:
-        if name == "actions" or self[name].ndim != 2:
-            raise InputError(f"A rate needs one number for each recorded round, and {name!r} is not such a record.")
-        return self._values(name, survivors)
+    def plot(self, name: str = "squared_residual", *, ax: "Axes | None" = None, bounds: Curves | None = None) -> "Axes":
+        """Draw a record against the rounds: its mean, its spread and the replicas that failed.
 
-    def plot(self, name: str = "squared_residual", *, ax: "Axes | None" = None, bounds: Any = None) -> "Axes":
-        """Draw a record against the rounds. `bounds` maps labels to (rounds, values) to draw over it."""
-        from nashlearn.reports.plots import plot_result
+        Args:
+            name: A record. Of one with many components, such as "path", the eight that end largest are drawn.
+            ax: Matplotlib axes to draw on. By default those of a new pyplot figure.
+            bounds: For each label, (rounds, values) to draw over the record.
+        """
+        from nashlearn.drawing.records import plot_components, plot_record
 
-        return plot_result(self, name, ax=ax, bounds=bounds)
-
-    def variables(self) -> dict[str, tuple[tuple[str, ...], Any]]:
-        """Every array with the names of its dimensions."""
-
-        def dimensions(name: str) -> tuple[str, ...]:
-            own = [f"{name}_{axis}" for axis in range(self[name].ndim - 2)]
-            return ("replica", "round", *(["coordinate"] if name in BY_COORDINATE else own))
-
-        where = np.full((2, len(self.status)), -1)
-        for failure in self.failures:
-            where[:, failure.replica] = failure.round, failure.player
-        by_replica = {"status": self.status, "failed_round": where[0], "failed_player": where[1]}
-        by_replica["final_distance"] = self.distance
-        return {
-            **{name: (dimensions(name), values) for name, values in self.records.items()},
-            "actions": (("replica", "coordinate"), self.actions),
-            **{name: (("replica",), values) for name, values in by_replica.items()},
-        }
-
-    def coordinates(self) -> dict[str, tuple[str, Any]]:
-        known: dict[str, tuple[str, Any]] = {
-            "round": ("round", self.rounds),
-            "replica": ("replica", np.arange(len(self.status))),
-        }
-        known["owner"] = "coordinate", self.players.owners
-        return known | ({"name": ("player", np.array(self.players.names, dtype=object))} if self.players.names else {})
-
-    def header(self) -> dict[str, Any]:
-        verdict = {"outcome": self.outcome, "explanation": self.explanation}
-        return {"settings": self.settings, **verdict, "notes": self.notes, "records": [*self.records]}
-
-    def to_xarray(self) -> "xr.Dataset":
-        import xarray as xr
-
-        return xr.Dataset(self.variables(), self.coordinates(), netcdf.attributes("result", self.header()))
-
-    def save(self, path: PathLike) -> None:
-        """Write a netCDF file, atomically. `nashlearn.load` and xarray both open it."""
-        netcdf.write(path, self.variables(), self.coordinates(), netcdf.attributes("result", self.header()))
+        if name == "actions":
+            raise InputError('The last actions have no rounds to plot. Record and plot "path".')
+        if self._is_curve(name):
+            return plot_record(self, name, ax, bounds)
+        return plot_components(self, name, functools.partial(self._component_name, name), ax)
 
     def summary(self) -> dict[str, str]:
         """The result in a few labelled lines."""
-        settings, last = self.settings, self.mean(survivors=True)
-        lines = {"game": settings["game"], "learner": settings["learner"], "noise": settings["noise"]}
-        lines["run"] = f"{self.rounds[-1]:,} rounds, {len(self.status):,} replicas, seed {settings['seed']}"
-        lines["outcome"] = str(self.outcome)
+        replicas = len(self.survivors)
+        lines = {label: self.settings[label] for label in ("game", "learner", "noise")}
+        lines["run"] = f"{self.rounds[-1]:,} rounds, {replicas:,} replicas, seed {self.settings['seed']}"
         if self.failures:
-            lines["outcome"] = f"{len(self.failures):,} of {len(self.status):,} replicas FAILED"
+            lines["outcome"] = f"{len(self.failures):,} of {replicas:,} replicas FAILED"
+        else:
+            lines["outcome"] = str(self.outcome)
         if self.explanation:
             lines["why"] = self.explanation
-        if (known := self.distance[np.isfinite(self.distance)]).size:
-            over = f" (root mean square over {len(known):,} replicas)" if len(known) > 1 else ""
-            lines["distance"] = f"{np.hypot.reduce(known) / len(known) ** 0.5:.3g} to the nearest equilibrium{over}"
-        if count := int(self.survivors.sum()):
-            over = "" if count == len(self.status) else f", over the {count:,} survivors only"
-            band = f" (95%: {last.low[-1]:.3g} to {last.high[-1]:.3g})" if last.high[-1] > last.low[-1] else ""
-            lines["squared residual"] = f"{last.mean[0]:.3g} at the start, {last.mean[-1]:.3g}{band} at the end{over}"
-            if last.withheld[-1]:
-                lines["band"] = WITHHELD
-            if rate := self.last_rate:
-                lines["slope"] = str(rate)
-            mean = self.actions[self.survivors].mean(axis=0)
-            lines["mean action"] = (
-                np.array2string(mean, threshold=10, max_line_width=999, formatter={"all": "{:.5g}".format}) + over
-            )
+        lines |= distance_lines(self.distance)
+        if self.survivors.any():
+            lines |= survivor_lines(self.survivors, self.mean(survivors=True), self.last_rate, self.actions)
         return lines
 
     def __repr__(self) -> str:
-        lines = [f"  {label}: {text}" for label, text in [*self.summary().items(), *(("note", n) for n in self.notes)]]
-        return "\n".join(["Result", *lines])
+        lines = [f"  {label}: {text}" for label, text in self.summary().items()]
+        notes = [f"  note: {note}" for note in self.notes]
+        return "\n".join(["Result", *lines, *notes])
+
+    def to_xarray(self) -> "xr.Dataset":
+        """Every array, with named dimensions. The settings, the outcome and the notes are in the attribute "header"."""
+        import xarray as xr
+
+        stored = self.to_stored()
+        return xr.Dataset(stored.variables(), stored.coordinates(), stored.attributes())
+
+    def save(self, path: PathLike) -> None:
+        """Write a netCDF file, atomically. `nashlearn.load` and xarray both open it."""
+        stored = self.to_stored()
+        netcdf.write(path, stored.variables(), stored.coordinates(), stored.attributes())
+
+    def to_stored(self) -> StoredResult:
+        """What files keep of the result."""
+        return StoredResult(
+            rounds=self.rounds,
+            records=self.records,
+            actions=self.actions,
+            status=self.status,
+            failures=self.failures,
+            diagnosis=self.find_diagnosis(),
+            players=self.players,
+            settings=self.settings,
+            notes=self.notes,
+        )
+
+    @classmethod
+    def from_stored(cls, stored: StoredResult) -> Self:
+        """The result that a file kept."""
+        return cls(
+            rounds=stored.rounds,
+            records=stored.records,
+            actions=stored.actions,
+            survivors=np.isin(stored.status, (Status.OK, Status.MOVING_AWAY)),
+            players=stored.players,
+            settings=stored.settings,
+            find_failures=Deferred.known(stored.failures),
+            find_diagnosis=Deferred.known(stored.diagnosis),
+            notes=stored.notes,
+        )
+
+    def _values(self, name: str, survivors: bool) -> Floats:
+        if survivors:
+            return self[name][self.survivors]
+        return self[name]
+
+    def _is_curve(self, name: str) -> bool:
+        """Whether each replica has one number for each recorded round."""
+        return name != "actions" and self[name].ndim == 2
+
+    def _curves(self, name: str, survivors: bool) -> Floats:
+        if not self._is_curve(name):
+            raise InputError(f"A rate needs one number for each recorded round, and {name!r} is not such a record.")
+        return self._values(name, survivors)
+
+    def _lacks_variance(self, name: str) -> bool:
+        """No sample can be relied on to show this, so it is taken from the noise model."""
+        return name in SQUARED_RECORDS and self.settings.get("heavy_tails", False)
+
+    def _component_name(self, name: str, index: int) -> str:
+        if name in BY_COORDINATE:
+            return self.players.coordinate_name(index)
+        if name == "prices":
+            return f"limit {index}"
+        return f"{name} [{index}]"
 
 
 def load(path: PathLike) -> Result:
-    """Open a saved result."""
-    data, header = netcdf.read(path, "result")
-    return from_arrays({str(name): variable.values for name, variable in data.variables.items()}, header)
+    """Open a result that `Result.save` or `nashlearn run` wrote.
 
+    Raises:
+        InputError: If the file is missing or damaged, holds something else, or comes from a newer nashlearn.
 
-def from_arrays(arrays: Mapping[str, Any], header: dict[str, Any]) -> Result:
-    """A result from its variables, coordinates and header."""
-    players = Players(np.bincount(arrays["owner"]), arrays.get("name"))
-    status = arrays["status"].astype(str)
-    failures = list_failures(status, arrays["failed_round"], arrays["failed_player"], players)
-    # Files of release 0.1 hold neither an explanation nor a distance.
-    distance = arrays["final_distance"] if "explanation" in header else np.full(len(status), np.nan)
-    diagnosis = Diagnosis(Outcome(header["outcome"]), distance, header.get("explanation", ""))
-    return Result(
-        rounds=arrays["round"],
-        records={name: arrays[name] for name in header["records"]},
-        actions=arrays["actions"],
-        survivors=np.isin(status, ("ok", "moving away")),
-        players=players,
-        find_failures=Deferred.known(failures),
-        find_diagnosis=Deferred.known(diagnosis),
-        settings=header["settings"],
-        notes=header["notes"],
-    )
+    Examples:
+        >>> game = nl.QuadraticGame(-np.eye(2), [1, 2])
+        >>> nl.learn(game, nl.SGD(0.5), rounds=100).save("result.nc")
+        >>> nl.load("result.nc").outcome
+        'converged'
+    """
+    dataset, header = netcdf.read(path, "result")
+    arrays = {str(name): variable.values for name, variable in dataset.variables.items()}
+    return Result.from_stored(StoredResult.from_arrays(arrays, header))

@@ -11,14 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from nashlearn.core import netcdf
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import write_atomically
 from nashlearn.core.shipping import pack, unpack
+from nashlearn.core.types import Json
 from nashlearn.engine.identity import label
 from nashlearn.engine.job import Job
 from nashlearn.engine.learn import run
-from nashlearn.engine.result import Result, from_arrays
+from nashlearn.engine.result import Result
+from nashlearn.engine.result_file import StoredResult
 from nashlearn.engine.simulation import allowed_cores
 
 MOST_PENDING = 512  # cells sent to an executor and not yet back
@@ -77,20 +78,23 @@ def _earlier(file: Path | None) -> Result | None:
 
 def load_cell(file: Path) -> Result:
     with file.open("rb") as content, np.load(content) as arrays:
-        return from_arrays(
+        stored = StoredResult.from_arrays(
             {name[1:]: arrays[name] for name in arrays if name[0] == "_"}, json.loads(arrays["header"].item())
         )
+    return Result.from_stored(stored)
 
 
 def _stored(result: Result, file: Path | None) -> Cell:
     """As NumPy's .npz, since writing netCDF takes as long as a small cell runs."""
     if file:
-        labelled = result.variables() | result.coordinates()
+        stored = result.to_stored()
+        labelled = stored.variables() | stored.coordinates()
         arrays = {
             f"_{name}": values.astype(str) if values.dtype == object else values
             for name, (_, values) in labelled.items()
         }
-        np.savez(content := io.BytesIO(), **netcdf.attributes("cell", result.header()), **arrays)
+        entries: dict[str, Json] = stored.attributes("cell") | arrays
+        np.savez(content := io.BytesIO(), **entries)
         write_atomically(file, content.getbuffer())
     return Cell(result)
 

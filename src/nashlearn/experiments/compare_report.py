@@ -4,41 +4,47 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from nashlearn.drawing.figures import legend_below, quick_axes, save_png_and_svg
 from nashlearn.experiments.comparison import Comparison
-from nashlearn.reports.answer import VERDICTS
+from nashlearn.reports.answer import TONES
 from nashlearn.reports.page import Page
-from nashlearn.reports.plots import legend_below, quick_axes, write_plot
-from nashlearn.reports.run import add_settings
+from nashlearn.reports.rows import note_lines
+from nashlearn.reports.sections import add_settings, summary_lines
 from nashlearn.reports.spreadsheet import write_csv
 
+LABEL_IN_FILE_NAME = 40  # characters, since a label may be a learner with all its settings
+CAPTION = (
+    "Each learner's mean squared residual with its 95% band. All met the same random draws, and one round is one "
+    "query of the game for each. Many learners plan their steps for the last round: compare them there."
+)
 
-def write_comparison(folder: Path, comparison: Comparison, *, name: str, repeat: Mapping[str, str]) -> list[Path]:
+
+def write_comparison(folder: Path, comparison: Comparison, *, name: str, repeat: Mapping[str, str]) -> None:
     """Write report.html, comparison.csv, .png and .svg, and one result file for each learner that ran."""
-    saved = {label: folder / _file_name(number, label) for number, label in enumerate(comparison.results, start=1)}
-    for label, path in saved.items():
-        comparison[label].save(path)
+    files = {label: _file_name(number, label) for number, label in enumerate(comparison.results, start=1)}
+    for label, file in files.items():
+        comparison[label].save(folder / file)
     write_csv(folder / "comparison.csv", comparison.table.reset_index())
-    plots = write_plot(legend_below(comparison.plot(quick_axes())), folder / "comparison")
+    figure = legend_below(comparison.plot(quick_axes()))
+    png, _ = save_png_and_svg(figure, folder / "comparison")
 
+    leader = comparison[comparison.standings[0].learner]
     page = Page(f"{name}: learners compared")
-    page.lead(comparison.answer(), VERDICTS[comparison.standings[0].outcome][1])
+    page.lead(comparison.answer(), TONES[leader.outcome])
     page.table(comparison.rows(), limit=len(comparison.results), caption=comparison.key())
     page.lines(comparison.remarks())
     page.heading("Convergence")
-    page.figure(
-        plots[0].read_bytes(),
-        "Each learner's mean squared residual with its 95% band. All met the same random draws, and one round is one "
-        "query of the game for each. Many learners plan their steps for the last round: compare them there.",
-    )
+    page.image(png.read_bytes(), CAPTION)
     page.heading("The learners")
     for label, result in comparison.results.items():
         page.heading(label, level=3)
-        lines = [(key, text) for key, text in result.summary().items() if key in ("learner", "outcome", "mean action")]
-        page.lines([*lines, *(("note", note) for note in result.notes), ("file", saved[label].name)])
-    add_settings(page, next(iter(comparison.results.values())), repeat, learner=False)
+        lines = summary_lines(result, "learner", "outcome", "mean action")
+        page.lines([*lines, *note_lines(result.notes), ("file", files[label])])
+    first = next(iter(comparison.results.values()))
+    add_settings(page, first, repeat, with_learner=False)
     page.write(folder / "report.html")
-    return [folder / "report.html", folder / "comparison.csv", *plots, *saved.values()]
 
 
 def _file_name(number: int, label: str) -> str:
-    return "-".join(["result", str(number), *re.findall("[a-z0-9]+", label.lower()[:40])]) + ".nc"
+    words = re.findall("[a-z0-9]+", label.lower()[:LABEL_IN_FILE_NAME])
+    return "-".join(["result", str(number), *words]) + ".nc"

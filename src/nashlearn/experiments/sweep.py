@@ -139,7 +139,7 @@ def _gather(cells: list[Cell], axes: list[Axis]) -> xr.Dataset:
     names, shape = [axis.name for axis in axes], [len(axis.values) for axis in axes]
     results = {index: cell.result for index, cell in enumerate(cells) if cell.result}
     rounds = np.unique(np.concatenate([result.rounds for result in results.values()]))
-    parts = {index: result.variables() for index, result in results.items()}
+    parts = {index: result.to_stored().variables() for index, result in results.items()}
     dimensions = {name: dims for part in parts.values() for name, (dims, _) in part.items()}
     sizes = {"round": len(rounds)}
     for dims, values in (variable for part in parts.values() for variable in part.values()):

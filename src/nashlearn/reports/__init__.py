@@ -1,1 +1,1 @@
-"""Plots, terminal summaries and the HTML report."""
+"""What the commands write: terminal tables, CSV files and HTML reports, with the plots that only they need."""

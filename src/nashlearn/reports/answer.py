@@ -1,81 +1,111 @@
-"""What a run found, in words: whether it converged, where, and on what basis."""
+"""What a run found, in words: whether it converged, and where it ended."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
-from nashlearn.core.text import counted, shown
+from nashlearn.core.text import MAX_LISTED, counted, shown
 from nashlearn.core.types import Floats
+from nashlearn.engine.outcomes.failures import Status
+from nashlearn.engine.outcomes.outcome import Outcome
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
+from nashlearn.games.players import Players
 from nashlearn.reports.page import Tone
 
-MAX_LISTED = 8
-VERDICTS: dict[str, tuple[str, Tone]] = {
-    "converged": ("Learning converged within {rounds}.", "good"),
-    "converging": ("Learning has not yet converged after {rounds}, but is on its way.", "doubtful"),
-    "levelled off": ("Learning levelled off within {rounds}, short of an equilibrium.", "doubtful"),
-    "not converging": ("Learning did not converge in {rounds}, and is not getting there.", "bad"),
-    "failed": ("Learning failed in {failed} of {replicas}: {kinds}.", "bad"),
+OPENINGS = {
+    Outcome.CONVERGED: "Learning converged within {rounds}.",
+    Outcome.CONVERGING: "Learning has not yet converged after {rounds}, but is on its way.",
+    Outcome.LEVELLED_OFF: "Learning levelled off within {rounds}, short of an equilibrium.",
+    Outcome.NOT_CONVERGING: "Learning did not converge in {rounds}, and is not getting there.",
+    Outcome.FAILED: "Learning failed in {failed} of {replicas}: {kinds}.",
 }
-KINDS = {"undefined": "became undefined", "moving away": "moved away from equilibrium"}
+TONES = {
+    Outcome.CONVERGED: Tone.GOOD,
+    Outcome.CONVERGING: Tone.DOUBTFUL,
+    Outcome.LEVELLED_OFF: Tone.DOUBTFUL,
+    Outcome.NOT_CONVERGING: Tone.BAD,
+    Outcome.FAILED: Tone.BAD,
+}
+FAILURE_VERBS = {
+    Status.DIVERGED: "diverged",
+    Status.UNDEFINED: "became undefined",
+    Status.MOVING_AWAY: "moved away from equilibrium",
+}
+MEAN_MISLEADS = (
+    "The replicas ended at different points, and their mean is much further from being an equilibrium than any "
+    "of them: use the actions of single replicas, and not the figures computed at the mean."
+)
 
 
-def answer(game: Game, result: Result) -> tuple[str, Tone]:
-    """A paragraph for the top of a report, and its tone."""
-    verdict, tone = VERDICTS[result.outcome]
-    kinds = Counter(KINDS.get(failure.kind, failure.kind) for failure in result.failures)
-    sentences = [
-        verdict.format(
-            rounds=counted(result.rounds[-1], "round"),
-            replicas=counted(len(result.status), "replica"),
-            failed=f"{len(result.failures):,}",
-            kinds=" and ".join(f"{count:,} {kind}" for kind, count in kinds.items()),
-        )
-    ]
-    sentences += filter(None, [result.explanation])
-    ends = result.actions[result.survivors]
-    if not len(ends):
-        return f"{' '.join(sentences)} No replica stayed finite, so there is no last action to report.", tone
-    if len(ends) < len(result.status):
-        sentences.append(f"What follows describes only the {counted(len(ends), 'replica')} that stayed finite.")
-    sentences += [_where(result, ends), _residual(result)]
-    if result.outcome in ("converged", "converging", "levelled off") and _mean_misleads(game, result):
-        sentences.append(
-            "The replicas ended at different points, and their mean is much further from being an equilibrium than any "
-            "of them: use the actions of single replicas, and not the figures computed at the mean."
-        )
-        tone = "doubtful"
-    if not (result.status == "ok").any() or result.outcome == "not converging":
+class Answer(NamedTuple):
+    text: str
+    tone: Tone
+
+
+def answer(game: Game, result: Result) -> Answer:
+    """The paragraph at the top of a run's report."""
+    tone = TONES[result.outcome]
+    sentences = [_opening(result)]
+    if result.explanation:
+        sentences.append(result.explanation)
+    last_actions = result.actions[result.survivors]
+    if not len(last_actions):
+        sentences.append("No replica stayed finite, so there is no last action to report.")
+        return Answer(" ".join(sentences), tone)
+
+    if not result.survivors.all():
+        survivors = counted(len(last_actions), "replica")
+        sentences.append(f"What follows describes only the {survivors} that stayed finite.")
+    sentences.append(_where_it_ended(result.players, last_actions))
+    sentences.append(_how_the_residual_moved(result))
+    if tone is not Tone.BAD and _mean_misleads(game, result):
+        sentences.append(MEAN_MISLEADS)
+        tone = Tone.DOUBTFUL
+    if result.failed.all() or result.outcome is Outcome.NOT_CONVERGING:
         sentences.append("Do not take these actions for an equilibrium.")
-    return " ".join(sentences), tone
+    return Answer(" ".join(sentences), tone)
 
 
-def basis(result: Result) -> str:
-    return f"simulated, with {counted(len(result.status), 'replica')}."
+def _opening(result: Result) -> str:
+    kinds = Counter(failure.kind for failure in result.failures)
+    return OPENINGS[result.outcome].format(
+        rounds=counted(result.rounds[-1], "round"),
+        replicas=counted(len(result.survivors), "replica"),
+        failed=f"{len(result.failures):,}",
+        kinds=" and ".join(f"{count:,} {FAILURE_VERBS[kind]}" for kind, count in kinds.items()),
+    )
 
 
-def _where(result: Result, ends: Floats) -> str:
-    mean, several = ends.mean(axis=0), bool((ends != ends[0]).any())
-    if len(mean) <= MAX_LISTED:
-        place = ", ".join(f"{shown(x)} for {result.players.coordinate_name(i)}" for i, x in enumerate(mean))
-        place = f"the last action is {place}"
-    else:
-        place = (
-            f"the last action of the {counted(len(result.players), 'player')} has coordinates from "
-            f"{shown(mean.min())} to {shown(mean.max())}, with a median of {shown(np.median(mean))}"
-        )
-    if not several:
-        return f"{place[0].upper()}{place[1:]}."
-    deviation = ends.std(axis=0, ddof=1).max()
-    return f"On average, {place}; its standard deviation over replicas is at most {deviation:.2g}."
+def _where_it_ended(players: Players, last_actions: Floats) -> str:
+    place = _describe_action(players, last_actions.mean(axis=0))
+    if (last_actions == last_actions[0]).all():
+        return f"The {place}."
+    deviation = last_actions.std(axis=0, ddof=1).max()
+    return f"On average, the {place}; its standard deviation over replicas is at most {deviation:.2g}."
 
 
-def _residual(result: Result) -> str:
+def _describe_action(players: Players, action: Floats) -> str:
+    if len(action) <= MAX_LISTED:
+        parts = [f"{shown(value)} for {players.coordinate_name(index)}" for index, value in enumerate(action)]
+        return f"last action is {', '.join(parts)}"
+    return (
+        f"last action of the {counted(len(players), 'player')} has coordinates from "
+        f"{shown(action.min())} to {shown(action.max())}, with a median of {shown(np.median(action))}"
+    )
+
+
+def _how_the_residual_moved(result: Result) -> str:
     first, last = result.mean(survivors=True).mean[[0, -1]]
-    change = f"{'fell' if last < first else 'rose'} from {first:.3g} to {last:.3g}"
-    change = f"stayed at {first:.3g}" if f"{first:.3g}" == f"{last:.3g}" else change
-    return f"The {'mean ' * int(result.survivors.sum() > 1)}squared residual, which is 0 at an equilibrium, {change}."
+    if f"{first:.3g}" == f"{last:.3g}":
+        change = f"stayed at {first:.3g}"
+    elif last < first:
+        change = f"fell from {first:.3g} to {last:.3g}"
+    else:
+        change = f"rose from {first:.3g} to {last:.3g}"
+    residual = "mean squared residual" if result.survivors.sum() > 1 else "squared residual"
+    return f"The {residual}, which is 0 at an equilibrium, {change}."
 
 
 def _mean_misleads(game: Game, result: Result) -> bool:

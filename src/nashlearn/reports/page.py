@@ -2,79 +2,99 @@
 
 import base64
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
+from enum import StrEnum
 from importlib import resources
-from typing import TYPE_CHECKING, Any, Literal
 
 import jinja2
+from matplotlib.figure import Figure, SubFigure
 
 from nashlearn.core.files import PathLike, write_atomically
 from nashlearn.core.text import printable, shown
-from nashlearn.reports.plots import render
+from nashlearn.drawing.figures import render
+from nashlearn.reports.rows import MAX_ROWS, Lines, Rows, as_pairs
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure, SubFigure
+MAX_COLUMNS = 16  # of a table: more would need too much scrolling to be read
+MAX_CHARACTERS = 20_000  # of a quoted file, which may hold a large matrix
 
-MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 24, 16, 20_000
-Tone = Literal["good", "doubtful", "bad", "plain"]
+
+class Tone(StrEnum):
+    """How a page's answer is coloured. Each word is a class in the template's style sheet."""
+
+    GOOD = "good"
+    DOUBTFUL = "doubtful"
+    BAD = "bad"
+    PLAIN = "plain"
 
 
 class Page:
-    """Add blocks in reading order, then `write`."""
+    """Add blocks in reading order, then `write`. The template `page.html.jinja` lays out each kind of block."""
 
     def __init__(self, title: str) -> None:
         self.title = printable(title)
-        self._blocks: list[dict[str, Any]] = []
+        self._blocks: list[dict[str, object]] = []
 
     def heading(self, text: str, level: int = 2) -> None:
         self._add("heading", text=printable(text), level=level)
 
-    def lead(self, text: str, tone: Tone = "plain") -> None:
+    def lead(self, text: str, tone: Tone = Tone.PLAIN) -> None:
         """The answer, set apart from the rest."""
         self._add("lead", text=printable(text), tone=tone)
 
     def text(self, text: str) -> None:
+        """A paragraph."""
         self._add("text", text=printable(text))
 
-    def lines(self, lines: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> None:
+    def lines(self, lines: Lines) -> None:
         """Labelled values in two columns."""
-        pairs = lines.items() if isinstance(lines, Mapping) else lines
-        self._add("lines", lines=[(shown(label), shown(value)) for label, value in pairs])
+        self._add("lines", lines=[(shown(label), shown(value)) for label, value in as_pairs(lines)])
 
-    def table(
-        self, rows: Sequence[Mapping[str, Any]], total: int | None = None, limit: int = MAX_ROWS, caption: str = ""
-    ) -> None:
-        """Rows that share their keys. `total` is the full count, if `rows` is only the first of them."""
+    def table(self, rows: Rows, total: int | None = None, limit: int = MAX_ROWS, caption: str = "") -> None:
+        """Up to `limit` rows. `total` is the full count, if `rows` is only the first of them."""
         if not rows:
             return
-        keys, first, count = list(rows[0])[:MAX_COLUMNS], rows[:limit], total or len(rows)
+        total = total or len(rows)
+        rows = rows[:limit]
+        all_keys = list(rows[0])
+        keys = all_keys[:MAX_COLUMNS]
         remarks = [printable(caption)]
-        if count > len(first):
-            remarks.append(f"The first {len(first):,} of {count:,} rows are shown.")
-        if len(rows[0]) > len(keys):
-            remarks.append(f"The first {len(keys):,} of {len(rows[0]):,} columns are shown.")
+        if len(rows) < total:
+            remarks.append(f"The first {len(rows):,} of {total:,} rows are shown.")
+        if len(keys) < len(all_keys):
+            remarks.append(f"The first {len(keys):,} of {len(all_keys):,} columns are shown.")
         self._add(
             "table",
             header=[shown(key) for key in keys],
-            numeric=[any(isinstance(row[key], numbers.Real) for row in first) for key in keys],
-            rows=[[shown(row[key]) for key in keys] for row in first],
+            numeric=[any(isinstance(row[key], numbers.Real) for row in rows) for key in keys],
+            rows=[[shown(row[key]) for key in keys] for row in rows],
             caption=" ".join(remarks).strip(),
         )
 
-    def figure(self, figure: "Figure | SubFigure | bytes", caption: str) -> None:
-        """A Matplotlib figure, or the bytes of a PNG file."""
-        png = figure if isinstance(figure, bytes) else render(figure)
+    def figure(self, figure: Figure | SubFigure, caption: str) -> None:
+        self.image(render(figure), caption)
+
+    def image(self, png: bytes, caption: str) -> None:
+        """A figure that has been rendered already."""
         self._add("figure", png=base64.b64encode(png).decode(), caption=printable(caption))
 
     def preformatted(self, text: str) -> None:
-        rest = len(text) - MAX_CHARACTERS
+        """Text that keeps its lines and spaces."""
         lines = [printable(line) for line in text[:MAX_CHARACTERS].expandtabs(4).splitlines()]
-        self._add("preformatted", text="\n".join(lines + [f"... and {rest:,} more characters"] * (rest > 0)))
+        if len(text) > MAX_CHARACTERS:
+            lines.append(f"... and {len(text) - MAX_CHARACTERS:,} more characters")
+        self._add("preformatted", text="\n".join(lines))
+
+    def listings(self, texts: Mapping[str, str]) -> None:
+        """Preformatted texts, each under its title."""
+        for title, text in texts.items():
+            self.heading(title, level=3)
+            self.preformatted(text)
 
     def write(self, path: PathLike) -> None:
         source = resources.files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
         template = jinja2.Template(source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-        write_atomically(path, template.render(title=self.title, blocks=self._blocks).encode())
+        html = template.render(title=self.title, blocks=self._blocks)
+        write_atomically(path, html.encode())
 
-    def _add(self, kind: str, **content: Any) -> None:
+    def _add(self, kind: str, **content: object) -> None:
         self._blocks.append({"kind": kind, **content})

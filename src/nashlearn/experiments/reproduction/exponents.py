@@ -4,11 +4,12 @@ import numpy as np
 
 from nashlearn.analysis.bounds.blocks import Grid, cut, decay
 from nashlearn.analysis.predict import predict
+from nashlearn.drawing.curves import draw_mean
+from nashlearn.drawing.style import COLOURS
 from nashlearn.experiments.reproduction.claims import Section, computed, simulated
 from nashlearn.experiments.reproduction.setting import RUNGS, Size, ladder, panels, paper_learner, rungs
 from nashlearn.games.noise import AbsoluteNoise
 from nashlearn.learners.steps import Steps
-from nashlearn.reports.plots import COLOURS, draw_mean
 
 EXPONENTS = {"2/3": 2 / 3, "0.51": 0.51}
 TALL = 30  # rungs that keep the ladder hard up to the last horizon

@@ -11,12 +11,12 @@ from nashlearn.analysis.bounds.horizon import Horizon
 from nashlearn.analysis.bounds.paper import filtered, limits
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
+from nashlearn.drawing.style import COLOURS
 from nashlearn.engine.records import recorded_rounds
 from nashlearn.experiments.reproduction.claims import Section, observed, simulated
 from nashlearn.experiments.reproduction.setting import PAPER_NOISE, Size, panels, paper_learner, potential
 from nashlearn.games.game import Game
 from nashlearn.games.noise import totals
-from nashlearn.reports.plots import COLOURS
 
 MAX_ROUNDS, MAX_REPLICAS = 5_000, 256  # every round of every path is held in memory
 

@@ -3,11 +3,12 @@
 import numpy as np
 
 from nashlearn.analysis.bounds import bound_curve
+from nashlearn.drawing.curves import draw_mean
+from nashlearn.drawing.style import COLOURS
 from nashlearn.experiments.reproduction.claims import Section, simulated
 from nashlearn.experiments.reproduction.setting import PAPER_NOISE, RUNGS, Size, ladder, panels, paper_learner, rungs
 from nashlearn.games.noise import AffineNoise, RelativeNoise
 from nashlearn.learners.sgd import SGD
-from nashlearn.reports.plots import COLOURS, draw_mean
 
 MAX_ROUNDS = 20_000  # under a constant step, affine noise in the end feeds on itself
 STEP, TAU, SIGMA = 0.25, 0.1, 0.05

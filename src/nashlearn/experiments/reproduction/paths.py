@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from nashlearn.drawing.style import COLOURS
 from nashlearn.experiments.reproduction.claims import STANDARD_ERRORS, Section, observed
 from nashlearn.experiments.reproduction.setting import Size, line, panels, paper_learner
 from nashlearn.games.noise import AbsoluteNoise
-from nashlearn.reports.plots import COLOURS
 
 RISK = 1e-5  # that the farthest of the paths passes its predicted limit by chance
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from nashlearn.analysis.bounds import bound, bound_curve
+from nashlearn.drawing.curves import draw_mean
+from nashlearn.drawing.style import COLOURS
 from nashlearn.experiments.reproduction.claims import Claim, Section, computed, simulated
 from nashlearn.experiments.reproduction.setting import (
     PAPER_NOISE,
@@ -17,7 +19,6 @@ from nashlearn.experiments.reproduction.setting import (
     quadratic,
 )
 from nashlearn.games.noise import AbsoluteNoise
-from nashlearn.reports.plots import COLOURS, draw_mean
 
 EXPONENTS = {"0.55": 0.55, "2/3": 2 / 3, "0.8": 0.8}
 POINTS = 20

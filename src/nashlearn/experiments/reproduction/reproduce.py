@@ -4,12 +4,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from nashlearn.core.checks import whole
+from nashlearn.drawing.figures import save_figure
 from nashlearn.engine.progress import progress_bar
 from nashlearn.experiments.reproduction import exponents, lemmas, noises, paths, rates
 from nashlearn.experiments.reproduction.claims import STANDARD_ERRORS, Claim, Section
 from nashlearn.experiments.reproduction.setting import Size
-from nashlearn.reports.page import Page
-from nashlearn.reports.plots import save_figure
+from nashlearn.reports.page import Page, Tone
 from nashlearn.reports.spreadsheet import write_csv
 
 PARTS = (paths, rates, lemmas, noises, exponents)
@@ -39,7 +39,7 @@ class Reproduction:
     def write(self, folder: Path) -> list[Path]:
         """Write the report, the table and the figures, and say where."""
         page, records = Page("The paper's claims, checked"), self.records()
-        page.lead(self.verdict, "bad" if self.failures else "good")
+        page.lead(self.verdict, Tone.BAD if self.failures else Tone.GOOD)
         page.text(
             "Chandak, Tamizholi and Bambos, Last-Iterate Guarantees for Learning in Co-coercive Games, "
             "arXiv:2604.19065. A simulated mean must meet its claim at every recorded round, within "
@@ -52,7 +52,7 @@ class Reproduction:
             files.append(folder / f"{section.name}.png")
             save_figure(section.figure, files[-1])
             page.heading(section.title)
-            page.figure(files[-1].read_bytes(), section.caption)
+            page.image(files[-1].read_bytes(), section.caption)
             page.table([claim.row() for claim in section.claims], limit=len(section.claims))
         page.write(files[0])
         write_csv(files[1], {name: [record[name] for record in records] for name in records[0]})

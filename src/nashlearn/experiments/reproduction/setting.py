@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from nashlearn.analysis.bounds import Facts
 from nashlearn.core.types import Floats
+from nashlearn.drawing.figures import styled
 from nashlearn.engine.learn import learn
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
@@ -15,7 +16,6 @@ from nashlearn.games.noise import AffineNoise, Feedback
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.learners.sgd import SGD
 from nashlearn.learners.steps import PowerSteps, smallest_offset
-from nashlearn.reports.plots import styled
 
 PAPER_NOISE = AffineNoise(0.3, 0.3)
 RUNGS = 20

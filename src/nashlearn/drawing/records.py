@@ -1,0 +1,164 @@
+"""Plots of records against the rounds: of one run, and of several."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from nashlearn.core.text import LONG_LABEL, SHORT_LABEL, counted, literal
+from nashlearn.core.types import Floats
+from nashlearn.drawing.curves import MIDDLE_80, draw_failed_paths, draw_mean, least, mark_zeros, marker_for
+from nashlearn.drawing.figures import legend, notebook_axes
+from nashlearn.drawing.log_axes import log_values_axis, rounds_axis
+from nashlearn.drawing.protocols import Curves, Run
+from nashlearn.drawing.slopes import draw_fitted_line
+from nashlearn.drawing.style import BLUE, COLOURS, DASHES, FAILURE_COLOUR, GREEN, PURPLE, RED
+
+RESIDUAL = "squared_residual"
+AXIS_LABELS = {
+    RESIDUAL: "squared residual",
+    "time_average": "time-averaged squared residual",
+    "average_residual": "squared residual of the average action",
+    "average_action": "average action",
+    "path": "action",
+    "prices": "price",
+    "violation": "largest excess over a limit",
+}
+# The records that are drawn beside the squared residual, with their labels and colours.
+COMPANIONS = {"time_average": ("time average", GREEN), "average_residual": ("at the average action", PURPLE)}
+REPLICAS_FOR_SPREAD = 10  # with fewer, no replica lies outside the middle 80%
+LEGEND_ROWS = 4  # of components, before the legend takes a second column
+
+
+def plot_record(run: Run, name: str, ax: Axes | None = None, bounds: Curves | None = None) -> Axes:
+    """A record with one number for each round, with `bounds` drawn over it."""
+    ax = _record_axes(run, name, ax)
+    survivors = _draw_survivors(ax, run, name)
+    failed = draw_failed_paths(ax, run, name, FAILURE_COLOUR, "failed replicas")
+    limits = _draw_bounds(ax, bounds or {})
+
+    values = run.records[name]
+    if not (values < 0).any():
+        required = [*survivors, *map(least, limits)]
+        if log_values_axis(ax, required, optional=[failed, *limits]):
+            mark_zeros(ax, run, name, BLUE, "exactly 0")
+    if not np.isfinite(values[:, run.rounds > 0]).any():
+        ax.text(0.5, 0.5, "nothing finite was recorded after the start", ha="center", transform=ax.transAxes)
+        ax.set_yticks([])
+    legend(ax)
+    return ax
+
+
+def plot_components(run: Run, name: str, component_name: Callable[[int], str], ax: Axes | None = None) -> Axes:
+    """A record with several numbers for each round: a curve for each of those that end largest."""
+    ax = _record_axes(run, name, ax)
+    if not run.survivors.any():
+        return ax
+    later = run.rounds > 0
+    rounds = run.rounds[later]
+    values = run.records[name][run.survivors][:, later]
+    values = values.reshape(len(values), len(rounds), -1)
+
+    last_sizes = abs(values[:, -1].mean(axis=0))
+    largest = np.sort(np.argsort(-last_sizes, kind="stable")[: len(COLOURS)])
+    for index, colour in zip(largest, COLOURS, strict=False):
+        component = values[:, :, index]
+        label = literal(component_name(index), SHORT_LABEL)
+        low, high = np.quantile(component, MIDDLE_80, axis=0)
+        ax.plot(rounds, component.mean(axis=0), color=colour, label=label, marker=marker_for(rounds))
+        ax.fill_between(rounds, low, high, color=colour, alpha=0.15, linewidth=0)
+    if len(last_sizes) > len(largest):
+        ax.set_title(f"the {len(largest)} largest of {len(last_sizes):,}", loc="right", fontsize=9, y=1)
+    legend(ax, columns=2 if len(largest) > LEGEND_ROWS else 1)
+    return ax
+
+
+def plot_runs(runs: Mapping[str, Run], ax: Axes | None = None) -> Axes:
+    """The mean squared residual of several labelled runs."""
+    ax = ax or notebook_axes()
+    last_round = max(run.rounds[-1] for run in runs.values())
+    rounds_axis(ax, last_round, "mean squared residual")
+    required: list[Floats] = []
+    optional: list[Floats] = []
+    for index, (name, run) in enumerate(runs.items()):
+        lap, place = divmod(index, len(COLOURS))
+        colour = COLOURS[place]
+        dashes = DASHES[(index + lap) % len(DASHES)]  # curves that coincide both stay visible
+        label = literal(name)
+        if run.failed.any():
+            label += f" ({run.failed.sum():,} of {len(run.failed):,} failed)"
+        mean = draw_mean(ax, run, RESIDUAL, label, colour, dashes=dashes)
+        failed = draw_failed_paths(ax, run, RESIDUAL, colour)
+        mark_zeros(ax, run, RESIDUAL, colour)
+        required.append(least(mean) if run.failed.any() else mean)
+        optional += [mean, failed]
+    log_values_axis(ax, required, optional)
+    legend(ax)
+    return ax
+
+
+def _record_axes(run: Run, name: str, ax: Axes | None) -> Axes:
+    """Labelled axes, which say so if any replica failed."""
+    ax = ax or notebook_axes()
+    rounds_axis(ax, run.rounds[-1], AXIS_LABELS.get(name, name))
+    if run.failed.any():
+        remark = f"{run.failed.sum():,} of {counted(len(run.failed), 'replica')} failed"
+        ax.set_title(remark, loc="left", fontsize=9, y=1, color=FAILURE_COLOUR)
+    return ax
+
+
+def _draw_survivors(ax: Axes, run: Run, name: str) -> list[Floats]:
+    """Draw their mean and their spread, and return the values drawn."""
+    count = int(run.survivors.sum())
+    if not count:
+        return []
+    who = "replicas" if run.survivors.all() else "survivors"
+    band = run.mean(name, survivors=True)
+    if count == 1:
+        label = "one run"
+    elif band.withheld.any():
+        label = f"mean of {count:,} {who}, 95% band withheld where few carry it"
+    else:
+        label = f"mean of {count:,} {who}, 95% band"
+    drawn = [draw_mean(ax, run, name, label, BLUE)]
+
+    if count >= REPLICAS_FOR_SPREAD:
+        later = run.rounds > 0
+        low, high = np.quantile(run.records[name][run.survivors][:, later], MIDDLE_80, axis=0)
+        ax.fill_between(run.rounds[later], low, high, color=BLUE, alpha=0.13, lw=0, label=f"middle 80% of {who}")
+        drawn += [low, high]
+    if name == RESIDUAL:
+        fit = run.last_rate
+        if fit is not None:
+            draw_fitted_line(ax, run.rounds, band.mean, fit)
+        drawn += _draw_companions(ax, run)
+    return drawn
+
+
+def _draw_companions(ax: Axes, run: Run) -> list[Floats]:
+    drawn = []
+    for name, (label, colour) in COMPANIONS.items():
+        if name in run.records:
+            drawn.append(draw_mean(ax, run, name, label, colour, width=1.2))
+    return drawn
+
+
+def _draw_bounds(ax: Axes, bounds: Curves) -> list[Floats]:
+    """Draw each bound with dashes of its own, and return the values drawn."""
+    drawn = []
+    broken_dashes = DASHES[1:]
+    average_label, average_colour = COMPANIONS["time_average"]
+    for index, (label, curve) in enumerate(bounds.items()):
+        rounds, values = (np.asarray(part, float) for part in curve)
+        later = rounds > 0
+        ax.plot(
+            rounds[later],
+            values[later],
+            color=average_colour if average_label in label else RED,  # a bound shares the colour of what it names
+            label=literal(label, LONG_LABEL),
+            linewidth=1.3,
+            linestyle=broken_dashes[index % len(broken_dashes)],
+            marker="v" if later.sum() == 1 else None,
+        )
+        drawn.append(values[later])
+    return drawn

@@ -1,0 +1,108 @@
+"""How a result is laid out as named arrays: in a netCDF file, an xarray dataset and a cell of a sweep."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nashlearn.core import netcdf
+from nashlearn.core.types import Floats, Integers, Json
+from nashlearn.engine.outcomes.failures import Failure, list_failures
+from nashlearn.engine.outcomes.outcome import Diagnosis, Outcome
+from nashlearn.games.players import Players
+
+BY_COORDINATE = ("path", "average_action")  # the records that hold a joint action for each round
+NO_FAILURE = -1  # as the round and the player at which a replica failed
+
+
+class Variable(NamedTuple):
+    """An array with the names of its dimensions."""
+
+    dimensions: tuple[str, ...]
+    values: NDArray
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    """All that is saved of a `Result`, with nothing left to work out. The fields are as they are there."""
+
+    rounds: Integers
+    records: dict[str, Floats]
+    actions: Floats
+    status: NDArray[np.str_]
+    failures: list[Failure]
+    diagnosis: Diagnosis
+    players: Players
+    settings: dict[str, Json]
+    notes: list[str]
+
+    def variables(self) -> dict[str, Variable]:
+        failed_round = np.full(len(self.status), NO_FAILURE)
+        failed_player = np.full(len(self.status), NO_FAILURE)
+        for failure in self.failures:
+            failed_round[failure.replica] = failure.round
+            failed_player[failure.replica] = failure.player
+        records = {name: Variable(_dimensions(name, values), values) for name, values in self.records.items()}
+        return records | {
+            "actions": Variable(("replica", "coordinate"), self.actions),
+            "status": Variable(("replica",), self.status),
+            "failed_round": Variable(("replica",), failed_round),
+            "failed_player": Variable(("replica",), failed_player),
+            "final_distance": Variable(("replica",), self.diagnosis.distance),
+        }
+
+    def coordinates(self) -> dict[str, Variable]:
+        coordinates = {
+            "round": Variable(("round",), self.rounds),
+            "replica": Variable(("replica",), np.arange(len(self.status))),
+            "owner": Variable(("coordinate",), self.players.owners),
+        }
+        if self.players.names:
+            coordinates["name"] = Variable(("player",), np.array(self.players.names, dtype=object))
+        return coordinates
+
+    def attributes(self, kind: str = "result") -> dict[str, Json]:
+        """What is not an array, for a file of this kind."""
+        header = {
+            "settings": self.settings,
+            "outcome": self.diagnosis.outcome,
+            "explanation": self.diagnosis.explanation,
+            "notes": self.notes,
+            "records": list(self.records),
+        }
+        return netcdf.attributes(kind, header)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray], header: Mapping[str, Json]) -> Self:
+        """From the values of the variables and coordinates, and the header in the attributes."""
+        names = arrays["name"].tolist() if "name" in arrays else None
+        players = Players(np.bincount(arrays["owner"]), names)
+        status = arrays["status"].astype(str)
+        return cls(
+            rounds=arrays["round"],
+            records={name: arrays[name] for name in header["records"]},
+            actions=arrays["actions"],
+            status=status,
+            failures=list_failures(status, arrays["failed_round"], arrays["failed_player"], players),
+            diagnosis=_diagnosis(arrays, header),
+            players=players,
+            settings=header["settings"],
+            notes=header["notes"],
+        )
+
+
+def _dimensions(name: str, record: Floats) -> tuple[str, ...]:
+    if name in BY_COORDINATE:
+        return ("replica", "round", "coordinate")
+    own = [f"{name}_{axis}" for axis in range(record.ndim - 2)]
+    return ("replica", "round", *own)
+
+
+def _diagnosis(arrays: Mapping[str, NDArray], header: Mapping[str, Json]) -> Diagnosis:
+    outcome = Outcome(header["outcome"])
+    if "explanation" in header:
+        return Diagnosis(outcome, arrays["final_distance"], header["explanation"])
+    # Files of release 0.1 hold neither an explanation nor a distance.
+    return Diagnosis(outcome, np.full(len(arrays["status"]), np.nan), "")
