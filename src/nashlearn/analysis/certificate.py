@@ -4,13 +4,19 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from nashlearn.analysis.verdicts import Verdict
 from nashlearn.core.text import as_text, listed
 from nashlearn.core.types import Floats
-from nashlearn.numerics.slopes import MONOTONE, NOT_MONOTONE, STRONG
+from nashlearn.numerics.cocoercivity.examination import Monotonicity
 
 
 class Region(NamedTuple):
-    """The actions between `lower` and `upper` that the action sets allow."""
+    """The actions between two bounds that the action sets allow.
+
+    Attributes:
+        lower: The least value of each coordinate.
+        upper: The greatest.
+    """
 
     lower: Floats
     upper: Floats
@@ -23,64 +29,103 @@ class Region(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Certificate:
-    """Whether <v(x) - v(y), x - y> <= -constant |v(x) - v(y)|^2."""
+    r"""What `certify` found out about $\langle v(x) - v(y), x - y \rangle \le -\lambda |v(x) - v(y)|^2$.
 
-    verdict: str  # "proved", "sampled" or "refuted"
-    constant: float | None  # None if refuted, and infinite if the gradient never changes
-    basis: str  # how the verdict was reached
-    monotonicity: str  # "strongly monotone", "monotone" or "not monotone"; only sampled unless the game is quadratic
-    witness: tuple[Floats, Floats] | None = None  # two actions that break the inequality
-    region: Region | None = None  # where the verdict applies; None means for all actions
-    quadratic: bool = False  # the gradient is established to be affine
-    symmetric: bool = False  # and so is the symmetry of its matrix
-    potential: bool | None = None  # True only if established; None if no asymmetry was seen
-    declared: bool = False  # the constant came with the game, and is taken on trust
-    declared_mean: bool = False  # the game is random, and its mean= is taken on trust
-    risk: float = 0.0  # the chance that a randomised method gave a wrong constant
-    local_constant: float | None = None  # at an equilibrium of a game that is not quadratic
-    equilibrium_exists: bool | None = None  # None if not known, here and below
-    equilibrium_dimension: int | None = None  # of the set of equilibria: 0 if there is just one
-    constrained: bool = False  # the game has action sets
-    shared: bool = False  # the game has shared limits, which the verdict leaves out
+    Print it for a summary with advice. Give it to `bound` as `constant`, and its facts sharpen the bound.
+
+    Attributes:
+        verdict: `"proved"`, `"sampled"` or `"refuted"`.
+        constant: $\lambda$. It is `None` if refuted, and infinite if the gradient never changes. If sampled, it is the
+            least that was seen, and the true one can only be smaller.
+        basis: How the verdict was reached, in a sentence.
+        monotonicity: `"strongly monotone"`, `"monotone"` or `"not monotone"`. The first two are only sampled, unless
+            the game is quadratic.
+        witness: If refuted, two feasible actions that break the inequality.
+        region: Where the verdict applies. `None` means for all actions.
+        quadratic: The gradient is established to be affine, $v(x) = Ax + b$.
+        symmetric: So is the symmetry of $A$.
+        potential: Whether $v$ is the gradient of one function. `True` only if that is established, and `None` if no
+            asymmetry was seen.
+        declared: The constant came with the game, and is taken on trust.
+        declared_mean: The game is random, and its `mean=` is taken on trust.
+        risk: The chance that a randomised method gave a wrong constant.
+        local_constant: The constant at an equilibrium of a game that is not quadratic.
+        equilibrium_exists: `None` if that is not known.
+        equilibrium_dimension: Of the set of equilibria: 0 if there is just one, and `None` if it is not known.
+        constrained: The game has action sets.
+        shared: The game has shared limits, which the verdict leaves out.
+        hint: A likely cause of trouble, such as costs that were given for utilities.
+        caveats: What the game itself warns of.
+    """
+
+    verdict: Verdict
+    constant: float | None
+    basis: str
+    monotonicity: Monotonicity
+    witness: tuple[Floats, Floats] | None = None
+    region: Region | None = None
+    quadratic: bool = False
+    symmetric: bool = False
+    potential: bool | None = None
+    declared: bool = False
+    declared_mean: bool = False
+    risk: float = 0.0
+    local_constant: float | None = None
+    equilibrium_exists: bool | None = None
+    equilibrium_dimension: int | None = None
+    constrained: bool = False
+    shared: bool = False
     hint: str | None = None
-    caveats: tuple[str, ...] = ()  # the game's own
+    caveats: tuple[str, ...] = ()
 
     @property
     def proviso(self) -> str:
-        """What the verdict rests on besides its method, as words to follow "proved". Empty if nothing."""
-        provisos = {
-            "if the declared constant holds": self.declared,
-            "if the declared mean= is right": self.declared_mean,
-            f"by a randomised method with risk {self.risk:g}": self.risk,
-        }
-        return " and".join(f" {words}" for words, applies in provisos.items() if applies)
+        """What the verdict assumes besides its method, as words to follow "proved". Empty if nothing."""
+        assumptions = []
+        if self.declared:
+            assumptions.append(" if the declared constant holds")
+        if self.declared_mean:
+            assumptions.append(" if the declared mean= is right")
+        if self.risk:
+            assumptions.append(f" by a randomised method with risk {self.risk:g}")
+        return " and".join(assumptions)
 
     @property
     def advice(self) -> str:
         """What follows for the choice of learner."""
         if self.equilibrium_exists is False:
             return "No learner can converge, because there is no equilibrium."
-        if self.monotonicity == NOT_MONOTONE:
+        if self.monotonicity == Monotonicity.NOT_MONOTONE:
             return "No learner is sure to converge. Compare any result with solve, or narrow the action sets."
         if self.shared:
             return "Use Optimistic or Extragradient: with prices the game is monotone, but no bound for SGD applies."
         if self.constant is None:
             return "SGD may not converge. Use Optimistic or Extragradient, on sets where the slope is bounded."
-        limit = f"below {2 * self.constant:.4g}" if math.isfinite(self.constant) else "of any size"
-        conditions = {
-            "play stays in the region": self.verdict == "sampled",
-            "the declared constant holds": self.declared,
-            "an equilibrium exists": self.equilibrium_exists is None,
-        }
-        given = " and ".join(words for words, needed in conditions.items() if needed)
-        claim = f"If {given}, " * bool(given) + ("SGD converges" if self.verdict == "proved" else "SGD should converge")
-        if self.monotonicity == STRONG:
-            return f"{claim} with steps {limit} that shrink under noise, and is hard to beat."
+
+        size = f"below {2 * self.constant:.4g}" if math.isfinite(self.constant) else "of any size"
+        claim = f"{self._convergence()} with steps {size} that shrink under noise"
+        if self.monotonicity == Monotonicity.STRONG:
+            return f"{claim}, and is hard to beat."
         if self.potential:
-            return f"{claim} with steps {limit} that shrink under noise; the exponent 2/3 has the best bound."
-        return f"{claim} with steps {limit} that shrink under noise. For a known horizon, MovingAnchor is often faster."
+            return f"{claim}; the exponent 2/3 has the best bound."
+        return f"{claim}. For a known horizon, MovingAnchor is often faster."
+
+    def _convergence(self) -> str:
+        """That SGD converges, with all that this assumes."""
+        conditions = []
+        if self.verdict == Verdict.SAMPLED:
+            conditions.append("play stays in the region")
+        if self.declared:
+            conditions.append("the declared constant holds")
+        if self.equilibrium_exists is None:
+            conditions.append("an equilibrium exists")
+        claim = "SGD converges" if self.verdict == Verdict.PROVED else "SGD should converge"
+        if not conditions:
+            return claim
+        return f"If {' and '.join(conditions)}, {claim}"
 
     def summary(self) -> dict[str, str]:
+        """The certificate in a few labelled lines."""
         lines = {"verdict": f"{self.verdict}{self.proviso}: {self.basis}"}
         if self.constant is not None:
             lines["constant"] = f"{self.constant:.6g}" if math.isfinite(self.constant) else "any"
@@ -97,21 +142,31 @@ class Certificate:
             lines["shared limits"] = "this certificate is for the game without the limits and their prices"
         if self.caveats:
             lines["note"] = " ".join(self.caveats)
-        return lines | {"advice": self.advice} | ({"hint": self.hint} if self.hint else {})
+        lines["advice"] = self.advice
+        if self.hint:
+            lines["hint"] = self.hint
+        return lines
 
     def _structure(self) -> str:
-        only = "only " if self.monotonicity == MONOTONE and self.constant is None else ""
-        seen = self.monotonicity != NOT_MONOTONE and (self.verdict == "sampled" or not self.quadratic)
         potential = {True: "potential", False: "not potential", None: "potential where sampled"}[self.potential]
-        parts = ["quadratic"] * self.quadratic + [potential, only + self.monotonicity + " where sampled" * seen]
-        return ", ".join(parts)
+        monotonicity = str(self.monotonicity)
+        if self.monotonicity == Monotonicity.MONOTONE and self.constant is None:
+            monotonicity = f"only {monotonicity}"
+        decided = self.quadratic and self.verdict != Verdict.SAMPLED
+        if not decided and self.monotonicity != Monotonicity.NOT_MONOTONE:  # a witness proves that it is not
+            monotonicity = f"{monotonicity} where sampled"
+        if self.quadratic:
+            return f"quadratic, {potential}, {monotonicity}"
+        return f"{potential}, {monotonicity}"
 
     def _equilibria(self) -> str:
         if not self.equilibrium_exists:
             return "no equilibrium exists"
         if self.equilibrium_dimension is None:
             return "at least one"
-        return f"a set of dimension {self.equilibrium_dimension:,}" if self.equilibrium_dimension else "exactly one"
+        if self.equilibrium_dimension == 0:
+            return "exactly one"
+        return f"a set of dimension {self.equilibrium_dimension:,}"
 
     def __repr__(self) -> str:
         return as_text(self.summary())

@@ -8,7 +8,9 @@ import numpy as np
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.quadratic import QuadraticGame
-from nashlearn.numerics.slopes import STRONG, balance, examine, zeros_of
+from nashlearn.numerics.cocoercivity.dense import examine, examine_along
+from nashlearn.numerics.cocoercivity.examination import Monotonicity
+from nashlearn.numerics.zeros import zeros_of
 
 DENSE_LIMIT = 2500  # coordinates up to which a dense matrix is decomposed
 SPARSE_LIMIT = 1000  # and a sparse one
@@ -79,9 +81,9 @@ def equilibrium_set(game: QuadraticGame, x: Floats) -> EquilibriumSet | None:
     null = zeros_of(A, game.b)[1]
     if not game.space.constrained and game.shared is None:
         return EquilibriumSet(geometry, x, null)
-    if examine(A, balance(abs(A))).fails:
-        slope = examine(A, geometry.tangents) if geometry.flat and geometry.tangents.size else None
-        if slope and slope.monotonicity == STRONG:
+    if examine(A).fails:
+        slope = examine_along(A, geometry.tangents) if geometry.flat and geometry.tangents.size else None
+        if slope and slope.monotonicity == Monotonicity.STRONG:
             return EquilibriumSet(geometry, x, null[:, :0])
         if not slope or slope.fails:
             return None

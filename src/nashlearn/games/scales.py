@@ -122,14 +122,3 @@ def steepness(game: Game, x: Floats) -> float:
 def residual_step(game: Game, x0: Floats) -> float:
     """The step in the natural residual (project(x + step v) - x) / step. It carries the game's units."""
     return game.constant or float(f"{1 / steepness(game, x0):.3g}")  # rounded, to be the same on every processor
-
-
-def cocoercivity(jacobian: Floats, precision: float) -> float | None:
-    """The constant of a Jacobian whose entries have this relative precision, if it is co-coercive."""
-    if jacobian.size and np.isfinite(jacobian).all():
-        curvature, axes = np.linalg.eigh(-(jacobian + jacobian.T) / 2)
-        tolerance = precision * abs(jacobian).max()
-        bent = curvature > tolerance
-        if bent.any() and (abs(jacobian @ axes[:, ~bent]) <= 1e3 * tolerance).all():
-            return float(np.linalg.norm(jacobian @ axes[:, bent] / np.sqrt(curvature[bent]), 2) ** -2)
-    return None

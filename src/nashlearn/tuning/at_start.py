@@ -7,7 +7,8 @@ from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback, totals
-from nashlearn.games.scales import Scales, cocoercivity, steepness
+from nashlearn.games.scales import Scales, steepness
+from nashlearn.numerics.cocoercivity.dense import cocoercivity_constant
 from nashlearn.numerics.vectors import length
 
 LARGEST_JACOBIAN = 200  # coordinates; its decompositions take cubic time, and a first guess should take milliseconds
@@ -33,7 +34,7 @@ def _linearised(game: Game, x: Floats, v: Floats) -> tuple[float | None, float]:
     if game.dimension > LARGEST_JACOBIAN:
         return None, length(x)
     jacobian = np.array(_jacobian(game, x))
-    constant = cocoercivity(jacobian, JACOBIAN_PRECISION)
+    constant = cocoercivity_constant(jacobian, JACOBIAN_PRECISION)
     if not constant:
         return None, length(x)
     move = np.linalg.lstsq(jacobian, -v, rcond=JACOBIAN_PRECISION)[0]

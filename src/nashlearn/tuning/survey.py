@@ -9,7 +9,8 @@ from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.games.quadratic import QuadraticGame
-from nashlearn.games.scales import Scales, cocoercivity
+from nashlearn.games.scales import Scales
+from nashlearn.numerics.cocoercivity.dense import cocoercivity_constant
 from nashlearn.numerics.vectors import length
 from nashlearn.tuning.modes import (
     PRECISION,
@@ -204,7 +205,7 @@ def _trusted_step(pilot: Pilot) -> float:
 
 def _constant(local: Linearised, modes: Modes, steepness: float) -> float:
     """The local co-coercivity constant or, where there is none, a step at which the damped modes are stable."""
-    constant = cocoercivity(local.jacobian, PRECISION / 100)
+    constant = cocoercivity_constant(local.jacobian, PRECISION / 100)
     if constant is None or constant * steepness < ROTATING:
         rates = modes.rates[-modes.rates.real * steepness > ROTATING * abs(modes.rates) ** 2]
         constant = (-rates.real / abs(rates) ** 2).min(initial=1 / steepness) / (2 if local.steepness else 1)

@@ -1,11 +1,9 @@
 """The region that `certify` examines, and pairs of points in it."""
 
-import math
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nashlearn.analysis.certificate import Region
 from nashlearn.core.checks import floats
@@ -17,6 +15,8 @@ from nashlearn.games.players import Players
 from nashlearn.games.sets.box import Box
 from nashlearn.games.space import ActionSpace, Group
 from nashlearn.numerics.vectors import length
+
+RegionLike = Box | tuple[ArrayLike | None, ArrayLike | None]
 
 ZERO = 1e-8  # of the largest action: a smaller one may be a solver's idea of 0, and so shows no scale
 
@@ -38,7 +38,7 @@ def read_region(game: Game, given: Any) -> Region:
     return region
 
 
-def closed(region: Region, *landmarks: Floats, players: Players | None = None) -> Region:
+def bounded(region: Region, *landmarks: Floats, players: Players | None = None) -> Region:
     """Infinite sides moved in, to three times the size of the landmarks beyond them. With `players`, each one's own."""
     points = np.clip(landmarks, *region)
     size = abs(points).max() or 1.0
@@ -62,7 +62,7 @@ class Area:
 
     def __init__(self, game: Game, region: Region) -> None:
         self.region, self.widths = region, region.upper - region.lower
-        self.sets = Geometry(game)
+        self.sets = self.geometry = Geometry(game)
         self.narrowed = Geometry(game.replace(space=_narrowed(game, region)))
         self.middle = self.project(self.narrowed.inside if self.sets.budgets else (region.lower + region.upper) / 2)
         if self.sets.balls and length(self.narrowed.project(self.middle) - self.middle) > 1e-9 * length(self.widths):
@@ -108,39 +108,3 @@ def _narrowed(game: Game, region: Region) -> ActionSpace:
             sets.check(lambda row: f"{game.players.label(game.players.owners[rows[row, 0]])} within region")  # noqa: B023
         groups.append(Group(rows, sets))
     return game.space.replace(groups=tuple(groups))
-
-
-@dataclass(frozen=True)
-class Pair:
-    """Two actions and their gradients."""
-
-    x: Floats
-    y: Floats
-    vx: Floats
-    vy: Floats
-
-    @property
-    def change(self) -> float:
-        return length(self.vx - self.vy)
-
-    @cached_property
-    def ratio(self) -> float:
-        """The largest constant that these two allow. Infinite if their gradients hardly differ."""
-        sizes = abs(self.vx) + abs(self.vy)
-        if not (abs(self.vx - self.vy) > 1e-9 * sizes + 1e-15 * length(sizes)).any():
-            return math.inf
-        return float(-(self.vx - self.vy) @ (self.x - self.y) / self.change / self.change)
-
-    def breaks(self, constant: float = 0.0) -> bool:
-        """Whether they refute this constant or, for 0, every constant."""
-        if constant:
-            return self.ratio < constant * (1 - 1e-6)
-        return math.isfinite(self.ratio) and self.push >= 0
-
-    @property
-    def push(self) -> int:
-        """The sign of <v(x) - v(y), x - y>, or 0 if rounding explains it. No coordinate's units matter."""
-        change, move = self.vx - self.vy, self.x - self.y
-        inner = change @ move
-        rounding = (abs(self.vx) + abs(self.vy)) @ abs(move) + abs(change) @ (abs(self.x) + abs(self.y))
-        return int(np.sign(inner)) if abs(inner) > 1e-9 * abs(change) @ abs(move) + 1e-15 * rounding else 0

@@ -27,7 +27,7 @@ from nashlearn.games.noise import Feedback, as_feedback
 from nashlearn.games.scales import Scales
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.sgd import SGD
-from nashlearn.numerics.slopes import NOT_MONOTONE
+from nashlearn.numerics.cocoercivity.examination import Monotonicity
 from nashlearn.numerics.vectors import length
 from nashlearn.tuning.at_start import estimate_scales, start_variance
 
@@ -71,7 +71,7 @@ class Planner:
             self.notes.append(f"The start already meets the target: its squared residual is {self.start:.3g}.")
         else:
             self._refuse_impossible()
-        if self.coverage.certificate and self.coverage.certificate.monotonicity == NOT_MONOTONE:
+        if self.coverage.certificate and self.coverage.certificate.monotonicity == Monotonicity.NOT_MONOTONE:
             self.notes.append("The game is not monotone, so a small residual need not mean an equilibrium. Try solve.")
 
     def best(self, bases: Sequence[str]) -> Found:

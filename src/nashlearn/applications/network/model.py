@@ -17,7 +17,8 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.games.sets.box import Box
-from nashlearn.numerics.spectra import largest_eigenvalue, perron_bound, rightmost_eigenvalue
+from nashlearn.numerics.lanczos import largest_eigenvalue
+from nashlearn.numerics.spectra import perron_bound, rightmost_eigenvalue
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,0 +1,62 @@
+"""What a prover is asked, and the answers that every prover words alike."""
+
+from dataclasses import dataclass, replace
+
+from nashlearn.analysis.certificate import Certificate, Region
+from nashlearn.analysis.verdicts import Verdict
+from nashlearn.core.text import SIGN_HINT
+from nashlearn.core.types import Floats
+from nashlearn.equilibria.geometry import Geometry
+from nashlearn.games.game import Game
+from nashlearn.numerics.cocoercivity.examination import Examination, Monotonicity
+
+
+@dataclass(frozen=True)
+class Query:
+    """A game to certify.
+
+    Attributes:
+        game: As the user gave it.
+        geometry: Its action sets. `geometry.game` is the game without its shared limits, which a verdict leaves out.
+        region: Where the user asked, within the bounds of the action sets. Its sides may be infinite.
+        declared: The constant that came with the game, if any did. It must be tested too.
+    """
+
+    game: Game
+    geometry: Geometry
+    region: Region
+    declared: float | None
+
+
+def declared_constant(game: Game) -> float | None:
+    return game.constant or (game.mean or game).constant
+
+
+def on_trust(found: Certificate, declared: float) -> Certificate:
+    """The answer for a declared constant that could be neither proved nor broken."""
+    basis = "the constant was declared with the game, and is taken on trust; a search found nothing against it"
+    return replace(found, verdict=Verdict.PROVED, constant=declared, basis=basis, declared=True)
+
+
+def refuted(
+    found: Certificate, witness: tuple[Floats, Floats], jacobian: Examination, declared: float | None, least_seen: float
+) -> Certificate:
+    """The answer for a witness.
+
+    Args:
+        found: What else is known of the game.
+        witness: Two feasible actions.
+        jacobian: The test of the game's matrix, or of a typical Jacobian.
+        declared: The declared constant, if the witness may break only that.
+        least_seen: No larger constant holds.
+    """
+    if found.monotonicity == Monotonicity.NOT_MONOTONE:
+        basis = "between the two points of the witness, the gradient pushes them further apart"
+    elif declared and not jacobian.fails:
+        basis = f"the witness breaks the declared constant {declared:.6g}. No constant above {least_seen:.6g} holds"
+    else:
+        basis = "between the two points of the witness, the gradient changes without pushing back"
+    hint = None
+    if jacobian.convex:
+        hint = f"The utilities curve upwards, so their sign may be flipped. {SIGN_HINT}"
+    return replace(found, verdict=Verdict.REFUTED, constant=None, basis=basis, witness=witness, hint=hint)
