@@ -16,6 +16,7 @@ import pytest
 import xarray as xr
 
 import nashlearn as nl
+from nashlearn.experiments.bundled import example_file
 from nashlearn.learners.learner import Learner
 
 MODULE = """
@@ -103,3 +104,12 @@ def test_other_executors(settings):
         assert (nl.learn(**settings, rounds=50, executor=pool).actions == nl.learn(**settings, rounds=50).actions).all()
     with ProcessPoolExecutor(1, get_context("fork")) as pool, pytest.raises(nl.InputError, match="spawn"):
         nl.learn(**settings, executor=pool)
+
+
+def test_a_model_that_grows_gives_the_local_result(client):
+    folder = example_file("routing").parent
+    town = nl.Routing(folder / "town_net.tntp", folder / "town_trips.tntp", cost_noise=0.1)
+    local = nl.learn(town, rounds=20)
+    xr.testing.assert_identical(nl.learn(town, rounds=20, executor=client).to_xarray(), local.to_xarray())
+    cell = nl.sweep(town, {"seed": [0]}, rounds=20, executor=client).sel(seed=0)
+    assert town.grown_in(cell).gap(cell["actions"][0]) == local.model.gap(local.actions[0])

@@ -31,7 +31,7 @@ SHAPE = jax.ShapeDtypeStruct((2,), np.float64)
 @pytest.fixture(autouse=True)
 def _no_verdicts(monkeypatch):
     """A game with a callback is judged at once, in thousands of calls, and no test here asks for the outcome."""
-    monkeypatch.setattr("nashlearn.engine.learn.CALLBACKS", set())
+    monkeypatch.setattr("nashlearn.engine.run.CALLBACKS", set())
 
 
 def only_the_forward_rule_sees(b):

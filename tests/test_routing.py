@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import nashlearn as nl
-from nashlearn.applications.routing import model as routing
 from nashlearn.applications.routing import tntp
 from nashlearn.applications.routing.model import Routing
 from nashlearn.drawing.figures import new_axes, render
@@ -53,7 +52,8 @@ def test_the_first_routes_are_never_taken_for_the_network(model):
     partial = nl.solve(first.game)
     assert partial.converged and first.gap(partial.actions) > 0.1
     assert "only the routes found so far" in nl.learn(first.game, nl.SGD(0.01), rounds=1).notes[0]
-    for function in (nl.solve, nl.learn):
+    assert not any("only the routes" in note for note in nl.learn(first, nl.SGD(0.01), rounds=1).notes)
+    for function in (nl.solve, nl.certify):
         with pytest.raises(nl.InputError, match="enlarges its game"):
             function(first)
 
@@ -136,9 +136,7 @@ def test_size_limits(monkeypatch, limit):
         Routing(*TOWN)
 
 
-def test_settings_that_cannot_work_are_refused(model, tmp_path):
-    with pytest.raises(nl.InputError, match="no checkpoint"):
-        model().learn(checkpoint=tmp_path / "run.nc")
+def test_settings_that_cannot_work_are_refused(model):
     with pytest.raises(nl.InputError, match="Remove one"):
         model(cost_noise=0.1).learn(noise=nl.AbsoluteNoise(1))
 
@@ -172,11 +170,13 @@ def test_noise_has_its_stated_size(model, options, noise):
 
 
 def test_ctrl_c_keeps_the_rounds_played(model, monkeypatch):
-    def pauses(rounds):
-        yield 40
-        raise KeyboardInterrupt
+    def search(self, actions, search=Routing.search):
+        if not np.array_equal(actions[0], self.start):
+            raise KeyboardInterrupt
+        return search(self, actions)
 
-    monkeypatch.setattr(routing, "_pauses", pauses)
+    monkeypatch.setattr(Routing, "search_rounds", lambda self, rounds: [40])
+    monkeypatch.setattr(Routing, "search", search)
     with pytest.raises(nl.Interrupted) as stopped:
         model().learn(rounds=1000)
     result = stopped.value.result

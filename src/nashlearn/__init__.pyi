@@ -11,6 +11,7 @@ from .analysis.predict import predict as predict
 from .analysis.verdicts import Basis as Basis
 from .analysis.verdicts import Verdict as Verdict
 from .applications.charging.model import Charging as Charging
+from .applications.growing import GrowingModel as GrowingModel
 from .applications.market.model import CournotMarket as CournotMarket
 from .applications.network.model import NetworkGame as NetworkGame
 from .applications.power_control.model import PowerControl as PowerControl

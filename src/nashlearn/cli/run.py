@@ -54,7 +54,7 @@ def command(
         unfinished = None
         if checkpoint:
             output.enter_context(_using(checkpoint))
-        elif not experiment.model.grows:
+        else:
             with contextlib.suppress(Busy):  # the same command is running elsewhere, and keeps the checkpoint
                 own = (out or RESULTS) / f".unfinished-{_label(experiment)}"
                 output.enter_context(_using(own))

@@ -4,6 +4,7 @@ import glob
 import os
 import time
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,24 @@ import numpy as np
 from nashlearn.core import netcdf
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
+from nashlearn.core.types import Integers, Json
+from nashlearn.engine.growth import growth_arrays, growth_variables
 from nashlearn.engine.identity import Identity
 from nashlearn.engine.job import Job, Snapshot
 
-INTERVAL_SECONDS = 2.0
+INTERVAL_SECONDS = 2.0  # about the most work that a kill loses
 COST_SHARE = 0.05  # a large state is saved less often, so that saving takes at most this share of the time
+
+# What differs between runs of different lengths, and why such a run cannot be extended.
+BOUND_TO_THE_HORIZON = {
+    "steps": "Steps that depend on the number of rounds, as chosen ones do, cannot be extended.",
+    "search rounds": "A model whose searches depend on the number of rounds cannot be extended.",
+}
 
 
 class Checkpoint:
+    """The file in which one job keeps its latest `Snapshot`, together with the job's `Identity`."""
+
     def __init__(self, path: PathLike, job: Job) -> None:
         self.path = Path(path)
         self.job = job
@@ -30,7 +41,26 @@ class Checkpoint:
 
     @property
     def due(self) -> bool:
+        """Whether it is time to save again."""
         return time.monotonic() >= self.next_save
+
+    def save(self, snapshot: Snapshot) -> None:
+        """If the disk is full the last checkpoint stands, and the run goes on."""
+        began = time.monotonic()
+        header = {
+            "identity": self.identity.written(snapshot.round),
+            "rounds": self.job.rounds,
+            "inherited": self.job.inherited,
+            "states": len(snapshot.carry),
+        }
+        if snapshot.growth is not None:
+            header["searches"] = snapshot.growth.searches
+        try:
+            _write(self.path, snapshot, header)
+        except OSError as error:
+            warnings.warn(f"Could not save the checkpoint {self.path}: {error.strerror}.", stacklevel=2)
+        now = time.monotonic()
+        self.next_save = now + max(INTERVAL_SECONDS, (now - began) / COST_SHARE)
 
     def load(self) -> Snapshot | None:
         """The saved progress, if there is any. A file that belongs to another run is refused, and left as it is."""
@@ -38,33 +68,38 @@ class Checkpoint:
             draft.unlink()
         if not self.path.exists():
             if self.identity.unreadable:
-                warnings.warn(self._unreadable(), stacklevel=2)
+                warnings.warn(self._why_unreadable(), stacklevel=2)
             return None
+
         data, header = netcdf.read(self.path, "checkpoint")
-        at, job = data["round"].values, self.job
-        if self.identity.unreadable:
-            raise InputError(f"{self._unreadable()} Then remove the checkpoint, or use another file.")
-        if found := self.identity.differences(header["identity"], int(at[-1])):
-            horizon = header["rounds"] != job.rounds and "the steps" in found
-            hint = " Steps that depend on the number of rounds, as chosen ones do, cannot be extended." * horizon
-            raise self._refusal(f"comes from another run. It differs in: {'; '.join(found)}.{hint}")
-        if at[-1] > job.rounds:
-            raise self._refusal(f"is at round {at[-1]:,}, past the {job.rounds:,} rounds asked for.")
-        if (missing := np.setdiff1d(job.at[job.at <= at[-1]], at)).size:
-            raise self._refusal(f"did not record round {missing[0]:,}, which at= asks for.")
-        snapshot = Snapshot(
-            at,
-            {name: data[f"record_{name}"].values for name in job.setup.records},
-            data["actions"].values,
-            data["failures"].values,
-            [data[f"state_{index}"].values for index in range(header["states"])],
-            dict(zip(data["landmark"].values.tolist(), data["trail"].values, strict=True)) if "trail" in data else {},
-        )
+        arrays = {str(name): variable.values for name, variable in data.variables.items()}
+        self._require_same_run(header, int(arrays["round"][-1]))
+        self._require_asked_rounds(arrays["round"])
+        snapshot = _snapshot(self.job, arrays, header)
         if not self.identity.accounts_for(snapshot, header["identity"]):
             raise self._refusal("comes from another run. It holds results that this game and learner do not give.")
         return snapshot
 
-    def _unreadable(self) -> str:
+    def _require_same_run(self, header: dict[str, Json], played: int) -> None:
+        if self.identity.unreadable:
+            raise InputError(f"{self._why_unreadable()} Then remove the checkpoint, or use another file.")
+        differences = self.identity.differences(header["identity"], played)
+        if not differences:
+            return
+        sentences = [f"comes from another run. It differs in: {'; '.join(differences.values())}."]
+        if header["rounds"] != self.job.rounds:
+            sentences += [hint for part, hint in BOUND_TO_THE_HORIZON.items() if part in differences]
+        raise self._refusal(" ".join(sentences))
+
+    def _require_asked_rounds(self, recorded: Integers) -> None:
+        played = recorded[-1]
+        if played > self.job.rounds:
+            raise self._refusal(f"is at round {played:,}, past the {self.job.rounds:,} rounds asked for.")
+        missing = np.setdiff1d(self.job.at[self.job.at <= played], recorded)
+        if missing.size:
+            raise self._refusal(f"did not record round {missing[0]:,}, which at= asks for.")
+
+    def _why_unreadable(self) -> str:
         return (
             f"The checkpoint {self.path} cannot be resumed: this run's Python code uses a {self.identity.unreadable}, "
             "which cannot be compared from run to run. Make that object inside the function that uses it."
@@ -73,28 +108,38 @@ class Checkpoint:
     def _refusal(self, reason: str) -> InputError:
         return InputError(f"The checkpoint {self.path} {reason} Repeat its settings, remove it, or use another file.")
 
-    def save(self, snapshot: Snapshot) -> None:
-        """If the disk is full the last checkpoint stands, and the run goes on."""
-        began = time.monotonic()
-        arrays = {"actions": snapshot.actions, "failures": snapshot.failures}
-        arrays |= {f"record_{name}": values for name, values in snapshot.records.items()}
-        arrays |= {f"state_{index}": values for index, values in enumerate(snapshot.carry)}
-        variables = {
-            name: (("replica", *(f"{name}_axis{axis}" for axis in range(1, values.ndim))), values)
-            for name, values in arrays.items()
-        }
-        coordinates = {"round": ("round", snapshot.at)}
-        if snapshot.trail:
-            variables["trail"] = ("landmark", "watched", "actions_axis1"), np.array(list(snapshot.trail.values()))
-            coordinates["landmark"] = "landmark", np.array(list(snapshot.trail))
-        header = {
-            "identity": self.identity.written(snapshot.round),
-            "rounds": self.job.rounds,
-            "inherited": self.job.inherited,
-            "states": len(snapshot.carry),
-        }
-        try:
-            netcdf.write(self.path, variables, coordinates, netcdf.attributes("checkpoint", header))
-        except OSError as error:
-            warnings.warn(f"Could not save the checkpoint {self.path}: {error.strerror}.", stacklevel=2)
-        self.next_save = time.monotonic() + max(INTERVAL_SECONDS, (time.monotonic() - began) / COST_SHARE)
+
+def _write(path: Path, snapshot: Snapshot, header: dict[str, Json]) -> None:
+    by_replica: dict[str, np.ndarray] = {"actions": snapshot.actions, "failures": snapshot.failures}
+    by_replica |= {f"record_{name}": values for name, values in snapshot.records.items()}
+    by_replica |= {f"state_{index}": values for index, values in enumerate(snapshot.carry)}
+    variables = {}
+    for name, values in by_replica.items():
+        own_axes = [f"{name}_axis{axis}" for axis in range(1, values.ndim)]
+        variables[name] = ("replica", *own_axes), values
+    coordinates = {"round": ("round", snapshot.at)}
+    if snapshot.trail:
+        variables["trail"] = ("landmark", "watched", "actions_axis1"), np.array(list(snapshot.trail.values()))
+        coordinates["landmark"] = "landmark", np.array(list(snapshot.trail))
+    if snapshot.growth is not None:
+        variables |= growth_variables(snapshot.growth.arrays)
+    netcdf.write(path, variables, coordinates, netcdf.attributes("checkpoint", header))
+
+
+def _snapshot(job: Job, arrays: Mapping[str, np.ndarray], header: dict[str, Json]) -> Snapshot:
+    """What `_write` wrote."""
+    trail = {}
+    if "trail" in arrays:
+        trail = dict(zip(arrays["landmark"].tolist(), arrays["trail"], strict=True))
+    growth = None
+    if job.growth is not None:
+        growth = job.growth.restored(growth_arrays(arrays), header["searches"])
+    return Snapshot(
+        at=arrays["round"],
+        records={name: arrays[f"record_{name}"] for name in job.setup.records},
+        actions=arrays["actions"],
+        failures=arrays["failures"],
+        carry=[arrays[f"state_{index}"] for index in range(header["states"])],
+        trail=trail,
+        growth=growth,
+    )

@@ -1,19 +1,22 @@
-"""Turn the end of a run into its result. The judging waits until it is asked for, so that `learn` stays fast."""
+"""Turn the end of a run into its result. The diagnosis waits until it is asked for, so that `learn` stays fast."""
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nashlearn.core import netcdf
 from nashlearn.core.deferred import Deferred
 from nashlearn.core.pytree import in_float64
-from nashlearn.core.types import Floats
-from nashlearn.engine.job import Job, Snapshot
+from nashlearn.core.types import Floats, Integers, Json
+from nashlearn.engine.growth import Growth
+from nashlearn.engine.job import FAILED_AS_NAN, FAILED_COORDINATE, FAILED_ROUND, Job, Snapshot
 from nashlearn.engine.outcomes.failures import Failure, Status, list_failures
 from nashlearn.engine.outcomes.outcome import Diagnosis, Outcome
 from nashlearn.engine.result import Result
+from nashlearn.engine.simulation import Simulation
 from nashlearn.games.black_box import BlackBoxGame
 from nashlearn.games.game import MEAN_SAMPLES
 from nashlearn.games.noise import has_heavy_tails
@@ -22,8 +25,10 @@ from nashlearn.tuning.at_start import start_variance
 if TYPE_CHECKING:
     from nashlearn.engine.outcomes.finished_run import FinishedRun
 
+ADVICE_ON_FAILURE = "Try smaller steps, bound the actions with actions=, and see what certify says."
 
-def describe(job: Job) -> dict[str, Any]:
+
+def describe(job: Job) -> dict[str, Json]:
     """The settings as they are shown and saved."""
     setup = job.setup
     return {
@@ -34,14 +39,30 @@ def describe(job: Job) -> dict[str, Any]:
         "rounds": job.rounds,
         "replicas": job.replicas,
         "seed": job.seed,
-        "residual_step": vars(setup.records["squared_residual"])["step"] if setup.game.space.constrained else None,
+        "residual_step": setup.residual.step if setup.game.space.constrained else None,
         "noise_on_device": job.noise_on_device,
         "versions": netcdf.versions(),
     }
 
 
-def to_result(job: Job, snapshot: Snapshot, savings: Callable[[Floats], Floats] | None = None) -> Result:
-    """A model may give `savings`, from an action to the share of its cost that each player could save."""
+def to_result(job: Job, snapshot: Snapshot) -> Result:
+    """The result of a job that has reached this snapshot. It takes over the snapshot's arrays."""
+    if snapshot.growth is None:
+        return _result(job, snapshot, savings=None)
+    return _grown_result(job, snapshot, snapshot.growth)
+
+
+def _grown_result(job: Job, snapshot: Snapshot, growth: Growth) -> Result:
+    model = growth.model
+    job = job.in_game(model.game)
+    # Read the last round again, so that its residual counts what was found there.
+    snapshot = Simulation(job.until(snapshot.round), resume=snapshot).snapshot()
+    result = _result(job, snapshot, model.own_savings())
+    notes = model.growth_notes(growth.searches, result.actions[result.survivors])
+    return replace(result, notes=result.notes + notes, model=model, growth=growth.arrays)
+
+
+def _result(job: Job, snapshot: Snapshot, savings: Callable[[Floats], Floats] | None) -> Result:
     ending = _Ending(job, snapshot, savings)
     for failure in ending.breakdowns:
         snapshot.actions[failure.replica] = np.nan
@@ -63,7 +84,8 @@ def to_result(job: Job, snapshot: Snapshot, savings: Callable[[Floats], Floats] 
 
 
 def _notes(job: Job, snapshot: Snapshot) -> list[str]:
-    game, notes = job.setup.game, list(job.notes)
+    game = job.setup.game
+    notes = list(job.notes)
     if game.sampled:
         variance = start_variance(game, job.setup.feedback, job.x0, game.gradient(job.x0))
         notes.append(
@@ -75,8 +97,28 @@ def _notes(job: Job, snapshot: Snapshot) -> list[str]:
     return notes
 
 
+def _breakdowns(job: Job, snapshot: Snapshot) -> list[Failure]:
+    """The replicas that diverged or became undefined."""
+    game = job.setup.game
+    rounds = snapshot.failures[:, FAILED_ROUND].copy()
+    coordinates = snapshot.failures[:, FAILED_COORDINATE].copy()
+    how_it_broke = np.where(snapshot.failures[:, FAILED_AS_NAN] > 0, Status.UNDEFINED, Status.DIVERGED)
+    status = np.where(snapshot.broken, how_it_broke, Status.OK)
+
+    # The loop watches only the iterates, so it misses a gradient that is undefined at the last of them.
+    last_residuals = snapshot.records["squared_residual"][:, -1]
+    for replica in np.flatnonzero(~snapshot.broken & ~np.isfinite(last_residuals)):
+        status[replica] = Status.UNDEFINED
+        rounds[replica] = snapshot.round
+        coordinates[replica] = np.argmax(abs(game.gradient(snapshot.actions[replica])))
+    return list_failures(status, rounds, game.players.owners[coordinates], game.original.players)
+
+
 class _Ending:
-    """Keeps its own copy of all that the judging needs, since the user may change the result or the game meanwhile."""
+    """Keeps its own copy of all that the diagnosis needs, since the user may change the result or the game meanwhile.
+
+    It imports the diagnosis only when asked for it, because that loads the solvers.
+    """
 
     def __init__(self, job: Job, snapshot: Snapshot, savings: Callable[[Floats], Floats] | None) -> None:
         self.job = job
@@ -94,19 +136,23 @@ class _Ending:
     def run(self) -> "FinishedRun":
         from nashlearn.engine.outcomes.finished_run import FinishedRun
 
-        rounds = sorted(k for k in self.trail if k < self.round)
-        watched = min((len(self.trail[k]) for k in rounds), default=1)
-        kept = np.flatnonzero(self.survivors[:watched])
-        if not kept.size:
-            rounds, kept = [], np.zeros(1, int)
-        last = self.ends[: len(kept)]
-        trail = np.array([np.broadcast_to(self.job.x0, last.shape), *(self.trail[k][kept] for k in rounds), last])
         setup = self.job.setup
+        rates = self.job.first_rates
+        rounds, trail = self._survivors_trail()
         random = any(setup.draws) or self.game.random or self.game.black_box
-        times = np.array([0, *rounds, self.round])
-        return FinishedRun(
-            self.game, setup.feedback, setup.learner, self.job.first_rates, self.ends, times, trail, random
-        )
+        return FinishedRun(self.game, setup.feedback, setup.learner, rates, self.ends, rounds, trail, random)
+
+    def _survivors_trail(self) -> tuple[Integers, Floats]:
+        """Some rounds from 0 to the last, and the watched survivors' iterates there: (rounds, replicas, n)."""
+        landmarks = sorted(k for k in self.trail if k < self.round)
+        watched = min((len(self.trail[k]) for k in landmarks), default=1)
+        rows = np.flatnonzero(self.survivors[:watched])
+        if not rows.size:  # all that is known is where the first survivor began and ended
+            landmarks = []
+        last = self.ends[: max(len(rows), 1)]
+        first = np.broadcast_to(self.job.x0, last.shape)
+        between = [self.trail[k][rows] for k in landmarks]
+        return np.array([0, *landmarks, self.round]), np.array([first, *between, last])
 
     @functools.cached_property
     @in_float64
@@ -134,18 +180,4 @@ class _Ending:
         if self.survivors.any() and self.savings is None:
             distance[self.survivors] = distances(self.run)
         first = min(self.failures, key=lambda failure: failure.round)
-        advice = "Try smaller steps, bound the actions with actions=, and see what certify says."
-        return Diagnosis(Outcome.FAILED, distance, f"The first to fail: {first}. {advice}")
-
-
-def _breakdowns(job: Job, snapshot: Snapshot) -> list[Failure]:
-    """The replicas that diverged or became undefined."""
-    game = job.setup.game
-    rounds, coordinates, was_nan = snapshot.failures.T.copy()
-    status = np.where(rounds < 0, "ok", np.where(was_nan > 0, "undefined", "diverged"))
-    no_gradient = (rounds < 0) & ~np.isfinite(snapshot.records["squared_residual"][:, -1])
-    for replica in np.flatnonzero(no_gradient):
-        status[replica] = "undefined"
-        rounds[replica] = snapshot.round
-        coordinates[replica] = np.argmax(abs(game.gradient(snapshot.actions[replica])))
-    return list_failures(status, rounds, game.players.owners[coordinates], game.original.players)
+        return Diagnosis(Outcome.FAILED, distance, f"The first to fail: {first}. {ADVICE_ON_FAILURE}")

@@ -1,13 +1,12 @@
 """What makes two runs the same, so that saved work is never reused for another."""
 
-import dataclasses
 import functools
 import hashlib
 import json
 import sys
 import uuid
 import warnings
-from typing import Any
+from typing import TypedDict
 
 import jax
 import numpy as np
@@ -15,92 +14,97 @@ import numpy as np
 from nashlearn.core import netcdf
 from nashlearn.core.contents import contents, files_read
 from nashlearn.core.pytree import fingerprint, in_float64
-from nashlearn.core.types import Integers
+from nashlearn.core.types import Integers, Json, Tree
+from nashlearn.engine import replay
 from nashlearn.engine.conclusion import describe
 from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.simulation import Simulation, job_profile, simulate
-from nashlearn.engine.tiles import Tiling
+from nashlearn.engine.simulation import job_profile
 from nashlearn.games.black_box import BlackBoxGame, Handle
 from nashlearn.learners.learner import Learner
 
-PROBED_STEPS = 2**16
-REPLAYED_ROUNDS = 256  # few enough that rounding, which differs between versions, has not yet grown
-AGREEMENT = 1e-4  # of replayed residuals; the noise is drawn in float32, and rounds by processor
+PROBED_STEPS = 2**16  # numbers of a schedule that are compared; a long run's would take as long as playing it
+GRADIENT_TOLERANCE = 1e-9  # relative; samples of one gradient differ between processors only by rounding
+LABEL_DIGITS = 24  # hexadecimal: 96 bits, so that no two cells share a name by chance
+
+SHOWN_SETTINGS = ("game", "learner", "noise", "replicas", "seed", "noise_on_device")
+DIGESTED_SETTINGS = ("x0", "action sets", "steps", "model", "search rounds")  # a message names these without values
 UNCHECKED = (
     "This checkpoint comes from another version, and the game draws random numbers of its own, so it cannot be checked "
     "that the game is the same. If the game has been edited, remove the checkpoint."
 )
 
 
+class WrittenIdentity(TypedDict):
+    """An `Identity` as a checkpoint holds it. The earliest checkpoints lack `python`."""
+
+    settings: dict[str, Json]
+    definition: dict[str, str]
+    python: dict[str, str]
+    versions: dict[str, str]
+    gradient: list[float]
+
+
 class Identity:
     """All that decides a run, as it stands before the run starts.
 
-    Its parts last for different times. The settings, as they are shown, and samples of the game's gradient can always
-    be compared. The digest of the Python that the game calls as it is played holds for one version of Python. The
-    digests of the definition, which is the traced code, its data and the steps, also need the same nashlearn and JAX.
+    Its parts last for different times. The settings and the samples of the gradient can always be compared. The
+    digests of Python hold for one version of Python, and those of the definition also need the same nashlearn and JAX.
+
+    Attributes:
+        gradient: Two numbers that sum up the game's gradient at two points near the start.
+        definition: Digests of the traced code, of its data, and of the steps.
+        python: Digests of the Python that runs as the game is played: a black box, callbacks, a model's search.
+        callbacks: The Python functions that compiled code calls.
+        repeats: Whether those give the same answers when they are asked again.
+        state: A digest of the callbacks with all that they hold, their random generators included.
+        unreadable: The type of an object that could not be digested, if there is one. Such a run equals no other.
     """
 
     @in_float64
     def __init__(self, job: Job) -> None:
         self.job = job
-        setup = job.setup
-        programs = job_profile(job).programs
-        self.callbacks = [callback for program in programs for callback in program.callbacks]
-        if isinstance(setup.game, BlackBoxGame):
-            self.callbacks += setup.game.caller.functions
-
+        self.callbacks = _callbacks(job)
         with files_read(bool(self.callbacks)) as first_files:
-            self.gradient = _gradient(job)
+            self.gradient = _gradient_samples(job)
         called = contents(self.callbacks)  # after a call, so that what the first one sets up is in place
         with files_read(bool(self.callbacks)) as second_files:
-            self.repeats = not self.callbacks or _gradient(job) == self.gradient
+            self.repeats = not self.callbacks or _gradient_samples(job) == self.gradient
         # What a game changes by being called is no part of it, unless that shows in its answers.
         lasting = called.lasting(contents(self.callbacks), scratch=self.repeats)
         self.python = {"game": fingerprint([], f"{lasting} {sorted(first_files & second_files)}")}
         self.state = called.digest
 
-        steps = contents(_schedules(setup.learner))
-        parts = {"game": setup.game, "noise": setup.feedback, "learner": setup.learner, "records": setup.records}
-        self.definition = {name: fingerprint(_data(part)) for name, part in parts.items()}
-        self.definition["steps"] = steps.digest
-        self.definition["game, noise, learner or records"] = " ".join(program.digest for program in programs)
+        steps = contents(_schedules(job.setup.learner))
+        self.definition = _definition(job, steps.digest)
         self.unreadable = called.unreadable or steps.unreadable
+        if job.growth is not None:
+            search = contents(job.growth.model.search_inputs())
+            self.python["model"] = search.digest
+            self.unreadable = self.unreadable or search.unreadable
 
     @in_float64
-    def written(self, rounds: int) -> dict[str, Any]:
+    def written(self, rounds: int) -> WrittenIdentity:
         """All that decides the first `rounds` rounds, as JSON."""
-        job = self.job
-        described = describe(job)
-        settings = {key: described[key] for key in ("game", "learner", "noise", "replicas", "seed", "noise_on_device")}
-        settings |= {"records": sorted(job.setup.records), "x0": fingerprint([job.x0])}
-        settings |= {"action sets": fingerprint(list(job.setup.game.space.bounds())), "steps": _steps(job, rounds)}
         return {
-            "settings": settings,
+            "settings": _settings(self.job, rounds),
             "definition": self.definition,
             "python": self.python,
             "versions": netcdf.versions() | {"python": sys.implementation.cache_tag},
             "gradient": self.gradient if self.repeats else [0.0, 0.0],
         }
 
-    def differences(self, saved: dict[str, Any], rounds: int) -> list[str]:
+    def differences(self, saved: WrittenIdentity, rounds: int) -> dict[str, str]:
+        """The parts in which a saved run differs over its first `rounds` rounds, each with words for a message."""
         ours = self.written(rounds)
-        found = {}
-        for key, value in ours["settings"].items():
-            if (before := saved["settings"][key]) != value and not (key == "steps" and self.job.inherited):
-                digest = key in ("x0", "action sets", "steps")
-                found[key] = f"the {key}" if digest else f"{key} (there {before}, here {value})"
-        if "game" not in found and not np.allclose(saved["gradient"], ours["gradient"], rtol=1e-9, atol=0):
-            found["game"] = "the game's gradient"
-        if found:
-            return list(found.values())
-        for part, makers in (("python", ["python"]), ("definition", ["python", "nashlearn", "jax"])):
-            if part in saved and all(saved["versions"][name] == ours["versions"][name] for name in makers):
-                for key in ours[part]:
-                    if saved[part][key] != ours[part][key]:
-                        return [f"the definition of the {key}"]
-        return []
+        found = _different_settings(saved["settings"], ours["settings"])
+        if self.job.inherited:  # its steps were rounded
+            found.pop("steps", None)
+        same_gradient = np.allclose(saved["gradient"], ours["gradient"], rtol=GRADIENT_TOLERANCE, atol=0)
+        if not same_gradient:
+            found.setdefault("game", "the game's gradient")
+        return found or _first_different_digest(saved, ours)
 
-    def accounts_for(self, snapshot: Snapshot, saved: dict[str, Any]) -> bool:
+    def accounts_for(self, snapshot: Snapshot, saved: WrittenIdentity) -> bool:
         """Where digests cannot settle it: whether this run gives the saved residuals, at the end and at the start."""
         same_definition = saved.get("definition") == self.definition
         if same_definition and not self.callbacks:
@@ -109,66 +113,130 @@ class Identity:
             if saved.get("python") != self.python:
                 warnings.warn(UNCHECKED, stacklevel=2)
             return True
-        job = dataclasses.replace(self.job, at=snapshot.at)
-        replicas = range(min(job.replicas, Tiling.of(job, job_profile(job)).width))
-        snapshot = snapshot.of(replicas)
-        if not _agree(Simulation(job, replicas, snapshot).snapshot(), snapshot):
+        if not replay.ends_alike(self.job, snapshot):
             return False
-        early = dataclasses.replace(job, at=job.at[job.at <= REPLAYED_ROUNDS])
-        return same_definition or _agree(simulate(early, replicas), snapshot)
+        return same_definition or replay.starts_alike(self.job, snapshot)
 
 
 def label(job: Job) -> str:
-    """A name for the whole run's result. A run that cannot be known in full gets a new name each time."""
+    """A name for the whole run's result, under which a sweep stores it. Two jobs share it only if their results agree.
+
+    A run that cannot be known in full gets a new name each time.
+    """
     identity = Identity(job)
     if identity.unreadable:
-        return uuid.uuid4().hex[:24]
+        return uuid.uuid4().hex[:LABEL_DIGITS]
     written = identity.written(job.rounds)
-    known = [written[part] for part in ("settings", "definition", "python")]
-    if identity.callbacks:  # what it reads may lie beyond Python's sight
-        known += [written["gradient"], None if identity.repeats else identity.state]
+    known: list[object] = [written["settings"], written["definition"], written["python"]]
+    if identity.callbacks:  # what they read may lie beyond Python's sight
+        known.append(written["gradient"])
+        known.append(None if identity.repeats else identity.state)
     text = json.dumps([known, job.setup.game.original.names, fingerprint([job.at])])
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
+    return hashlib.sha256(text.encode()).hexdigest()[:LABEL_DIGITS]
 
 
-def _data(part: Any) -> list[Any]:
-    leaves = jax.tree.leaves(part, is_leaf=lambda each: isinstance(each, Handle))
-    return [leaf for leaf in leaves if not isinstance(leaf, Handle)]
+def _different_settings(saved: dict[str, Json], ours: dict[str, Json]) -> dict[str, str]:
+    found = {}
+    for key in ours | saved:  # only a model that grows has some of them
+        if saved.get(key) == ours.get(key):
+            continue
+        if key in DIGESTED_SETTINGS:
+            found[key] = f"the {key}"
+        else:
+            found[key] = f"{key} (there {saved.get(key)}, here {ours.get(key)})"
+    return found
 
 
-def _agree(ours: Snapshot, saved: Snapshot) -> bool:
-    """Whether the residuals are the same, in the rounds that ours has and before any failure."""
-    residuals = np.sqrt(ours.records["squared_residual"])
-    expected = np.sqrt(saved.records["squared_residual"][:, : len(ours.at)])
-    rounding = AGREEMENT**2 * np.nan_to_num(expected[:, :1], posinf=0)
-    close = np.isclose(residuals, expected, rtol=AGREEMENT, atol=rounding, equal_nan=True)
-    failures = saved.failures[:, :1]
-    return bool((close | ((failures >= 0) & (ours.at >= failures))).all())
+def _first_different_digest(saved: WrittenIdentity, ours: WrittenIdentity) -> dict[str, str]:
+    """Among the digests that were made by the same versions."""
+
+    def same_versions(*names: str) -> bool:
+        return all(saved["versions"].get(name) == ours["versions"][name] for name in names)
+
+    comparable = []
+    if "python" in saved and same_versions("python"):
+        comparable.append((saved["python"], ours["python"]))
+    if "definition" in saved and same_versions("python", "nashlearn", "jax"):
+        comparable.append((saved["definition"], ours["definition"]))
+    for saved_digests, our_digests in comparable:
+        for part, digest in our_digests.items():
+            if saved_digests[part] != digest:
+                return {"definition": f"the definition of the {part}"}
+    return {}
 
 
-def _steps(job: Job, rounds: int) -> str:
-    count = max(2, PROBED_STEPS // sum(np.size(rate) for rate in [1, *jax.tree.leaves(job.first_rates)]))
-    rates = jax.tree.leaves(job.setup.learner.schedule(_probed_rounds(rounds, min(rounds, count)).copy()))
+def _settings(job: Job, rounds: int) -> dict[str, Json]:
+    described = describe(job)
+    settings = {key: described[key] for key in SHOWN_SETTINGS}
+    settings["records"] = sorted(job.setup.records)
+    settings["x0"] = fingerprint([job.x0])
+    settings["action sets"] = fingerprint(list(job.setup.game.space.bounds()))
+    settings["steps"] = _steps_digest(job, rounds)
+    if job.growth is not None:
+        settings["model"] = fingerprint(job.growth.arrays)
+        settings["search rounds"] = fingerprint([job.growth.rounds[job.growth.rounds <= rounds]])
+    return settings
+
+
+def _definition(job: Job, steps_digest: str) -> dict[str, str]:
+    setup = job.setup
+    return {
+        "game": _data_digest(setup.game),
+        "noise": _data_digest(setup.feedback),
+        "learner": _data_digest(setup.learner),
+        "records": _data_digest(setup.records),
+        "steps": steps_digest,
+        "game, noise, learner or records": " ".join(program.digest for program in job_profile(job).programs),
+    }
+
+
+def _data_digest(part: Tree) -> str:
+    """Of the numbers in a pytree, apart from those by which compiled code finds a black box in this process."""
+    leaves = jax.tree.leaves(part, is_leaf=lambda node: isinstance(node, Handle))
+    return fingerprint([leaf for leaf in leaves if not isinstance(leaf, Handle)])
+
+
+def _callbacks(job: Job) -> list[object]:
+    game = job.setup.game
+    callbacks: list[object] = [callback for program in job_profile(job).programs for callback in program.callbacks]
+    if isinstance(game, BlackBoxGame):
+        callbacks += game.caller.functions
+    return callbacks
+
+
+def _steps_digest(job: Job, rounds: int) -> str:
+    """Of the steps in a sample of the first `rounds` rounds."""
+    numbers_per_round = 1 + sum(np.size(rate) for rate in jax.tree.leaves(job.first_rates))
+    count = min(rounds, max(2, PROBED_STEPS // numbers_per_round))
+    probed = _probed_rounds(rounds, count).copy()  # a user's function may change its argument
+    rates = jax.tree.leaves(job.setup.learner.schedule(probed))
     return fingerprint([np.asarray(rate, np.float32) for rate in rates])  # the last bits differ between processors
 
 
 @functools.lru_cache(maxsize=4)  # the cells of a sweep ask for the same ones
 def _probed_rounds(rounds: int, count: int) -> Integers:
-    """The first rounds, and as many spread over the whole run."""
-    return np.union1d(np.arange(count), np.linspace(0, max(rounds - 1, 0), count)).astype(np.int64)
+    """The first `count` rounds, and as many spread over the whole run."""
+    spread = np.linspace(0, max(rounds - 1, 0), count)
+    return np.union1d(np.arange(count), spread).astype(np.int64)
 
 
-def _schedules(learner: Learner) -> list[Any]:
+def _schedules(learner: Learner) -> list[object]:
     """All that is behind the steps, which never reaches traced code."""
+    steps = [getattr(learner, name) for name in learner.host]
     fields = [getattr(learner, name) for name in learner.field_names()]
-    nested = [_schedules(each) for each in fields if isinstance(each, Learner)]
-    return [type(learner).schedule, *(getattr(learner, name) for name in learner.host), *nested]
+    nested = [_schedules(value) for value in fields if isinstance(value, Learner)]
+    return [type(learner).schedule, *steps, *nested]
 
 
-def _gradient(job: Job) -> list[float]:
+def _gradient_samples(job: Job) -> list[float]:
+    """A weighted sum of the gradient, or of a black box's payoffs, at each of two fixed points near the start."""
     game = job.setup.game
-    sample = game.utilities if game.black_box else game.gradient
+    evaluate = game.utilities if game.black_box else game.gradient
     generator = np.random.default_rng(0)
     points = job.x0 + (1 + abs(job.x0)) * generator.uniform(-0.5, 0.5, (2, game.dimension))
-    values = [np.nan_to_num(sample(game.space.nearest(x)), posinf=0, neginf=0) for x in points]
-    return [float((abs(v) * generator.random(len(v))).sum()) for v in values]
+    samples = []
+    for point in points:
+        values = np.nan_to_num(evaluate(game.space.nearest(point)), posinf=0, neginf=0)
+        weights = generator.random(len(values))
+        samples.append(float((abs(values) * weights).sum()))
+    return samples

@@ -1,70 +1,130 @@
 """A run with every setting decided, and how far it has come."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import jax
 import numpy as np
 
-from nashlearn.core.types import Floats, Integers
+from nashlearn.core.types import Booleans, Floats, Integers, Tree
+from nashlearn.engine.growth import Growth
 from nashlearn.engine.loop import Setup
 from nashlearn.engine.trail import Trail
+from nashlearn.games.game import Game
+
+# The columns of an array of failures, which has a row for each replica.
+FAILED_ROUND = 0
+FAILED_COORDINATE = 1
+FAILED_AS_NAN = 2  # 1 if the iterate became NaN, and 0 if it diverged
+NO_FAILURE = (-1, -1, -1)
+
+
+def is_broken(failures: Integers) -> Booleans:
+    """For each replica, whether its iterate has diverged or become NaN."""
+    return failures[:, FAILED_ROUND] >= 0
 
 
 @dataclass(frozen=True)
 class Job:
+    """A call of `learn`, checked and with nothing left to choose. The same job always gives the same result.
+
+    Attributes:
+        setup: What compiled code needs: the game, the feedback, the learner and the records.
+        x0: The start. Under shared limits it ends with the prices.
+        at: The recorded rounds, from 0 to the last.
+        replicas: The number of independent runs.
+        seed: Of all the noise.
+        noise_on_device: Whether JAX draws the noise, as on a GPU, in place of the Philox kernel.
+        notes: What was chosen and why, for the result.
+        landmarks: The rounds at which a few replicas' iterates are kept, to judge the run by.
+        inherited: Whether the learner was read from a checkpoint, which shows its steps to six digits.
+        growth: For a model that grows, the model at the start and the rounds at which it searches.
+    """
+
     setup: Setup
     x0: Floats
-    at: Integers  # the recorded rounds, from 0 to the last
+    at: Integers
     replicas: int
     seed: int
     noise_on_device: bool = False
     notes: list[str] = field(default_factory=list)
-    landmarks: Integers = field(default_factory=lambda: np.zeros(0, np.int64))  # the rounds that leave a trail
-    inherited: bool = False  # whether the learner was read from a checkpoint, which shows its steps to six digits
+    landmarks: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    inherited: bool = False
+    growth: Growth | None = None
 
     @property
     def rounds(self) -> int:
         return int(self.at[-1])
 
+    @property
+    def first_rates(self) -> Tree:
+        """The learner's rates in round 0. They have the shapes of every round's."""
+        schedule = self.setup.learner.schedule(np.arange(1))
+        return jax.tree.map(lambda rates: rates[0], schedule)
+
     def until(self, end: int) -> "Job":
         """The same run, ending with a record at round `end`."""
         return replace(self, at=np.append(self.at[self.at < end], end))
 
-    @property
-    def first_rates(self) -> Any:
-        return jax.tree.map(lambda rate: rate[0], self.setup.learner.schedule(np.arange(1)))
+    def in_game(self, game: Game) -> "Job":
+        """The same run in another game of the same sizes, which stays as it is."""
+        return replace(self, setup=self.setup.replace(game=game), growth=None)
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Some replicas at one round. Every array has the replicas on its first axis."""
+    """Some replicas at one round, in NumPy: all that is needed to go on from there, or to make a result.
 
-    at: Integers  # the rounds recorded so far; the last is the present one
+    Every array but `at` has the replicas on its first axis.
+
+    Attributes:
+        at: The rounds recorded so far. The last is the present one.
+        records: For each name, the values at those rounds.
+        actions: The present iterates.
+        failures: For each replica when, where and how it broke, or `NO_FAILURE`.
+        carry: The leaves of all that a replica remembers.
+        trail: The first replicas' iterates at the landmarks passed so far.
+        growth: For a model that grows, how far it has. All replicas share it.
+    """
+
+    at: Integers
     records: dict[str, Floats]
     actions: Floats
-    failures: Integers  # for each replica the round, the coordinate, and 1 if it was NaN; or -1 three times
-    carry: list[Any]
+    failures: Integers
+    carry: list[np.ndarray]
     trail: Trail = field(default_factory=dict)
+    growth: Growth | None = None
 
     @property
     def round(self) -> int:
         return int(self.at[-1])
 
+    @property
+    def broken(self) -> Booleans:
+        """For each replica, whether its iterate has diverged or become NaN."""
+        return is_broken(self.failures)
+
     def of(self, replicas: range) -> "Snapshot":
+        """The part that belongs to these replicas."""
         rows = slice(replicas.start, replicas.stop)
-        records = {name: values[rows] for name, values in self.records.items()}
-        carry = [leaf[rows] for leaf in self.carry]
-        trail = {k: iterates[rows] for k, iterates in self.trail.items()}
-        return Snapshot(self.at, records, self.actions[rows], self.failures[rows], carry, trail)
+        return replace(
+            self,
+            records={name: values[rows] for name, values in self.records.items()},
+            actions=self.actions[rows],
+            failures=self.failures[rows],
+            carry=[leaf[rows] for leaf in self.carry],
+            trail={k: iterates[rows] for k, iterates in self.trail.items()},
+        )
 
     @staticmethod
     def join(parts: "list[Snapshot]") -> "Snapshot":
-        return Snapshot(
-            parts[0].at,
-            {name: np.concatenate([part.records[name] for part in parts]) for name in parts[0].records},
-            np.concatenate([part.actions for part in parts]),
-            np.concatenate([part.failures for part in parts]),
-            [np.concatenate(leaves) for leaves in zip(*(part.carry for part in parts), strict=True)],
-            {k: np.concatenate([part.trail[k] for part in parts]) for k in parts[0].trail},
+        """One snapshot from those of consecutive replicas at the same round."""
+        first = parts[0]
+        carries = [part.carry for part in parts]
+        return replace(
+            first,
+            records={name: np.concatenate([part.records[name] for part in parts]) for name in first.records},
+            actions=np.concatenate([part.actions for part in parts]),
+            failures=np.concatenate([part.failures for part in parts]),
+            carry=[np.concatenate(leaves) for leaves in zip(*carries, strict=True)],
+            trail={k: np.concatenate([part.trail[k] for part in parts]) for k in first.trail},
         )

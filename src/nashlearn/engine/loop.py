@@ -19,7 +19,7 @@ from nashlearn.compiler.vectorise import ELEMENTWISE, across_replicas, is_long_p
 from nashlearn.core.pytree import Pytree, is_key
 from nashlearn.engine import trail
 from nashlearn.engine.philox import ROUNDS_PER_CALL
-from nashlearn.engine.records import Record
+from nashlearn.engine.records import Record, Residual
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner, Turn
@@ -75,6 +75,12 @@ class Setup(Pytree):
     def draws(self) -> tuple[int, int]:
         """The normals that each stream gives a round: the feedback's, then the learner's."""
         return self.feedback.draws(self.game), self.learner.draws(self.game.space)
+
+    @property
+    def residual(self) -> Residual:
+        residual = self.records["squared_residual"]
+        assert isinstance(residual, Residual)
+        return residual
 
     def start(self, x0: Array) -> Carry:
         state = self.learner.init(x0, self.game.space)

@@ -14,6 +14,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.core.types import Booleans, Floats, Integers, Json
 from nashlearn.drawing.protocols import Curves
+from nashlearn.engine.growth import Growing
 from nashlearn.engine.outcomes.failures import Failure, Status
 from nashlearn.engine.outcomes.outcome import Diagnosis, Outcome
 from nashlearn.engine.result_file import BY_COORDINATE, StoredResult
@@ -57,6 +58,9 @@ class Result:
         find_diagnosis: Works out `outcome`, `explanation` and `distance`, once.
         notes: What was chosen and why, and what limits the result.
         learner: The learner with every setting filled in. A loaded result has None, and its text in `settings`.
+        model: If the run was of a model that grows its game, such as `Routing`: the grown one, to which the actions
+            belong. Otherwise None, and in a loaded result too: pass that to the model's `grown_in`.
+        growth: What such a model had found by the end, as named arrays. They are saved.
 
     Examples:
         >>> game = nl.QuadraticGame(-np.eye(2), [1, 2])
@@ -77,6 +81,8 @@ class Result:
     find_diagnosis: Deferred[Diagnosis]
     notes: list[str] = field(default_factory=list)
     learner: Learner | None = None
+    model: Growing | None = None
+    growth: dict[str, Floats] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Floats:
         """The record of this name, or "actions".
@@ -289,6 +295,7 @@ class Result:
             players=self.players,
             settings=self.settings,
             notes=self.notes,
+            growth=self.growth,
         )
 
     @classmethod
@@ -304,6 +311,7 @@ class Result:
             find_failures=Deferred.known(stored.failures),
             find_diagnosis=Deferred.known(stored.diagnosis),
             notes=stored.notes,
+            growth=stored.growth,
         )
 
     def _values(self, name: str, survivors: bool) -> Floats:

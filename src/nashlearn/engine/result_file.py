@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nashlearn.core import netcdf
 from nashlearn.core.types import Floats, Integers, Json
+from nashlearn.engine.growth import growth_arrays, growth_variables
 from nashlearn.engine.outcomes.failures import Failure, list_failures
 from nashlearn.engine.outcomes.outcome import Diagnosis, Outcome
 from nashlearn.games.players import Players
@@ -37,6 +38,7 @@ class StoredResult:
     players: Players
     settings: dict[str, Json]
     notes: list[str]
+    growth: dict[str, Floats]
 
     def variables(self) -> dict[str, Variable]:
         failed_round = np.full(len(self.status), NO_FAILURE)
@@ -45,12 +47,14 @@ class StoredResult:
             failed_round[failure.replica] = failure.round
             failed_player[failure.replica] = failure.player
         records = {name: Variable(_dimensions(name, values), values) for name, values in self.records.items()}
+        growth = {name: Variable(*variable) for name, variable in growth_variables(self.growth).items()}
         return records | {
             "actions": Variable(("replica", "coordinate"), self.actions),
             "status": Variable(("replica",), self.status),
             "failed_round": Variable(("replica",), failed_round),
             "failed_player": Variable(("replica",), failed_player),
             "final_distance": Variable(("replica",), self.diagnosis.distance),
+            **growth,
         }
 
     def coordinates(self) -> dict[str, Variable]:
@@ -90,6 +94,7 @@ class StoredResult:
             players=players,
             settings=header["settings"],
             notes=header["notes"],
+            growth=growth_arrays(arrays),
         )
 
 

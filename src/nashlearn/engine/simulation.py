@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -30,6 +30,14 @@ def allowed_cores() -> int:
 @in_float64
 def job_profile(job: Job) -> loop.Profile:
     return loop.profile(job.setup, job.first_rates)
+
+
+class Stages(Protocol):
+    profile: loop.Profile
+
+    def stages(self, threads: int = 1) -> Generator[int, None, None]: ...
+
+    def snapshot(self) -> Snapshot: ...
 
 
 class Simulation:

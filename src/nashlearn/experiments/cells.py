@@ -112,4 +112,4 @@ def _run_here(job: Job, threads: int, stop: threading.Event) -> Result:
 
 
 def _run_packed(packed: bytes) -> Result:
-    return dataclasses.replace(run(unpack(packed)), learner=None)  # it may hold a function that only travels one way
+    return dataclasses.replace(run(unpack(packed)), learner=None, model=None)  # their functions may travel one way only

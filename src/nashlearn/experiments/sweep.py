@@ -155,7 +155,7 @@ def _gather(cells: list[Cell], axes: list[Axis]) -> xr.Dataset:
             if name in part:
                 values, at = part[name][1], np.searchsorted(rounds, results[index].rounds)
                 place = [at if dim == "round" else slice(size) for dim, size in zip(dims, values.shape, strict=True)]
-                whole[index][tuple(place)] = values
+                whole[index, ...][tuple(place)] = values
         variables[name] = (*names, *dims), whole.reshape(*shape, *whole.shape[1:])
     summaries = [_summary(cell) for cell in cells]
     for name in summaries[0]:

@@ -1,28 +1,27 @@
 """Route choice: day by day, travellers move to the routes that were quicker, and find new ones as costs change."""
 
-import contextlib
 import copy
 import dataclasses
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from nashlearn.applications.model import Findings, Model
+from nashlearn.applications.growing import GrowingModel
+from nashlearn.applications.model import Findings
+from nashlearn.applications.routing.drawing import draw_links
+from nashlearn.applications.routing.game import RouteGame
+from nashlearn.applications.routing.noise import CostNoise, NoiseOnRoutes
 from nashlearn.applications.routing.roads import LinkTimes, Roads
-from nashlearn.applications.routing.routes import ABANDONED, CostNoise, NoiseOnRoutes, RouteGame, Routes
+from nashlearn.applications.routing.routes import Routes
 from nashlearn.applications.routing.tntp import read_links, read_trips
 from nashlearn.core.checks import number, require_memory, vector, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
-from nashlearn.core.types import Floats, Integers
-from nashlearn.engine.conclusion import to_result
-from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.learn import Interrupted, prepare
-from nashlearn.engine.progress import progress_bar
-from nashlearn.engine.result import Result
-from nashlearn.engine.simulation import Simulation, allowed_cores
+from nashlearn.core.types import Floats
+from nashlearn.engine.growth import RunSettings
 from nashlearn.games.noise import Feedback, GradientNoise
-from nashlearn.learners.learner import Learner
 from nashlearn.learners.reallocate import Reallocate
 
 if TYPE_CHECKING:
@@ -30,27 +29,52 @@ if TYPE_CHECKING:
 
     from nashlearn.equilibria.solution import Solution
 
-EXACT = Feedback()
-SCOUTING_ROUNDS = 3000  # learning finds nearly all routes, and more cheaply than repeated solves
-MAX_SOLVES = 20
-DRAWN_LINKS = 16
+MAX_ROUTES = 100  # for one pair; every slot is computed with in every round, whether it is filled or not
+BYTES_PER_SLOT = 2000  # about what a route takes in all the matrices that hold it
+WARM_UP_ROUNDS = 3000  # of learning before `solve`; it finds nearly all routes, and more cheaply than repeated solves
+MAX_SOLVES = 20  # each adds routes, and after the warm-up a few are enough
+
+EXACT = Feedback()  # the noise that turns `cost_noise` off
 
 
-class Routing(Model):
-    """Each pair of zones is a player that spreads its trips over routes; equilibria are Wardrop's.
+class Routing(GrowingModel):
+    r"""Route choice on a road network. Each pair of zones is a player that spreads its trips over routes.
 
-    The joint action holds `routes` flows for each pair. `game` knows only the routes found so far, so `learn` and
-    `solve` return a model with more, to which their actions belong and which starts where they ended.
+    A link with flow $f$ takes the time
+
+    $$t(f) = t_0 \big(1 + B\,(f / \text{capacity})^\text{power}\big) + w_\text{toll}\,\text{toll}
+    + w_\text{distance}\,\text{length},$$
+
+    and the gradient in a route's flow is minus the sum of its links' times. Equilibria are Wardrop's: no route in use
+    is slower than another between the same zones. Route flows are not unique there, so compare link flows.
+
+    The joint action holds `routes` flows for each pair. `game` knows only the routes found so far, and a run searches
+    the network for shorter ones about 35 times. So `learn` and `solve` also return a model with more routes, to which
+    their actions belong and which starts where they ended. After `nashlearn.learn` or `compare` that model is
+    `result.model`, and `grown_in` builds it from a saved result or a cell of a sweep.
 
     Args:
-        network, trips: Files in the TNTP format.
-        toll_weight, distance_weight: The time that a unit of toll, or of length, is worth.
+        network: The links, in a TNTP file.
+        trips: The trips between zones, in a TNTP file.
+        toll_weight: The time that a unit of toll is worth.
+        distance_weight: The time that a unit of length is worth.
         cost_noise: Each round, each link's time is off by this share of itself, as a standard deviation.
-        routes: The most routes that a pair keeps at once.
+        routes: The most routes that a pair keeps at once. A route without flow gives way to a new one.
+
+    Attributes:
+        game: The game on the routes found so far.
+        start: Where a run starts by default. At first, everyone takes the route that is shortest on empty roads.
+
+    Examples:
+        >>> from nashlearn.experiments.bundled import example_file
+        >>> folder = example_file("routing").parent
+        >>> town = nl.Routing(folder / "town_net.tntp", folder / "town_trips.tntp", cost_noise=0.1)
+        >>> grown, result = town.learn(rounds=300)
+        >>> grown.gap(result.actions[0]) < 0.01 < town.gap(town.start)
+        True
     """
 
     defaults: ClassVar = {"replicas": 1}
-    grows = True
     game: RouteGame
 
     def __init__(
@@ -63,63 +87,116 @@ class Routing(Model):
         cost_noise: float = 0.0,
         routes: int = 8,
     ) -> None:
-        slots = whole(routes, "routes", at_least=2, at_most=100)
+        slots = whole(routes, "routes", at_least=2, at_most=MAX_ROUTES)
         self.cost_noise = number(cost_noise, "cost_noise", at_least=0)
         if self.cost_noise > 1:
             raise InputError(f"cost_noise is {self.cost_noise:g}, but it is a share of at most 1. Write 10% as 0.1.")
         links = read_links(network)
         self.roads = Roads(links, read_trips(trips), LinkTimes.of(links, toll_weight, distance_weight))
         demand = self.roads.trips.demand
-        require_memory(2000 * slots * len(demand), f"Room for {slots} routes for each pair", "Lower routes.")
-        self.start = np.outer(demand, np.arange(slots) == 0).ravel()
+        require_memory(BYTES_PER_SLOT * slots * len(demand), f"Room for {slots} routes for each pair", "Lower routes.")
+        in_first_slot = np.arange(slots) == 0
+        self.start: Floats = np.outer(demand, in_first_slot).ravel()
         self.routes = Routes.at_free_flow(self.roads, slots).extended(self.start)
         super().__init__(RouteGame(self.routes))
 
-    def _at(self, actions: Floats) -> "Routing":
-        """This model starting from `actions`, with the routes that are shortest there."""
-        grown = copy.copy(self)
-        grown.start, grown.routes = actions, self.routes.extended(actions)
-        if grown.routes.places is not self.routes.places:
-            grown.game = RouteGame(grown.routes, self.game)
-        return grown
+    def link_flows(self, actions: ArrayLike) -> Floats:
+        """The flow on each link, in the order of the network file."""
+        return self.routes.link_flows(vector(actions, "actions", self.game.dimension))
 
-    def learn(
-        self,
-        learner: Learner | None = None,
-        noise: Feedback | None = None,
-        x0: Any = None,
-        rounds: int = 10_000,
-        *,
-        checkpoint: None = None,
-        executor: None = None,
-        threads: int | None = None,
-        progress: bool = True,
-        **settings: Any,
-    ) -> tuple["Routing", Result]:
-        """One unbroken run, with the settings of `nashlearn.learn`, that pauses now and then to look for routes."""
-        if checkpoint is not None or executor is not None:
-            raise InputError("Route choice changes its game as it runs, so it takes no checkpoint and no executor.")
-        threads = allowed_cores() if threads is None else whole(threads, "threads", at_least=1)
-        model = self._at(self.start if x0 is None else self.game.space.start(x0))
-        learner = learner or Reallocate.over(rounds)
-        job = prepare(model.game, learner, self._feedback(noise), model.start, rounds, **settings)
-        snapshot, searches = Simulation(job).snapshot(), 0
-        with contextlib.suppress(KeyboardInterrupt), progress_bar(job.rounds, "rounds", progress) as show:
-            for end in _pauses(job.rounds):
-                simulation = Simulation(model._stage(job, end), resume=snapshot)
-                with contextlib.closing(simulation.stages(threads)) as stages:
-                    for k in stages:
-                        show(k)
-                reached = simulation.snapshot()
-                sound = reached.actions[reached.failures[:, 0] < 0]
-                model, snapshot = model._at(sound.mean(axis=0)) if len(sound) else model, reached
-                searches += 1
-        result = model._result(job, snapshot, searches)
-        if snapshot.round < job.rounds:
-            stopped = Interrupted(result)
-            vars(stopped)["model"] = model
-            raise stopped
-        return model, result
+    def objective(self, actions: ArrayLike) -> float:
+        r"""Beckmann's objective $\sum_\text{links} \int_0^{f} t(s)\,ds$, which equilibria minimise."""
+        flows = self.link_flows(actions)
+        times = self.roads.times
+        return float(times.objective(flows, times.at(flows)))
+
+    def gap(self, actions: ArrayLike) -> float:
+        """The relative gap: the share of all travel time that is spent beyond the whole network's shortest routes."""
+        return self.roads.gap(self.link_flows(actions))
+
+    def findings(self, actions: Floats) -> Findings:
+        """The travel times and the relative gap, with the tables "links" and "routes"."""
+        from nashlearn.applications.routing.findings import traffic_findings  # it loads pandas
+
+        return traffic_findings(self.routes, vector(actions, "actions", self.game.dimension), self.game.constant)
+
+    def draw(self, ax: "Axes", actions: Floats) -> bool:
+        """Draw the flows and times of the links on which most time is lost."""
+        draw_links(ax, self.roads, self.link_flows(actions))
+        return True
+
+    def solve(self, x0: ArrayLike | None = None, **settings: float) -> tuple[Self, "Solution"]:
+        """Find the equilibrium without noise: solve on the known routes and add shorter ones, until there are none.
+
+        Args:
+            x0: The flows to start from.
+            **settings: The `tolerance` of `nashlearn.solve`.
+
+        Returns:
+            The grown model, to which the solution's actions belong, and the solution. That counts as converged only if
+            it holds over the whole network.
+        """
+        from nashlearn.equilibria.solution import solve
+
+        model, _ = self.learn(noise=EXACT, x0=x0, rounds=WARM_UP_ROUNDS, progress=False)
+        for _ in range(MAX_SOLVES):
+            solved = model
+            solution = solve(solved.game, solved.start, **settings)
+            model = solved._with(solved.routes.extended(solution.actions), solution.actions)
+            if model.game is solved.game:
+                break
+
+        has_all_routes = model.game is solved.game and not model.routes.crowded
+        if has_all_routes or not solution.converged:
+            return solved, solution
+        gap = solved.gap(solution.actions)
+        if gap <= solution.tolerance:
+            return solved, solution
+        reason = " ".join([f"Over the whole network the relative gap is still {gap:.2g}.", *model._crowding_notes()])
+        return solved, dataclasses.replace(solution, converged=False, reason=reason)
+
+    def search(self, actions: Floats) -> dict[str, ArrayLike]:
+        """The replicas' mean flows, and the routes so far with those that are shortest there without noise."""
+        flows = actions.mean(axis=0)
+        return {"start": flows, **self.routes.extended(flows).arrays()}
+
+    def grown(self, growth: Mapping[str, Floats]) -> Self:
+        """This model with the routes that a search gave, and starting from its flows."""
+        return self._with(self.routes.restored(growth), growth["start"])
+
+    def search_inputs(self) -> object:
+        """Only the class. The game holds the times and every search gives the network's checksum, so files may move."""
+        return type(self)
+
+    def own_settings(self, given: RunSettings) -> RunSettings:
+        """By default, pairs move shares of their trips, so that small and large pairs learn equally fast."""
+        return given._replace(
+            learner=given.learner or Reallocate.over(given.rounds),
+            noise=self._feedback(given.noise),
+            x0=self.start if given.x0 is None else self.game.space.start(given.x0),
+        )
+
+    def own_savings(self) -> Callable[[Floats], Floats]:
+        """A pair could save the share of its travel time that it spends beyond the whole network's shortest route."""
+        return self._savings
+
+    def growth_notes(self, searches: int, actions: Floats) -> list[str]:
+        """How the routes were found, the worst relative gap, and whether some pairs need more slots."""
+        gap = max(map(self.gap, actions), default=np.nan)
+        note = (
+            f"The network was searched for shorter routes {searches} times, with noise-free times at the replicas' "
+            "mean flows; replicas share their routes. Each residual covers the routes known in its round. Over the "
+            f"whole network, the last relative gap is {gap:.2g} in the worst replica."
+        )
+        return [note, *self._crowding_notes()]
+
+    def _with(self, routes: Routes, start: Floats) -> Self:
+        model = copy.copy(self)
+        model.routes = routes
+        model.start = start
+        if not routes.same_game_as(self.routes):
+            model.game = RouteGame(routes)
+        return model
 
     def _feedback(self, noise: Feedback | None) -> Feedback:
         if noise is None:
@@ -129,110 +206,15 @@ class Routing(Model):
         is_total = isinstance(noise, GradientNoise) and not any(map(np.ndim, noise.terms()))
         return NoiseOnRoutes(noise) if is_total else noise
 
-    def _stage(self, job: Job, end: int) -> Job:
-        return dataclasses.replace(job.until(end), setup=job.setup.replace(game=self.game))
-
-    def _result(self, job: Job, snapshot: Snapshot, searches: int) -> Result:
-        # Read the last round again, so that its residual counts the routes that were found there.
-        snapshot = Simulation(self._stage(job, snapshot.round), resume=snapshot).snapshot()
-        result = to_result(self._stage(job, job.rounds), snapshot, self._savings)
-        gap = max(map(self.gap, result.actions[result.survivors]), default=np.nan)
-        notes = [
-            f"The network was searched for shorter routes {searches} times, with noise-free times at the replicas' "
-            "mean flows; replicas share their routes. Each residual covers the routes known in its round. Over the "
-            f"whole network, the last relative gap is {gap:.2g} in the worst replica.",
-            *self._crowding(),
-        ]
-        others = [note for note in result.notes if note not in self.game.caveats()]
-        return dataclasses.replace(result, notes=others + notes)
-
     def _savings(self, actions: Floats) -> Floats:
-        """The share of each pair's travel time that is spent beyond its shortest route in the whole network."""
-        times = self.roads.times.at(self.routes.link_flows(actions))
-        spent = (actions * (self.routes.uses @ times)).reshape(len(self.game.players), -1).sum(axis=1)
-        least = self.roads.trips.demand * self.roads.shortest(times)[0]
-        return np.divide(np.maximum(spent - least, 0.0), spent, out=np.zeros_like(spent), where=spent > 0)
+        link_times = self.roads.times.at(self.routes.link_flows(actions))
+        spent_on_routes = actions * (self.routes.uses @ link_times)
+        spent = spent_on_routes.reshape(-1, self.routes.slots).sum(axis=1)
+        least = self.roads.trips.demand * self.roads.shortest(link_times).times
+        excess = np.maximum(spent - least, 0.0)
+        return np.divide(excess, spent, out=np.zeros_like(spent), where=spent > 0)
 
-    def _crowding(self) -> list[str]:
-        crowded = self.routes.crowded
-        return [f"{crowded:,} pairs have a shorter route but no room for it. Raise routes."] if crowded else []
-
-    def solve(self, x0: Any = None, **settings: Any) -> tuple["Routing", "Solution"]:
-        """Solve on the known routes and add shorter ones, until there are none. Takes `nashlearn.solve`'s settings."""
-        model = self.learn(noise=EXACT, x0=x0, rounds=SCOUTING_ROUNDS, progress=False)[0]
-        for _ in range(MAX_SOLVES):
-            _, solution = Model.solve(model, x0=model.start, **settings)
-            solved, model = model, model._at(solution.actions)
-            if model.game is solved.game:
-                break
-        if (model.game is solved.game and not model.routes.crowded) or not solution.converged:
-            return solved, solution
-        if (gap := solved.gap(solution.actions)) <= solution.tolerance:
-            return solved, solution
-        reason = " ".join([f"Over the whole network the relative gap is still {gap:.2g}.", *model._crowding()])
-        return solved, dataclasses.replace(solution, converged=False, reason=reason)
-
-    def link_flows(self, actions: Any) -> Floats:
-        """The flow on each link, in the order of the network file."""
-        return self.routes.link_flows(vector(actions, "actions", self.game.dimension))
-
-    def objective(self, actions: Any) -> float:
-        """Beckmann's objective, which equilibria minimise."""
-        flows, times = self.link_flows(actions), self.roads.times
-        return float(times.objective(flows, times.at(flows)))
-
-    def gap(self, actions: Any) -> float:
-        """The share of all travel time that is spent beyond the shortest routes of the whole network."""
-        return self.roads.gap(self.link_flows(actions))
-
-    def findings(self, actions: Floats) -> Findings:
-        import pandas as pd
-
-        links, trips, flows = self.roads.links, self.roads.trips, self.link_flows(actions)
-        times, owners = self.roads.times.at(flows), self.game.players.owners
-        used = np.flatnonzero(actions > ABANDONED * trips.demand[owners])
-        facts = {
-            "network": f"{len(flows):,} links, {len(trips.demand):,} pairs of zones, {len(used):,} routes in use",
-            "trips": float(trips.demand.sum()),
-            **({"trips within a zone, left out": trips.within_zones} if trips.within_zones else {}),
-            "total travel time": float(flows @ times),
-            "mean travel time": float(flows @ times / trips.demand.sum()),
-            "relative gap, whole network": self.gap(actions),
-            "Beckmann objective": self.objective(actions),
-            "co-coercive": self._coercivity(),
-        }
-        in_use = self.routes.uses[used].sum(axis=0) > 0
-        by_link = {"from": links.tail, "to": links.head, "flow": flows * in_use, "time": times}
-        by_link |= {"time when empty": self.roads.times.fixed, "capacity": links.capacity}
-        pairs = owners[used]
-        by_route: dict[str, Any] = {"origin": trips.origin[pairs], "destination": trips.destination[pairs]}
-        by_route |= {"flow": np.asarray(actions)[used], "time": (self.routes.uses @ times)[used]}
-        by_route["nodes"] = [" ".join(map(str, self.routes.nodes(slot))) for slot in used.tolist()]
-        return Findings(facts, {"links": pd.DataFrame(by_link), "routes": pd.DataFrame(by_route)})
-
-    def _coercivity(self) -> str:
-        if self.game.constant:
-            return f"yes (proved): link times are linear, and the constant on these routes is {self.game.constant:.4g}"
-        if (self.roads.times.power < 1).any():
-            return "no, if a link with a power below 1 can empty: its time is infinitely steep there"
-        return "yes (proved): the potential is concave and smooth. No constant is given, as it varies with the flows"
-
-    def draw(self, ax: "Axes", actions: Floats) -> bool:
-        links, flows = self.roads.links, self.link_flows(actions)
-        times, empty = self.roads.times.at(flows), self.roads.times.fixed
-        shown = np.argsort(flows * (empty - times), kind="stable")[:DRAWN_LINKS]
-        bars = ax.barh(
-            range(len(shown)), flows[shown], tick_label=[f"{links.tail[i]} to {links.head[i]}" for i in shown]
-        )
-        ax.bar_label(bars, [f"{times[i]:.3g} ({empty[i]:.3g})" for i in shown], padding=3, fontsize="small")
-        which = (
-            "link" if len(shown) == len(flows) else f"the {len(shown)} of {len(flows):,} links with most total delay"
-        )
-        ax.set(xlabel="flow, and beside it the time (time when empty)", ylabel=which, ylim=(len(shown) - 0.3, -0.7))
-        ax.margins(x=0.2)
-        return True
-
-
-def _pauses(rounds: int) -> Integers:
-    """The rounds after which to search: often at first, when costs change most, and then at even intervals."""
-    return np.unique(np.ceil([*np.geomspace(1, rounds, 16)[:-1], *np.linspace(0, rounds, 21)[1:]])).astype(np.int64)
+    def _crowding_notes(self) -> list[str]:
+        if not self.routes.crowded:
+            return []
+        return [f"{self.routes.crowded:,} pairs have a shorter route but no room for it. Raise routes."]

@@ -1,188 +1,139 @@
-"""The game among pairs of zones on the routes found so far, and how it gains routes."""
+"""The routes found so far, and the search for shorter ones."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
-from nashlearn.applications.routing.roads import LinkTimes, Roads
-from nashlearn.core.pytree import Pytree
-from nashlearn.core.types import Floats
-from nashlearn.games.game import Game
-from nashlearn.games.noise import Feedback
-from nashlearn.games.sets.budget import Budget
+from nashlearn.applications.routing.incidence import enough_pieces
+from nashlearn.applications.routing.roads import Roads
+from nashlearn.core.errors import InputError
+from nashlearn.core.types import Booleans, Floats, Integers
 
-PIECE = 8
 ABANDONED = 1e-6  # a route with less than this share of its pair's trips may give up its slot
-
-
-class Incidence(Pytree):
-    """A matrix of zeros and ones whose arrays keep their shapes as it fills up, so that it does not recompile.
-
-    Rows are cut into pieces of equal length, and there are spare pieces.
-    """
-
-    columns: Any  # (PIECE, pieces); padding points at a zero placed after x
-    rows: Any  # of each piece
-    height: int
-    static: ClassVar = ("height",)
-
-    @classmethod
-    def of(cls, matrix: csr_array, earlier: "Incidence | None") -> "Incidence":
-        (height, width), lengths = matrix.shape, np.diff(matrix.indptr)
-        counts = -(-lengths // PIECE)
-        needed = counts.sum()
-        pieces = len(earlier.rows) if earlier and len(earlier.rows) >= needed else 2 * needed + 64
-        columns, rows = np.full(pieces * PIECE, width, np.uint32), np.full(pieces, height - 1, np.uint32)
-        offsets = PIECE * (np.cumsum(counts) - counts) - matrix.indptr[:-1]
-        columns[np.repeat(offsets, lengths) + np.arange(matrix.nnz)] = matrix.indices
-        rows[:needed] = np.repeat(np.arange(height), counts)
-        return cls(columns.reshape(-1, PIECE).T.copy(), rows, height)
-
-    def __matmul__(self, x: Array) -> Array:
-        padded = jnp.append(x, 0.0)
-        sums = functools.reduce(jnp.add, (padded.at[each].get(mode="promise_in_bounds") for each in self.columns))
-        return jax.ops.segment_sum(sums, self.rows, self.height, indices_are_sorted=True, mode="promise_in_bounds")
-
-
-class RouteGame(Game):
-    """Each pair of zones spreads its trips over a fixed number of slots for routes. The gradient is minus the time."""
-
-    times: LinkTimes
-    by_link: Incidence
-    by_route: Incidence
-    filled: Any  # which slots hold a route
-
-    def __init__(self, routes: "Routes", earlier: "RouteGame | None" = None) -> None:
-        trips, filled = routes.roads.trips, routes.filled
-        names = earlier.names if earlier else list(map("{} to {}".format, trips.origin, trips.destination))
-        sets = Budget(0.0, np.where(filled, np.inf, 0.0), trips.demand)
-        super().__init__(np.full(len(filled), filled.shape[1]), actions=sets, names=names, constant=routes.constant())
-        self.assign(times=routes.roads.times, filled=filled.ravel())
-        self.assign(by_link=Incidence.of(routes.places.T.tocsr(), earlier.by_link if earlier else None))
-        self.assign(by_route=Incidence.of(routes.places, earlier.by_route if earlier else None))
-
-    def caveats(self) -> list[str]:
-        return ["This game holds only the routes found so far, so what is said of it is not about the whole network."]
-
-    def draw_field(self, x: Array, key: Array | None, misjudged: Any = 1.0) -> Array:
-        return -(self.by_route @ (misjudged * self.times(self.by_link @ x)))
-
-    def draw_payoffs(self, x: Array, key: Array | None) -> Array:
-        """The potential. Travellers choose one by one, so a pair does not minimise its total time."""
-        flows = self.by_link @ x
-        return jnp.full(len(self.players), -self.times.objective(flows, self.times(flows)))
-
-
-class CostNoise(Feedback, listed=False):
-    """Each round, each link's time is off by this share of itself, as a standard deviation, for all who use it."""
-
-    share: float
-
-    def draws(self, game: Any) -> int:
-        return len(game.times.fixed)
-
-    def observe(self, game: Any, x: Array, normals: Array, key: Array | None) -> Array:
-        return game.draw_field(x, key, 1 + self.share * normals)
-
-    def variance(self, game: Any, x: Any, v: Any) -> Any:
-        return _cost_variance(game, x) * self.share**2
-
-
-_cost_variance = jax.jit(lambda game, x: (game.by_route @ game.times(game.by_link @ x) ** 2).sum())
-
-
-class NoiseOnRoutes(Feedback, listed=False):
-    """Noise of a given total size, all of it on real routes. Empty slots would otherwise swallow most of it."""
-
-    noise: Feedback
-
-    def check(self, game: Game) -> None:
-        self.noise.check(game)
-
-    def draws(self, game: Game) -> int:
-        return self.noise.draws(game)
-
-    def observe(self, game: Any, x: Array, normals: Array, key: Array | None) -> Array:
-        v = game.draw_field(x, key)
-        return v + (self.noise.observe(game, x, normals, key) - v) * game.filled / jnp.sqrt(
-            game.filled.mean(dtype=float)
-        )
-
-    def variance(self, game: Game, x: Any, v: Any) -> Any:
-        return self.noise.variance(game, x, v)
-
-    def terms(self) -> tuple[Any, Any, Any]:
-        return self.noise.terms()
-
-    def __repr__(self) -> str:
-        return repr(self.noise)
+SHORTER = 1 - 1e-12  # of the best known time; any nearer, a route may be the known one with its times summed otherwise
 
 
 @dataclass(frozen=True)
 class Routes:
+    """Each pair of zones has the same number of slots, and each slot is empty or holds a route.
+
+    Attributes:
+        roads: The network and its trips.
+        places: A row for each slot of each pair, and a column for each link. It numbers a route's links from the last.
+        crowded: The number of pairs that, at the last search, had no slot for a shorter route.
+        link_pieces: The size of the game's `Incidence` with a row for each link.
+        route_pieces: The size of that with a row for each slot.
+    """
+
     roads: Roads
-    places: csr_array  # one row for each slot of each pair, which numbers a route's links from the last
-    crowded: int = 0  # the pairs that, at the last search, had no slot for a shorter route
+    places: csr_array
+    crowded: int = 0
+    link_pieces: int = 0
+    route_pieces: int = 0
 
     @classmethod
     def at_free_flow(cls, roads: Roads, slots: int) -> "Routes":
         """Each pair's shortest route on empty roads, in its first slot."""
-        shortest = roads.shortest(roads.times.fixed)[1]
+        shortest = roads.shortest(roads.times.fixed).routes()
         pairs, links = shortest.shape
-        empty = cls(roads, csr_array((pairs * slots, links), dtype=np.int64))
-        return cls(roads, empty._with(shortest, np.arange(pairs), 0))
+        empty = csr_array((pairs * slots, links), dtype=np.int64)
+        return cls(roads, _with_rows(empty, slots * np.arange(pairs), shortest))
+
+    @property
+    def slots(self) -> int:
+        """For each pair."""
+        return self.places.shape[0] // len(self.roads.trips.demand)
+
+    @property
+    def filled(self) -> Booleans:
+        """(pairs, slots): which hold a route."""
+        return np.diff(self.places.indptr).reshape(-1, self.slots) > 0
 
     @functools.cached_property
     def uses(self) -> csr_array:
         """One where a slot's route uses a link."""
         return (self.places > 0).astype(float)
 
-    @property
-    def filled(self) -> Any:
-        return np.diff(self.places.indptr).reshape(len(self.roads.trips.demand), -1) > 0
-
     def link_flows(self, actions: Floats) -> Floats:
         return self.uses.T @ actions
 
-    def extended(self, actions: Floats) -> "Routes":
-        """With each pair's shortest route at these flows, if it beats the known ones. Itself if none does."""
-        filled, times = self.filled, self.roads.times.at(self.link_flows(actions))
-        least, shortest = self.roads.shortest(times)
-        known = np.where(filled, (self.uses @ times).reshape(filled.shape), np.inf).min(axis=1)
-        shares = np.where(filled, actions.reshape(filled.shape) / self.roads.trips.demand[:, None], -1.0)
-        wanted, has_room = least < known * (1 - 1e-12), shares.min(axis=1) < ABANDONED
-        pairs, crowded = np.flatnonzero(wanted & has_room), int((wanted & ~has_room).sum())
-        if not len(pairs):
-            return self if crowded == self.crowded else Routes(self.roads, self.places, crowded)
-        return Routes(self.roads, self._with(shortest, pairs, shares.argmin(axis=1)[pairs]), crowded)
-
-    def _with(self, shortest: csr_array, pairs: Any, slots: Any) -> csr_array:
-        height = self.places.shape[0]
-        sources = np.arange(height)
-        sources[pairs * self.filled.shape[1] + slots] = height + pairs
-        return vstack([self.places, shortest], format="csr")[sources]
-
     def nodes(self, slot: int) -> list[int]:
         """The nodes that a route visits."""
-        row = slice(*self.places.indptr[slot : slot + 2])
-        links = self.places.indices[row][np.argsort(-self.places.data[row])]
-        return [self.roads.links.tail[links[0]].item(), *self.roads.links.head[links].tolist()]
+        row = slice(self.places.indptr[slot], self.places.indptr[slot + 1])
+        travel_order = np.argsort(-self.places.data[row])
+        route = self.places.indices[row][travel_order]
+        links = self.roads.links
+        return [links.tail[route[0]].item(), *links.head[route].tolist()]
 
-    def constant(self) -> float | None:
-        """For linear link times, one over an upper bound (Collatz and Wielandt's) on the potential's curvature."""
-        times = self.roads.times
-        if (times.power != 1).any():
-            return None
-        probe = np.ones(self.places.shape[0])
-        for _ in range(40):
-            image = self.uses @ (times.delay / times.capacity * self.link_flows(probe))
-            if not (curvature := (image / probe).max()):
-                return None
-            probe = image / image.max() + 1e-12
-        return float(1 / curvature)
+    def extended(self, actions: Floats) -> "Routes":
+        """With each pair's shortest route at these flows, where it beats the known ones and has a slot.
+
+        A new route takes an empty slot, or else that of an abandoned route. There is then room for them in the game.
+        """
+        filled = self.filled
+        link_times = self.roads.times.at(self.link_flows(actions))
+        route_times = (self.uses @ link_times).reshape(filled.shape)
+        best_known = np.where(filled, route_times, np.inf).min(axis=1)
+        shortest = self.roads.shortest(link_times)
+        has_shorter = shortest.times < best_known * SHORTER
+
+        shares = actions.reshape(filled.shape) / self.roads.trips.demand[:, None]
+        shares = np.where(filled, shares, -1.0)  # so that an empty slot is the first to be taken
+        has_slot = shares.min(axis=1) < ABANDONED
+        crowded = int((has_shorter & ~has_slot).sum())
+
+        places = self.places
+        pairs = np.flatnonzero(has_shorter & has_slot)
+        if pairs.size:
+            rows = pairs * self.slots + shares[pairs].argmin(axis=1)
+            places = _with_rows(places, rows, shortest.routes(pairs))
+        routes_on_links = np.bincount(places.indices, minlength=places.shape[1])
+        return Routes(
+            self.roads,
+            places,
+            crowded,
+            link_pieces=enough_pieces(routes_on_links, self.link_pieces),
+            route_pieces=enough_pieces(np.diff(places.indptr), self.route_pieces),
+        )
+
+    def arrays(self) -> dict[str, ArrayLike]:
+        """All that `restored` needs. Slot i has the links `links[offsets[i] : offsets[i + 1]]`, at their `places`."""
+        return {
+            "network": self.roads.checksum,
+            "offsets": self.places.indptr,
+            "links": self.places.indices,
+            "places": self.places.data,
+            "crowded": self.crowded,
+            "pieces": [self.link_pieces, self.route_pieces],  # they decide the tiles, and so the rounding
+        }
+
+    def restored(self, arrays: Mapping[str, Floats]) -> "Routes":
+        """The routes on these roads that gave `arrays`."""
+        same_roads = np.array_equal(arrays.get("network", []), self.roads.checksum)
+        if not same_roads or len(arrays["offsets"]) != len(self.places.indptr):
+            raise InputError(
+                "These routes were found on another network, for other trips or with another number of routes. "
+                "Build the model as it was built for that run."
+            )
+        compressed = tuple(np.array(arrays[name], np.int64) for name in ("places", "links", "offsets"))
+        link_pieces, route_pieces = map(int, arrays["pieces"])
+        places = csr_array(compressed, shape=self.places.shape)
+        return Routes(self.roads, places, int(arrays["crowded"]), link_pieces, route_pieces)
+
+    def same_game_as(self, other: "Routes") -> bool:
+        """Whether they give the same game on the same roads, which then need not be built again."""
+        ours = self.arrays()
+        theirs = other.arrays()
+        return all(np.array_equal(ours[name], theirs[name]) for name in ours if name != "crowded")
+
+
+def _with_rows(matrix: csr_array, rows: Integers, replacements: csr_array) -> csr_array:
+    """A copy of the matrix in which these rows are replaced."""
+    height = matrix.shape[0]
+    sources = np.arange(height)
+    sources[rows] = height + np.arange(len(rows))
+    return vstack([matrix, replacements], format="csr")[sources]

@@ -1,0 +1,71 @@
+"""Flows on routes in a traffic engineer's terms."""
+
+import numpy as np
+import pandas as pd
+
+from nashlearn.applications.model import Findings
+from nashlearn.applications.routing.roads import Roads
+from nashlearn.applications.routing.routes import ABANDONED, Routes
+from nashlearn.core.types import Floats, Integers
+
+
+def traffic_findings(routes: Routes, actions: Floats, constant: float | None) -> Findings:
+    """The totals, and a table each of links and of routes in use. `constant` is the game's, if it has one."""
+    roads = routes.roads
+    trips = roads.trips
+    flows = routes.link_flows(actions)
+    times = roads.times.at(flows)
+    used = np.flatnonzero(actions > ABANDONED * np.repeat(trips.demand, routes.slots))
+
+    facts: dict[str, float | str] = {
+        "network": f"{len(flows):,} links, {len(trips.demand):,} pairs of zones, {len(used):,} routes in use",
+        "trips": float(trips.demand.sum()),
+    }
+    if trips.within_zones:
+        facts["trips within a zone, left out"] = trips.within_zones
+    facts |= {
+        "total travel time": float(flows @ times),
+        "mean travel time": float(flows @ times / trips.demand.sum()),
+        "relative gap, whole network": roads.gap(flows),
+        "Beckmann objective": float(roads.times.objective(flows, times)),
+        "co-coercive": _cocoercivity(roads, constant),
+    }
+    tables = {"links": _link_table(routes, used, flows, times), "routes": _route_table(routes, used, actions, times)}
+    return Findings(facts, tables)
+
+
+def _link_table(routes: Routes, used: Integers, flows: Floats, times: Floats) -> pd.DataFrame:
+    links = routes.roads.links
+    in_use = routes.uses[used].sum(axis=0) > 0  # the trickle on abandoned routes is shown as no flow
+    return pd.DataFrame(
+        {
+            "from": links.tail,
+            "to": links.head,
+            "flow": flows * in_use,
+            "time": times,
+            "time when empty": routes.roads.times.fixed,
+            "capacity": links.capacity,
+        }
+    )
+
+
+def _route_table(routes: Routes, used: Integers, actions: Floats, link_times: Floats) -> pd.DataFrame:
+    trips = routes.roads.trips
+    pairs = used // routes.slots
+    return pd.DataFrame(
+        {
+            "origin": trips.origin[pairs],
+            "destination": trips.destination[pairs],
+            "flow": actions[used],
+            "time": (routes.uses @ link_times)[used],
+            "nodes": [" ".join(map(str, routes.nodes(slot))) for slot in used.tolist()],
+        }
+    )
+
+
+def _cocoercivity(roads: Roads, constant: float | None) -> str:
+    if constant:
+        return f"yes (proved): link times are linear, and the constant on these routes is {constant:.4g}"
+    if (roads.times.power < 1).any():
+        return "no, if a link with a power below 1 can empty: its time is infinitely steep there"
+    return "yes (proved): the potential is concave and smooth. No constant is given, as it varies with the flows"
