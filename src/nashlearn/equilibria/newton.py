@@ -214,11 +214,12 @@ class Newton:
         trades = np.zeros_like(sizes)
         slopes = np.maximum(slopes, FLAT * abs(point.v) / sizes)
         for rows, sets in self.geometry.budgets:
+            lower, upper = sets.limits(rows.shape[1])
             x, v, slope = point.x[rows], point.v[rows], slopes[rows]
-            free = np.minimum(x - sets.lower, sets.upper - x) > 1e-6 * sizes[rows]
+            free = np.minimum(x - lower, upper - x) > 1e-6 * sizes[rows]
             softest = np.arange(len(x)), np.where(free, slope, np.inf).argmin(axis=1)
             wanted = (v - v[softest][:, None]) / np.maximum(slope + slope[softest][:, None], TINY)
-            trades[rows] = abs(np.clip(x + wanted, sets.lower, sets.upper) - x) * free.any(axis=1, keepdims=True)
+            trades[rows] = abs(np.clip(x + wanted, lower, upper) - x) * free.any(axis=1, keepdims=True)
         return trades
 
     def _step(self, start: Reading, damping: float, tries: int = NEWTON_STEPS) -> Point | None:

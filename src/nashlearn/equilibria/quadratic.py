@@ -58,10 +58,10 @@ class EquilibriumSet:
 
         def in_balls(w: Floats) -> Floats:
             x = self.point + unit * self.basis @ w
-            spare = [ball.radius - np.linalg.norm(x[own], axis=1) for own, ball in self.geometry.balls]
+            spare = [sets.depth(x[own]) for own, sets in self.geometry.strictly_convex]
             return np.concatenate(spare) / unit + 1e-10
 
-        limits += [{"type": "ineq", "fun": in_balls}] if self.geometry.balls else []
+        limits += [{"type": "ineq", "fun": in_balls}] if self.geometry.strictly_convex else []
         found = minimize(
             lambda w: (((w - z / unit) ** 2).sum() / 2, w - z / unit),
             0 * z,
@@ -91,7 +91,7 @@ def equilibrium_set(game: QuadraticGame, x: Floats) -> EquilibriumSet | None:
     v, size = A @ x + game.b, abs(x).max() or 1.0
     v = np.where(abs(v) > ACTIVE * (size * abs(A).sum(axis=1) + abs(game.b)), v, 0.0)
     basis = _within(null, np.vstack([geometry.equalities[0].toarray(), v / (abs(v).max() or 1.0)]))
-    for rows, _ in geometry.balls:  # a player that is pressed against its ball has one best action
+    for rows, _ in geometry.strictly_convex:  # a player that is pressed against its ball has one best action
         basis = _within(basis, np.eye(len(x))[rows[v[rows].any(axis=1)].ravel()])
     G, h = geometry.inequalities
     active = G[np.flatnonzero(h - G @ x <= ACTIVE * size)].toarray()

@@ -14,7 +14,8 @@ from nashlearn.core.pytree import Pytree, in_float64
 from nashlearn.core.types import Floats
 from nashlearn.games.limits import SharedLimits
 from nashlearn.games.players import Players
-from nashlearn.games.space import Actions, ActionSpace
+from nashlearn.games.sets.groups import Actions
+from nashlearn.games.space import ActionSpace
 
 MEAN_SAMPLES = 4096
 

@@ -19,7 +19,8 @@ from nashlearn.games.noise import Feedback
 from nashlearn.games.players import Players
 from nashlearn.games.scales import steepness
 from nashlearn.games.sets.box import Box
-from nashlearn.games.space import ActionSpace, Group
+from nashlearn.games.sets.groups import Group
+from nashlearn.games.space import ActionSpace
 from nashlearn.numerics.vectors import length
 
 

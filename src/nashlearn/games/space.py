@@ -1,121 +1,171 @@
 """The product of all players' action sets."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 
 from nashlearn.core.checks import floats, vector
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree, compact, in_float64
+from nashlearn.core.pytree import Pytree, in_float64
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.players import Players
-from nashlearn.games.sets.action_set import ActionSet
-from nashlearn.games.sets.box import Box
+from nashlearn.games.sets.action_set import ActionSet, LinearMap
+from nashlearn.games.sets.box import Box, clip, coordinate_maxima
+from nashlearn.games.sets.groups import Actions, Group, make_groups
 
-Actions = ActionSet | Sequence[ActionSet | None] | None
 VISIBLE_MOVE = 1e-10  # of an action; rounding leaves six digits of such a move
+START_TOLERANCE = 1e-7  # of the largest action; a feasible start that was rounded to float32 is within this
 
-
-class Group(Pytree):
-    """Players whose sets are projected together: one row of `coordinates` and of `sets` each."""
-
-    coordinates: Integers
-    sets: ActionSet
+JointMap = Callable[[Floats], Floats]
+"""A linear map of a vector with one entry for each coordinate, or of each row of such vectors."""
 
 
 class ActionSpace(Pytree):
-    """Players and their sets. The groups cover every coordinate once, or there are none and nothing is constrained."""
+    r"""The joint actions $X_1 \times \dots \times X_N$: the players, and the geometry of their sets joined together.
+
+    A game has one as `game.space`, and a learner gets it as `turn.space`. `project`, `natural_residual` and
+    `linear_maximum` are JAX code, for use in a learner or a record. The other methods are NumPy.
+
+    Attributes:
+        players: Which coordinates belong to whom.
+        groups: The players whose sets are projected together. They cover every coordinate once, or there are none and
+            nothing is constrained.
+        order: Puts the groups' coordinates back in place; None if they already are.
+
+    Examples:
+        >>> space = nl.QuadraticGame(-np.eye(3), 0, sizes=[1, 2], actions=[nl.Box(0, 4), nl.Simplex()]).space
+        >>> space.start()
+        array([2. , 0.5, 0.5])
+        >>> space.nearest([9, 3, 0])
+        array([4., 1., 0.])
+    """
 
     players: Players
     groups: tuple[Group, ...] = ()
-    order: Integers | None = None  # puts the groups' coordinates back in place; None if they already are
+    order: Integers | None = None
     static: ClassVar = ("players",)
 
     @classmethod
     def of(cls, players: Players, actions: Actions) -> "ActionSpace":
-        if actions is None:
+        """From one set that every player has, a list with a set or None for each player, or None."""
+        groups = make_groups(players, actions)
+        if not groups:
             return cls(players)
-        groups = _shared(players, actions) if isinstance(actions, ActionSet) else _separate(players, actions)
-        for group in groups:
-            owners = players.owners[group.coordinates[:, 0]]
-            group.sets.check(lambda row: players.label(int(owners[row])))  # noqa: B023
-        if all(type(group.sets) is Box for group in groups):
-            lower, upper = cls(players, tuple(groups)).bounds()
-            if not np.isfinite([lower, upper]).any():
-                return cls(players)
-            groups = [Group(np.arange(players.dimension)[None], Box(lower[None], upper[None]))]
-        groups = [group.replace(sets=jax.tree.map(compact, group.sets)) for group in groups]
         order = np.argsort(np.concatenate([group.coordinates.ravel() for group in groups]), kind="stable")
-        return cls(players, tuple(groups), None if (np.diff(order) == 1).all() else order)
+        in_place = (np.diff(order) == 1).all()
+        return cls(players, groups, None if in_place else order)
 
     @property
     def constrained(self) -> bool:
+        """Whether any player has a set."""
         return bool(self.groups)
 
     @property
     def is_box(self) -> bool:
-        return all(type(group.sets) is Box for group in self.groups)
+        """Whether each coordinate is projected alone. That includes having no sets."""
+        return all(group.sets.is_box for group in self.groups)
 
     def project(self, x: Array) -> Array:
         """The nearest feasible joint action, in JAX."""
         if not self.groups:
             return x
-        parts, start = [], 0
+        parts = []
+        start = 0
         for group in self.groups:
-            shape, end = group.coordinates.shape, start + group.coordinates.size
-            rows = x[start:end].reshape(shape) if self.order is None else jnp.asarray(x)[group.coordinates]
+            end = start + group.coordinates.size
+            if self.order is None:  # a slice is faster than a gather
+                rows = x[start:end].reshape(group.coordinates.shape)
+            else:
+                rows = jnp.asarray(x)[group.coordinates]
             parts.append(group.sets.project(rows).ravel())
             start = end
-        joined = jnp.concatenate(parts)
+        return self.join(parts)
+
+    def join(self, parts: Sequence[Array]) -> Array:
+        """The joint vector, in JAX, from the rows of each group."""
+        joined = jnp.concatenate([part.ravel() for part in parts])
         return joined if self.order is None else joined[self.order]
 
     def natural_residual(self, x: Array, v: Array, step: float) -> Array:
-        """(project(x + step v) - x) / step, in JAX, without losing a move that is tiny beside x."""
+        r"""The natural residual $(P(x + s v) - x) / s$ for the step $s$, in JAX. It is zero just at equilibria.
+
+        It does not lose a move that is tiny beside $x$: a box clips the move itself, and any other set lengthens a
+        player's step until the move outlasts rounding.
+        """
         if not self.groups:
             return v
         if self.is_box:
-            box: Any = self.groups[0].sets
-            return Box().replace(lower=(box.lower - x) / step, upper=(box.upper - x) / step).project(v[None])[0]
-        size, push = self.players.sum(abs(x)), self.players.sum(abs(v))
+            lower, upper = self._sides()
+            farthest_down = (lower - x) / step
+            farthest_up = (upper - x) / step
+            return clip(v[None], farthest_down, farthest_up)[0]
+        size = self.players.sum(abs(x))
+        push = self.players.sum(abs(v))
         least = jnp.where(push > 0, VISIBLE_MOVE * size / push, 0.0)
         steps = self.players.spread(jnp.where(least > step, least, step))
         return (self.project(x + steps * v) - x) / steps
 
+    def linear_maximum(self, v: Array) -> Array:
+        r"""For each player, $\sup_{x_i \in X_i} \langle v_i, x_i \rangle$, in JAX. It may be infinite."""
+        if self.is_box:
+            return self.players.sum(coordinate_maxima(v[None], *self._sides())[0])
+        owners = jnp.asarray(self.players.owners)
+        maxima = jnp.zeros(len(self.players))
+        for group in self.groups:
+            own = group.sets.linear_maximum(jnp.asarray(v)[group.coordinates])
+            maxima = maxima.at[owners[group.coordinates[:, 0]]].set(own)
+        return maxima
+
+    def _sides(self) -> tuple[Array, Array]:
+        """The bounds of a space that is a box, in JAX."""
+        box = self.groups[0].sets if self.groups else Box()
+        assert isinstance(box, Box)
+        return jnp.asarray(box.lower), jnp.asarray(box.upper)
+
     @in_float64
-    def nearest(self, x: Any) -> Floats:
+    def nearest(self, x: ArrayLike) -> Floats:
         """The nearest feasible joint action, in NumPy."""
         point = vector(x, "The action", self.players.dimension)
-        return np.clip(point, *self.bounds()) if self.is_box else np.array(_project(self, point))
+        if self.is_box:
+            return np.clip(point, *self.bounds())
+        return np.array(_project(self, point))
 
     def stacked(self) -> list[tuple[Integers, ActionSet]]:
         """Each group's coordinates, and its sets with one full row for each row of coordinates."""
-        return [(group.coordinates, group.sets.stack(*group.coordinates.shape)) for group in self.groups]
+        return [(group.coordinates, group.sets.expanded(*group.coordinates.shape)) for group in self.groups]
 
     def bounds(self) -> tuple[Floats, Floats]:
         """A box around the space; it may be infinite."""
-        lower, upper = np.full(self.players.dimension, -np.inf), np.full(self.players.dimension, np.inf)
+        lower = np.full(self.players.dimension, -np.inf)
+        upper = np.full(self.players.dimension, np.inf)
         for coordinates, sets in self.stacked():
             lower[coordinates], upper[coordinates] = sets.bounds(coordinates.shape[1])
         return lower, upper
 
-    def start(self, x0: Any = None) -> Floats:
-        """The checked start. By default it lies strictly inside the sets where they have an inside."""
+    def start(self, x0: ArrayLike | None = None) -> Floats:
+        """The checked start. By default it lies strictly inside the sets where they have an inside.
+
+        Args:
+            x0: One number for all coordinates, the joint action, or one row for each player.
+
+        Raises:
+            InputError: If `x0` has the wrong shape or is not feasible.
+        """
         if x0 is None:
-            x = np.zeros(self.players.dimension)
-            for coordinates, sets in self.stacked():
-                x[coordinates] = sets.inside(coordinates.shape[1])
-            return x
+            return self._inside()
         given = floats(x0, "x0")
-        by_player = given.shape == (len(self.players), self.players.common_size)
-        x = vector(given.ravel() if by_player else given, "x0", self.players.dimension)
+        if given.shape == (len(self.players), self.players.common_size):
+            given = given.ravel()
+        x = vector(given, "x0", self.players.dimension)
         nearest = self.nearest(x)
-        for coordinate in np.flatnonzero(abs(x - nearest) > 1e-7 * abs(x).max()):  # room for float32 input
-            player = self.players.owners[coordinate]
+        outside = abs(x - nearest) > START_TOLERANCE * abs(x).max()
+        if outside.any():
+            player = self.players.owners[outside.argmax()]
             own = self.players.slice(player)
             raise InputError(
                 f"x0 lies outside the action set of {self.players.label(player)}: it has {_text(x[own])}, and the "
@@ -123,38 +173,54 @@ class ActionSpace(Pytree):
             )
         return nearest
 
+    def _inside(self) -> Floats:
+        x = np.zeros(self.players.dimension)
+        for coordinates, sets in self.stacked():
+            x[coordinates] = sets.inside(coordinates.shape[1])
+        return x
+
+    def sample(self, generator: np.random.Generator) -> Floats:
+        """A random feasible joint action. A coordinate without a set is standard normal."""
+        x = generator.standard_normal(self.players.dimension)
+        for coordinates, sets in self.stacked():
+            x[coordinates] = sets.sample(generator, *coordinates.shape)
+        return x
+
+    def is_flat(self) -> bool:
+        """Whether some direction leaves the space from every point, as it does under a fixed total."""
+        return any(sets.is_flat(coordinates.shape[1]) for coordinates, sets in self.stacked())
+
+    def tangent(self) -> JointMap:
+        """The orthogonal projection onto the span of the differences between feasible joint actions."""
+        return self._joined([sets.tangent(coordinates.shape[1]) for coordinates, sets in self.stacked()])
+
+    def derivative(self, y: Floats, nearest: Floats) -> JointMap:
+        """The derivative of the projection at `y`, whose projection is `nearest`."""
+        return self._joined([sets.derivative(y[rows], nearest[rows]) for rows, sets in self.stacked()])
+
+    def reach(self, x: Floats, direction: Floats) -> float:
+        r"""How far a ray from a feasible $x$ stays feasible: $\sup \{t : x + t d \in X\}$."""
+        reaches = [sets.reach(x[rows], direction[rows]).min() for rows, sets in self.stacked()]
+        return float(min(reaches, default=np.inf))
+
+    def _joined(self, maps: list[LinearMap]) -> JointMap:
+        """From one map for each group."""
+
+        def on_one_group(vectors: Floats) -> Floats:
+            rows = vectors.reshape(*vectors.shape[:-1], *self.groups[0].coordinates.shape)
+            return maps[0](rows).reshape(vectors.shape)
+
+        def on_each_group(vectors: Floats) -> Floats:
+            result = np.array(vectors, dtype=float)
+            for group, apply in zip(self.groups, maps, strict=True):
+                result[..., group.coordinates] = apply(vectors[..., group.coordinates])
+            return result
+
+        return on_one_group if len(self.groups) == 1 else on_each_group  # one group needs no gathering
+
 
 _project = jax.jit(ActionSpace.project)
 
 
 def _text(values: Floats) -> str:
     return np.array2string(values.squeeze(), precision=6, threshold=8)
-
-
-def _shared(players: Players, actions: ActionSet) -> list[Group]:
-    everyone = np.arange(players.dimension)
-    if players.common_size:
-        return [Group(everyone.reshape(len(players), -1), actions.stack(len(players), players.common_size))]
-    if type(actions) is Box:
-        return [Group(everyone[:, None], Box(*(b.T for b in actions.stack(1, players.dimension).bounds(0))))]
-    groups = []
-    for size in np.unique(players.sizes):
-        members = np.flatnonzero(players.sizes == size)
-        sets = jax.tree.map(lambda values: values[members], actions.stack(len(players), size))  # noqa: B023
-        groups.append(Group(players.starts[members, None] + np.arange(size), sets))
-    return groups
-
-
-def _separate(players: Players, actions: Any) -> list[Group]:
-    if not isinstance(actions, Sequence) or not all(each is None or isinstance(each, ActionSet) for each in actions):
-        raise InputError("actions must be a set such as Box(0, 1), or a list with one set (or None) for each player.")
-    if len(actions) != len(players):
-        raise InputError(f"actions lists {len(actions)} sets for {len(players)} players. Give one set or one each.")
-    alike = defaultdict(list)
-    for player, (each, size) in enumerate(zip(actions, players.sizes, strict=True)):
-        try:
-            stacked = (each or Box()).stack(1, size)
-        except InputError as error:
-            raise InputError(f"The action set of {players.label(player)} does not fit: {error}") from None
-        alike[type(stacked), size].append(Group(players.starts[player] + np.arange(size)[None], stacked))
-    return [jax.tree.map(lambda *rows: np.concatenate(rows), *members) for members in alike.values()]

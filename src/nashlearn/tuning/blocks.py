@@ -3,8 +3,6 @@
 import numpy as np
 
 from nashlearn.core.types import Floats, Integers
-from nashlearn.games.sets.box import Box
-from nashlearn.games.sets.budget import Budget
 from nashlearn.games.space import ActionSpace
 
 
@@ -18,9 +16,9 @@ class Blocks:
         starts = np.full(space.players.dimension, split)
         self._in_budget = np.zeros(space.players.dimension, dtype=bool)
         for group in space.groups:
-            if type(group.sets) is not Box:
+            if not group.sets.is_box:
                 starts[group.coordinates] = False
-                self._in_budget[group.coordinates] = isinstance(group.sets, Budget)
+                self._in_budget[group.coordinates] = group.sets.fixed_total
         starts[space.players.starts] = True
         self.of: Integers = np.cumsum(starts) - 1  # the block of each coordinate
         self.count = int(self.of[-1]) + 1

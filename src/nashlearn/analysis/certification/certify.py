@@ -8,7 +8,6 @@ import numpy as np
 
 from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.certification.affine import prove_affine
-from nashlearn.analysis.certification.custom_sets import within_custom_sets
 from nashlearn.analysis.certification.query import Query, declared_constant
 from nashlearn.analysis.certification.region import RegionLike, read_region
 from nashlearn.analysis.certification.sampling import certify_by_sampling
@@ -19,8 +18,6 @@ from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.jacobian import require_derivatives
 from nashlearn.equilibria.quadratic import limits_can_be_met
 from nashlearn.games.game import Game, as_game
-from nashlearn.games.sets.box import Box
-from nashlearn.games.space import ActionSpace
 from nashlearn.numerics.cocoercivity.examination import Monotonicity
 from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT
 
@@ -65,14 +62,12 @@ def certify(game: Game, region: RegionLike | None = None) -> Certificate:
     """
     game = as_game(game)
     require_derivatives(game)
-    if not all(is_built_in(type(group.sets)) for group in game.space.groups):
-        box = ActionSpace.of(game.players, Box(*game.space.bounds()))
-        return within_custom_sets(game, certify(game.replace(space=box), region))
-
     without_limits = game.replace(shared=None) if game.shared else game
     query = Query(game, Geometry(without_limits), read_region(game, region), declared_constant(game))
     with np.errstate(all="ignore"):  # the search visits points where the game overflows or is not defined
         found = _decide(query)
+    if not all(is_built_in(type(group.sets)) for group in game.space.groups):
+        found = replace(found, equilibrium_exists=None, equilibrium_dimension=None)  # both rest on convex sets
     if game.shared:
         found = _under_shared_limits(game, found)
     return replace(

@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashlearn.analysis.certificate import Region
-from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.game import Game
 from nashlearn.games.players import Players
+from nashlearn.games.section import Section
 from nashlearn.games.sets.box import Box
-from nashlearn.games.space import ActionSpace, Group
-from nashlearn.numerics.vectors import length
+from nashlearn.games.space import ActionSpace
 
 RegionLike = Box | tuple[ArrayLike | None, ArrayLike | None]
 
@@ -63,48 +62,21 @@ class Area:
     def __init__(self, game: Game, region: Region) -> None:
         self.region, self.widths = region, region.upper - region.lower
         self.sets = self.geometry = Geometry(game)
-        self.narrowed = Geometry(game.replace(space=_narrowed(game, region)))
-        self.middle = self.project(self.narrowed.inside if self.sets.budgets else (region.lower + region.upper) / 2)
-        if self.sets.balls and length(self.narrowed.project(self.middle) - self.middle) > 1e-9 * length(self.widths):
-            raise InputError("region lies outside a player's ball. Give a region that overlaps it.")
+        self.section = Section(game.space, *region)
+        self.middle = self.section.middle
 
     def project(self, x: Floats) -> Floats:
         """A point of the area near x."""
-        x = np.clip(x, *self.region) if self.sets.space.is_box else self.narrowed.project(x)
-        for rows, ball in self.sets.balls:  # towards the region's point nearest the centre, until inside the ball
-            anchor = np.clip(0.0, *self.region)[rows]
-            way = np.clip(x, *self.region)[rows] - anchor
-            a, b, c = (
-                (way * way).sum(axis=1),
-                (way * anchor).sum(axis=1),
-                (anchor * anchor).sum(axis=1) - ball.radius**2,
-            )
-            share = (np.sqrt(np.maximum(b * b - a * c, 0)) - b) / np.where(a > 0, a, 1.0)
-            x[rows] = anchor + np.clip(share, 0, 1)[:, None] * way
-        return x
+        return self.section.project(x)
 
     def chord(self, u: Floats) -> Floats:
         """A long multiple of u that stays in the area on both sides of its middle."""
         room = np.minimum(self.middle - self.region.lower, self.region.upper - self.middle)
         room = np.where(room > 0, room, 1e-6 * (abs(self.middle).max() or 1.0))
-        chord = u / (abs(u) / room).max()
-        for rows, ball in self.sets.balls:
-            spare = np.maximum(ball.radius - np.linalg.norm(self.middle[rows], axis=1), 1e-6 * ball.radius)
-            chord = chord / max((np.linalg.norm(chord[rows], axis=1) / np.where(spare > 0, spare, np.inf)).max(), 1.0)
-        return chord
+        return self.section.shortened(u / (abs(u) / room).max())
 
     def across(self, x: Floats, chord: Floats, share: float) -> tuple[Floats, Floats]:
         """The chord's ends, shrunk towards x."""
         centre = x + share * (self.middle - x)
         first, second = (np.clip(centre + side * share * chord, self.sets.lower, self.sets.upper) for side in (-1, 1))
         return first, second
-
-
-def _narrowed(game: Game, region: Region) -> ActionSpace:
-    groups = []
-    for rows, sets in game.space.stacked():
-        if isinstance(sets, Box):
-            sets = sets.replace(lower=floats(region.lower[rows], "region"), upper=floats(region.upper[rows], "region"))
-            sets.check(lambda row: f"{game.players.label(game.players.owners[rows[row, 0]])} within region")  # noqa: B023
-        groups.append(Group(rows, sets))
-    return game.space.replace(groups=tuple(groups))

@@ -1,1 +1,1 @@
-"""Action sets, one file each. A set owns its geometry."""
+"""Action sets, one file each, and what their base class works out from a projection alone."""

@@ -1,71 +1,175 @@
 """Bounds and a fixed total."""
 
 import functools
-from typing import Any, Self
+from typing import ClassVar, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
-from nashlearn.core.types import Floats
-from nashlearn.games.sets.action_set import Label
-from nashlearn.games.sets.box import Box, clip
+from nashlearn.core.types import Booleans, Floats
+from nashlearn.games.sets.action_set import CLEARANCE, FittedProbes, Label, LinearMap
+from nashlearn.games.sets.box import Box, clip, coordinate_maxima, inside_box, reach_in_box
+from nashlearn.games.sets.from_projection import ROUNDING
 
-SHORT = 32  # up to this many terms are added one by one, which fuses with the work that makes them
+SHORT_SUM = 32  # up to this many terms are added one by one, which fuses with the work that makes them
 
 
 class Budget(Box):
-    """lower <= x <= upper, and the coordinates add up to exactly `total` (a number, or one for each player)."""
+    r"""Bounds on each coordinate, and a fixed total.
 
-    total: Any = 1.0
+    $$\text{lower} \le x \le \text{upper}, \qquad \sum_j x_j = \text{total}.$$
+
+    Use it for a quantity that must be spread in full, such as the energy that a vehicle charges over the hours.
+
+    Attributes:
+        lower: As for `Box`.
+        upper: As for `Box`.
+        total: One number, or one for each player.
+
+    Examples:
+        >>> game = nl.QuadraticGame(-np.eye(3), 0, sizes=[3], actions=nl.Budget(0, 1, total=2))
+        >>> game.space.nearest([5, 0, 0])
+        array([1. , 0.5, 0.5])
+    """
+
+    total: ArrayLike = 1.0
+    per_player: ClassVar[tuple[str, ...]] = ("total",)
+    fixed_total: ClassVar[bool] = True
+    broadcasts: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.assign(total=floats(self.total, f"{type(self).__name__} total"))
 
-    def stack(self, rows: int, size: int) -> Self:
-        return super().stack(rows, size).replace(total=self._fit("total", rows))
+    @property
+    def _totals(self) -> Floats:
+        return np.asarray(self.total)
 
     def check(self, label: Label) -> None:
         super().check(label)
-        least, most = self.lower.sum(axis=1), self.upper.sum(axis=1)
-        below, above = (1e-12 * abs(bound).sum(axis=1) for bound in (self.lower, self.upper))  # rounding in the sums
-        for row in np.flatnonzero((self.total < least - below) | (self.total > most + above)):
+        lower = np.asarray(self.lower)
+        upper = np.asarray(self.upper)
+        least = lower.sum(axis=1)
+        most = upper.sum(axis=1)
+        too_small = self._totals < least - ROUNDING * abs(lower).sum(axis=1)
+        too_large = self._totals > most + ROUNDING * abs(upper).sum(axis=1)
+        empty = too_small | too_large
+        if empty.any():
+            row = int(empty.argmax())
             raise InputError(
-                f"The action set of {label(row)} is empty: its total is {self.total[row]:g}, but its bounds allow "
+                f"The action set of {label(row)} is empty: its total is {self._totals[row]:g}, but its bounds allow "
                 f"only totals from {least[row]:g} to {most[row]:g}. Change the total or the bounds."
             )
 
     def project(self, points: Array) -> Array:
+        lower = jnp.asarray(self.lower)
+        upper = jnp.asarray(self.upper)
         # With players last, sums over a player's coordinates run across players in vector instructions.
-        y, lower, upper = points.T, jnp.asarray(self.lower).T, jnp.asarray(self.upper).T
-        return clip(points - _threshold(y, lower, upper, self.total)[:, None], self.lower, self.upper)
+        shift = _threshold(points.T, lower.T, upper.T, jnp.asarray(self.total))
+        return clip(points - shift[:, None], lower, upper)
 
     def inside(self, size: int) -> Floats:
+        """The point that lies the same share of the way from each lower bound to its upper one."""
         lower, upper = self.bounds(size)
-        reach = 1 + abs(self.total[:, None]) + np.abs(super().inside(size)).sum(axis=1, keepdims=True)
-        lower, upper = np.maximum(lower, -2 * reach), np.minimum(upper, 2 * reach)
+        far = 1 + abs(self._totals[:, None]) + abs(inside_box(*self.limits(size))).sum(axis=1, keepdims=True)
+        lower = np.maximum(lower, -2 * far)
+        upper = np.minimum(upper, 2 * far)
         room = (upper - lower).sum(axis=1)
-        share = np.divide(self.total - lower.sum(axis=1), room, out=np.zeros_like(room), where=room > 0)
+        share = np.divide(self._totals - lower.sum(axis=1), room, out=np.zeros_like(room), where=room > 0)
         return lower + np.clip(share, 0, 1)[:, None] * (upper - lower)
 
     def bounds(self, size: int) -> tuple[Floats, Floats]:
-        total = self.total[:, None]
-        lower, upper = (np.clip(total - _others(far), self.lower, self.upper) for far in (self.upper, self.lower))
-        return lower, upper
+        """A coordinate is least when the others are at their upper limits, and the reverse."""
+        lower, upper = self.limits(size)
+        least = self._totals[:, None] - _sum_of_others(upper)
+        most = self._totals[:, None] - _sum_of_others(lower)
+        return np.clip(least, lower, upper), np.clip(most, lower, upper)
+
+    def limits(self, size: int) -> tuple[Floats, Floats]:
+        return np.asarray(self.lower), np.asarray(self.upper)
+
+    def is_flat(self, size: int) -> bool:
+        return True
+
+    def tangent(self, size: int) -> LinearMap:
+        lower, upper = self.bounds(size)
+        return _keeping_totals(lower < upper)
+
+    def derivative(self, points: Floats, nearest: Floats) -> LinearMap:
+        lower, upper = self.limits(points.shape[1])
+        return _keeping_totals((lower < nearest) & (nearest < upper))
+
+    def reach(self, points: Floats, directions: Floats) -> Floats:
+        keeps_total = abs(directions.sum(axis=1)) <= ROUNDING * abs(directions).sum(axis=1)
+        return np.where(keeps_total, reach_in_box(points, directions, *self.limits(points.shape[1])), 0.0)
+
+    def linear_maximum(self, directions: Array) -> Array:
+        """By duality: put a price on the total. The best price is one of the direction's own coordinates."""
+        lower = jnp.asarray(self.lower)
+        upper = jnp.asarray(self.upper)
+
+        def priced_maximum(price: Array) -> Array:
+            net = coordinate_maxima(directions - price[:, None], lower, upper)
+            return price * jnp.asarray(self.total) + net.sum(axis=1)
+
+        return lax.map(priced_maximum, directions.T).min(axis=0)
+
+    def within(self, lower: Floats, upper: Floats) -> "Budget":
+        return self.replace(lower=lower, upper=upper)
+
+    def fit_probes(self, radius: Array, signs: Array) -> FittedProbes:
+        total = jnp.asarray(self.total)
+        lower = jnp.broadcast_to(jnp.asarray(self.lower), signs.shape)
+        upper = jnp.broadcast_to(jnp.asarray(self.upper), signs.shape)
+        # The centres keep at least half of each coordinate's range, and half of what the total leaves free.
+        room = (upper - lower) / 4
+        slack = jnp.maximum(jnp.minimum(total - lower.sum(axis=1), upper.sum(axis=1) - total), 0.0)
+        wanted = 2 * CLEARANCE * radius  # taking out the mean, to keep the total, can double a move
+        margin = jnp.minimum(wanted, jnp.minimum(room, slack[:, None] / (2 * signs.shape[1])))
+        width = margin / (2 * CLEARANCE)
+        whole = width.sum(axis=1, keepdims=True)
+        balanced = signs - (width * signs).sum(axis=1, keepdims=True) / jnp.where(whole > 0, whole, 1.0)
+        centres = Budget().replace(lower=lower + margin, upper=upper - margin, total=total)
+        return FittedProbes(centres, width, width * balanced)
 
 
-def _others(values: Floats) -> Floats:
+def _sum_of_others(values: Floats) -> Floats:
     """For each entry, the sum of the rest of its row. Subtracting it from the whole would fail for huge entries."""
     padded = np.pad(values, ((0, 0), (1, 1)))
-    return padded[:, :-2].cumsum(axis=1) + padded[:, :1:-1].cumsum(axis=1)[:, ::-1]
+    before = padded[:, :-2].cumsum(axis=1)
+    after = padded[:, :1:-1].cumsum(axis=1)[:, ::-1]
+    return before + after
 
 
-def _sum(rows: Array) -> Array:
-    return functools.reduce(jnp.add, list(rows)) if len(rows) <= SHORT else rows.sum(axis=0)
+def _keeping_totals(free: Booleans) -> LinearMap:
+    """The projection onto the moves of the free coordinates that keep each row's total."""
+    shares = 1 / np.maximum(free.sum(axis=1), 1)
+    starts = np.arange(0, free.size, free.shape[1])
+
+    def project(vectors: Floats) -> Floats:
+        moves = (vectors * free).reshape(*vectors.shape[:-2], free.size)
+        means = np.add.reduceat(moves, starts, axis=-1) * shares  # faster than a sum along short rows
+        return (vectors - means[..., None]) * free
+
+    return project
+
+
+def _column_sums(values: Array) -> Array:
+    if len(values) <= SHORT_SUM:
+        return functools.reduce(jnp.add, list(values))
+    return values.sum(axis=0)
+
+
+class _Bracket(NamedTuple):
+    passes: Array
+    least: Array
+    most: Array
+    shift: Array
+    changed: Array
 
 
 def _threshold(y: Array, lower: Array, upper: Array, total: Array) -> Array:
@@ -76,19 +180,23 @@ def _threshold(y: Array, lower: Array, upper: Array, total: Array) -> Array:
     """
 
     def shift_within(least: Array, most: Array, fallback: Array) -> Array:
-        at_lower, at_upper = (y - least <= lower) | (lower == upper), y - most >= upper
-        free = _sum(jnp.where(at_lower | at_upper, 0.0, 1.0))
-        excess = _sum(jnp.where(at_lower, lower, jnp.where(at_upper, upper, y))) - total
+        at_lower = (y - least <= lower) | (lower == upper)
+        at_upper = y - most >= upper
+        free = _column_sums(jnp.where(at_lower | at_upper, 0.0, 1.0))
+        pinned = jnp.where(at_lower, lower, jnp.where(at_upper, upper, y))
+        excess = _column_sums(pinned) - total
         return jnp.where(free > 0, excess / free, fallback)
 
-    def narrow(state: Any) -> Any:
-        passes, least, most, shift, _ = state
-        too_much = _sum(clip(y - shift, lower, upper)) > total
-        least = jnp.where(too_much, jnp.maximum(least, shift), least)
-        most = jnp.where(too_much, most, jnp.minimum(most, shift))
-        new = shift_within(least, most, shift)
-        return passes + 1, least, most, new, (abs(new - shift) > 0).any()
+    def unfinished(bracket: _Bracket) -> Array:
+        return bracket.changed & (bracket.passes <= len(y))
+
+    def narrow(bracket: _Bracket) -> _Bracket:
+        too_much = _column_sums(clip(y - bracket.shift, lower, upper)) > total
+        least = jnp.where(too_much, jnp.maximum(bracket.least, bracket.shift), bracket.least)
+        most = jnp.where(too_much, bracket.most, jnp.minimum(bracket.most, bracket.shift))
+        shift = shift_within(least, most, bracket.shift)
+        return _Bracket(bracket.passes + 1, least, most, shift, (abs(shift - bracket.shift) > 0).any())
 
     far = jnp.full(y.shape[1], jnp.finfo(float).max)
-    start = (jnp.asarray(0), -far, far, shift_within(-far, far, jnp.zeros_like(far)), jnp.asarray(True))
-    return jax.lax.while_loop(lambda state: state[4] & (state[0] <= len(y)), narrow, start)[3]
+    start = _Bracket(jnp.asarray(0), -far, far, shift_within(-far, far, jnp.zeros_like(far)), jnp.asarray(True))
+    return lax.while_loop(unfinished, narrow, start).shift
