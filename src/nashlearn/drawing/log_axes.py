@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, Locator, LogLocator, MaxNLocator, NullLocator
 
 from nashlearn.core.types import Floats
 
@@ -16,13 +16,14 @@ SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 WIDE_RATIO = 200  # beyond it, powers of ten alone are enough
 NARROW_RATIO = 8  # within it, even 1, 2 and 5 times a power are too few
 MAX_TICKS = 11  # whose labels fit beside one another
+ROUND_STEPS = (1, 2, 5, 10)
 
 HEADROOM_DECADES = 4  # that optional values may add above the others, before they would flatten them
 MARGIN_SHARE = 0.05  # of the decades in view, left free at each end
 LEAST_MARGIN_DECADES = 0.1  # so that a constant has a range to be drawn in
-# The exponents of the two ends. Matplotlib places one tick beyond each, which must not overflow.
-LOWER_END_LIMITS = (-320, 230)
-UPPER_END_LIMITS = (-300, 240)
+# The exponents of the two ends stay within float64. Matplotlib takes a range that ends below 1e-287 for empty.
+LOWER_END_LIMITS = (-320, 290)
+UPPER_END_LIMITS = (-280, 300)
 
 
 def plain_number(value: float) -> str:
@@ -86,20 +87,27 @@ def _set_ticks(axis: Axis) -> None:
     low, high = sorted(axis.get_view_interval())
     axis.set_minor_locator(NullLocator())
     if high / WIDE_RATIO > low:
-        axis.set_major_locator(LogLocator(numticks=MAX_TICKS))
-        axis.set_major_formatter(FuncFormatter(_power_label))
-        return
-    if high / NARROW_RATIO > low:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=MAX_TICKS))
+        locator = _round_powers(low, high)
+        label = _as_power
+    elif high / NARROW_RATIO > low:
+        locator = LogLocator(subs=(1, 2, 5), numticks=MAX_TICKS)
+        label = plain_number
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: plain_number(value)))
+        locator = MaxNLocator(5, steps=ROUND_STEPS)
+        label = plain_number
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(FuncFormatter(lambda value, _position: label(value)))
 
 
-def _power_label(value: float, _position: int) -> str:
+def _round_powers(low: float, high: float) -> Locator:
+    """Ticks at round exponents. `LogLocator` would step by any number of decades, and overflow on wide ranges."""
+    first, last = np.log10([low, high])
+    exponents = MaxNLocator(MAX_TICKS, steps=ROUND_STEPS, integer=True).tick_values(first, last)
+    return FixedLocator([10.0**exponent for exponent in exponents if first <= exponent <= last])
+
+
+def _as_power(value: float) -> str:
     """Over many decades 1 and 100 are written as powers too, so that all labels look alike."""
-    if not 0 < value < math.inf:
-        return ""
     return _power_of_ten(round(math.log10(value)))
 
 
