@@ -7,8 +7,7 @@ import pytest
 
 import nashlearn as nl
 from nashlearn.analysis.bounds import methods
-from nashlearn.experiments import reproduction as reproduce
-from nashlearn.experiments.reproduction import exponents, lemmas, paths, rates, setting
+from nashlearn.experiments.reproduction import exponents, lemmas, paths, rates, reproduce, setting
 from nashlearn.experiments.reproduction.claims import computed, simulated
 
 SMALL, OPTIONS = setting.Size(1000, 64, 0), ("--rounds", "1e3", "--replicas", 64)

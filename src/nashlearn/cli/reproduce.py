@@ -25,6 +25,6 @@ def command(
             files = [output.folder / file.name for file in found.write(folder)]
     if not as_json:
         show_table([claim.row() for claim in found.claims], limit=len(found.claims))
-        show_lines({"result": found.verdict, "report": files[0]})
-    data = {"passed": not found.failures, **found.size._asdict(), "claims": found.records(), "files": files}
-    return cli.Reply(data, cli.FAILED if found.failures else 0)
+        show_lines({"result": found.headline, "report": files[0]})
+    data = {"passed": found.passed, **found.size._asdict(), "claims": found.records(), "files": files}
+    return cli.Reply(data, 0 if found.passed else cli.FAILED)

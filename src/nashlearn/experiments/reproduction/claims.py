@@ -1,37 +1,62 @@
 """A claim, and how a measurement decides it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
-from nashlearn.engine.statistics import estimate
+from nashlearn.core.words import Word
+from nashlearn.engine.statistics import standard_error
 
 STANDARD_ERRORS = 5  # so many, because some hundreds of the comparisons are equalities
+CLAIM_ROUNDING = 1e-9  # of a predicted value, for rounds in which the replicas do not differ
+
+
+class Relation(Word):
+    """Of the measured value to the predicted one."""
+
+    AT_MOST = "at most"
+    AT_LEAST = "at least"
+    EQUAL_TO = "equal to"
+
+
+class Measurement(Word):
+    """How a claim's measured value was found."""
+
+    SIMULATED = "simulated"
+    COMPUTED = "computed"
 
 
 @dataclass(frozen=True)
 class Claim:
+    """A statement from `source`, such as a theorem, with the numbers that decide it."""
+
     source: str
     claim: str
-    relation: str  # of the measured value to the predicted one
+    relation: Relation
     predicted: float
     measured: float
     tolerance: float
-    basis: str  # of the measured value: "simulated" or "computed"
+    basis: Measurement
 
     @property
     def excess(self) -> float:
+        """How far the measured value lies on the wrong side of the predicted one."""
         gap = self.measured - self.predicted
-        return {"at most": gap, "at least": -gap, "equal to": abs(gap)}[self.relation]
+        if self.relation == Relation.AT_MOST:
+            return gap
+        if self.relation == Relation.AT_LEAST:
+            return -gap
+        return abs(gap)
 
     @property
     def holds(self) -> bool:
         """Never so if a replica broke or a bound overflowed."""
-        return bool(np.isfinite([self.excess, self.tolerance]).all() and self.excess <= self.tolerance)
+        finite = np.isfinite([self.excess, self.tolerance]).all()
+        return bool(finite and self.excess <= self.tolerance)
 
-    def row(self) -> dict[str, Any]:
+    def row(self) -> dict[str, str]:
+        """The claim as the cells of a table."""
         return {
             "source": self.source,
             "claim": self.claim,
@@ -43,30 +68,32 @@ class Claim:
         }
 
 
-def simulated(source: str, claim: str, samples: Any, relation: str, predicted: Any) -> Claim:
+def simulated(source: str, claim: str, samples: ArrayLike, relation: Relation, predicted: ArrayLike) -> Claim:
     """A claim about the mean of `samples`, (replicas,) or (replicas, rounds), at every one of those rounds.
 
     It shows the first round at which it fails, or else the last. `predicted` may differ by replica too.
     """
-    samples, predicted = (each.reshape(len(samples), -1) for each in np.broadcast_arrays(samples, predicted))
-    tolerances = STANDARD_ERRORS * estimate(samples - predicted).standard_error + 1e-9 * abs(predicted).mean(axis=0)
-    columns = zip(predicted.mean(axis=0).tolist(), samples.mean(axis=0).tolist(), tolerances.tolist(), strict=True)
-    claims = [Claim(source, claim, relation, *column, "simulated") for column in columns]
-    return next((each for each in claims if not each.holds), claims[-1])
+    samples, predicted = np.broadcast_arrays(samples, predicted)
+    replicas = len(samples)
+    samples = samples.reshape(replicas, -1)
+    predicted = predicted.reshape(replicas, -1)
+    tolerances = STANDARD_ERRORS * standard_error(samples - predicted) + CLAIM_ROUNDING * abs(predicted).mean(axis=0)
+    for mean, expected, tolerance in zip(samples.mean(axis=0), predicted.mean(axis=0), tolerances, strict=True):
+        at_round = observed(source, claim, mean, relation, expected, tolerance)
+        if not at_round.holds:
+            break
+    return at_round
 
 
-def observed(source: str, claim: str, value: float, relation: str, predicted: float, tolerance: float = 0.0) -> Claim:
+def observed(
+    source: str, claim: str, value: float, relation: Relation, predicted: float, tolerance: float = 0.0
+) -> Claim:
     """A claim about one simulated number."""
-    return Claim(source, claim, relation, float(predicted), float(value), float(tolerance), "simulated")
+    return Claim(source, claim, relation, float(predicted), float(value), float(tolerance), Measurement.SIMULATED)
 
 
-def computed(source: str, claim: str, value: float, relation: str, predicted: float, tolerance: float = 0.0) -> Claim:
-    return Claim(source, claim, relation, float(predicted), float(value), float(tolerance), "computed")
-
-
-class Section(NamedTuple):
-    name: str  # of the figure's file
-    title: str
-    caption: str
-    claims: list[Claim]
-    figure: Figure
+def computed(
+    source: str, claim: str, value: float, relation: Relation, predicted: float, tolerance: float = 0.0
+) -> Claim:
+    """A claim about a number that has no sampling error."""
+    return Claim(source, claim, relation, float(predicted), float(value), float(tolerance), Measurement.COMPUTED)

@@ -1,71 +1,107 @@
 """Theorems 2 and 3, and the sharper bounds, on three games with three exponents."""
 
+import itertools
 import math
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
+from matplotlib.axes import Axes
 
 from nashlearn.analysis.bounds import bound, bound_curve
+from nashlearn.analysis.bounds.method import Method
 from nashlearn.drawing.curves import draw_mean
-from nashlearn.drawing.style import COLOURS
-from nashlearn.experiments.reproduction.claims import Claim, Section, computed, simulated
+from nashlearn.drawing.style import BLUE, GREEN
+from nashlearn.experiments.reproduction.claims import Claim, Relation, computed, simulated
+from nashlearn.experiments.reproduction.section import Section, label_panels, panels
 from nashlearn.experiments.reproduction.setting import (
+    PAPER_EXPONENT,
     PAPER_NOISE,
+    Problem,
     Size,
     ladder,
-    panels,
     paper_learner,
     potential,
     quadratic,
 )
 from nashlearn.games.noise import AbsoluteNoise
 
-EXPONENTS = {"0.55": 0.55, "2/3": 2 / 3, "0.8": 0.8}
-POINTS = 20
-# For each method: its source, the record that it bounds, and how it is drawn.
-METHODS = {
-    "time-average": ("Theorem 2", "time_average", COLOURS[2], "--"),
-    "paper": ("Theorem 3", "squared_residual", COLOURS[0], "--"),
-    "best": ("Theorems 4-6, ours", "squared_residual", COLOURS[0], ":"),
-}
-RECORDS = {"time_average": "time average", "squared_residual": "last iterate"}
+
+class Record(NamedTuple):
+    name: str
+    label: str
+    colour: str
+
+
+class Theorem(NamedTuple):
+    source: str
+    method: Method
+    record: Record  # that it bounds
+    dashes: str
+
+
+TIME_AVERAGE = Record("time_average", "time average", GREEN)
+LAST_ITERATE = Record("squared_residual", "last iterate", BLUE)
+THEOREMS = (
+    Theorem("Theorem 2", Method.TIME_AVERAGE, TIME_AVERAGE, "--"),
+    Theorem("Theorem 3", Method.PAPER, LAST_ITERATE, "--"),
+    Theorem("Theorems 4-6, ours", Method.BEST, LAST_ITERATE, ":"),
+)
+EXPONENTS = {"0.55": 0.55, "2/3": PAPER_EXPONENT, "0.8": 0.8}  # one in each regime of Theorem 3
+POINTS = 20  # rounds at which each bound is checked
+LATE_HORIZONS = (10**13, 10**15)  # by which one term of the bound leads
+SLOPE_TOLERANCE = 0.01  # what the other terms still add there
+CAPTION = "Simulated means with 95% bands, under the paper's steps and affine noise. Each bound has its curve's colour."
 
 
 def check(size: Size) -> Section:
-    figure, grid = panels(3, 3, height=2.7, sharex=True, sharey="row")
+    problems = (quadratic(), potential(), ladder())
+    figure, axes = panels(len(problems), len(EXPONENTS), height=2.7, sharex=True, sharey="row")
     claims = []
-    for problem, axes in zip((quadratic(), potential(), ladder()), grid, strict=True):
-        for (name, exponent), ax in zip(EXPONENTS.items(), axes, strict=True):
-            learner, where = paper_learner(exponent), f"{problem.name}, b = {name}"
-            given: dict[str, Any] = {**problem.inputs(size.rounds), **problem.facts, "points": POINTS}
-            curves = {method: bound_curve(learner, PAPER_NOISE, method=method, **given) for method in METHODS}
-            result = problem.run(learner, PAPER_NOISE, size, record="time_average", at=curves["paper"].rounds)
-            for record, colour in zip(RECORDS, (COLOURS[2], COLOURS[0]), strict=True):
-                draw_mean(ax, result, record, RECORDS[record], colour)
-            for method, (source, record, colour, dashes) in METHODS.items():
-                claim = f"{RECORDS[record]}: {where}"
-                claims.append(simulated(source, claim, result[record][:, 1:], "at most", curves[method].values))
-                ax.loglog(*curves[method], color=colour, linestyle=dashes, label=source)
-            ax.set_title(where, fontsize="medium")
-        axes[0].set_ylabel("mean squared residual")
-    figure.supxlabel("round", fontsize="medium")
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
-    claims += [_regime(name, exponent) for name, exponent in EXPONENTS.items()]
-    caption = (
-        "Simulated means with 95% bands, under the paper's steps and affine noise. Each bound has its curve's colour."
-    )
-    title = "The time-average and last-iterate bounds"
-    return Section("bounds", title, caption, sorted(claims, key=lambda claim: claim.source), figure)
+    for (problem, name), ax in zip(itertools.product(problems, EXPONENTS), axes, strict=True):
+        claims += _check_theorems(problem, name, size, ax)
+    for ax in axes[:: len(EXPONENTS)]:
+        ax.set_ylabel("mean squared residual")
+    label_panels(figure)
+    claims += [_check_rate_of_bound(name) for name in EXPONENTS]
+    claims.sort(key=lambda claim: claim.source)
+    return Section("bounds", "The time-average and last-iterate bounds", CAPTION, claims, figure)
 
 
-def _regime(name: str, exponent: float) -> Claim:
-    """The explicit bound falls at the rate that the paper states."""
-    logarithms, horizons = int(exponent == 2 / 3), np.array([10**13, 10**15])
-    early, late = (
-        bound(paper_learner(exponent), AbsoluteNoise(1), constant=1, distance=1, rounds=t, method="paper")
-        / math.log(t) ** logarithms
-        for t in horizons
-    )
-    claim = f"slope of the bound{' / log t' * logarithms}, 1e13 to 1e15 rounds, b = {name}"
-    slope = math.log(late / early) / math.log(horizons[1] / horizons[0])
-    return computed("Theorem 3", claim, slope, "equal to", -min(2 * exponent - 1, 1 - exponent), 0.01)
+def _check_theorems(problem: Problem, exponent_name: str, size: Size, ax: Axes) -> list[Claim]:
+    """Simulate one game with one exponent, and draw it under each bound."""
+    learner = paper_learner(EXPONENTS[exponent_name])
+    inputs = problem.bound_inputs(size.rounds)
+    curves = [
+        bound_curve(learner, PAPER_NOISE, method=theorem.method, points=POINTS, **inputs, **problem.facts)
+        for theorem in THEOREMS
+    ]
+    result = problem.run(learner, PAPER_NOISE, size, record="time_average", at=curves[0].rounds)
+
+    title = f"{problem.name}, b = {exponent_name}"
+    ax.set_title(title, fontsize="medium")
+    for record in (TIME_AVERAGE, LAST_ITERATE):
+        draw_mean(ax, result, record.name, record.label, record.colour)
+    claims = []
+    for theorem, curve in zip(THEOREMS, curves, strict=True):
+        record = theorem.record
+        ax.loglog(curve.rounds, curve.values, color=record.colour, linestyle=theorem.dashes, label=theorem.source)
+        samples = result[record.name][:, 1:]
+        claims.append(simulated(theorem.source, f"{record.label}: {title}", samples, Relation.AT_MOST, curve.values))
+    return claims
+
+
+def _check_rate_of_bound(exponent_name: str) -> Claim:
+    """The explicit bound falls at the rate that the paper states, which has a logarithm at the exponent 2/3."""
+    exponent = EXPONENTS[exponent_name]
+    has_logarithm = exponent == PAPER_EXPONENT
+
+    def power_law(rounds: int) -> float:
+        learner = paper_learner(exponent)
+        value = bound(learner, AbsoluteNoise(1), constant=1, distance=1, rounds=rounds, method=Method.PAPER)
+        return value / math.log(rounds) if has_logarithm else value
+
+    early, late = LATE_HORIZONS
+    slope = math.log(power_law(late) / power_law(early)) / math.log(late / early)
+    stated = -min(2 * exponent - 1, 1 - exponent)
+    subject = "the bound / log t" if has_logarithm else "the bound"
+    claim = f"slope of {subject}, 1e13 to 1e15 rounds, b = {exponent_name}"
+    return computed("Theorem 3", claim, slope, Relation.EQUAL_TO, stated, SLOPE_TOLERANCE)
