@@ -7,10 +7,10 @@ import pytest
 
 import nashlearn as nl
 from nashlearn.analysis.bounds import bound_curve, bounds
+from nashlearn.analysis.bounds.arguments import read_assumptions
 from nashlearn.analysis.bounds.blocks import COARSE, FINE, Grid, cut
-from nashlearn.analysis.bounds.case import build_case
-from nashlearn.analysis.bounds.horizon import Horizon
-from nashlearn.analysis.bounds.methods import applicable
+from nashlearn.analysis.bounds.sequences import Sequences
+from nashlearn.analysis.bounds.theorems import applicable
 from nashlearn.learners.steps import GeometricSteps
 
 # rounds, scale, exponent, offset, constant, squared distance, sigma0, sigma1, equilibrium norm
@@ -54,8 +54,8 @@ def test_reference_values(options, values, column):
 @pytest.mark.parametrize("column", range(3))
 def test_reference_values_that_take_other_inputs(column):
     learner, noise, given = reference(column)
-    case = build_case(learner, noise, **given, given={})
-    moment = Horizon(case, given["rounds"], FINE).moments[-1]
+    assumptions = read_assumptions(learner, noise, **given, facts={})
+    moment = Sequences(assumptions, given["rounds"], FINE).D[-1]
     assert moment == pytest.approx((2.673316, 4.867812, 14)[column], rel=1e-6)
 
     for method in ("envelope", "best"):
@@ -125,8 +125,8 @@ def test_blocks_cover_every_round_once(rounds):
     ],
 )
 def test_blocks_are_above_the_round_by_round_value_and_near_it(learner, facts, noise):
-    case = build_case(learner, noise, 1, 1, 20_000, 2, facts)
-    exact, near, rough = (applicable(Horizon(case, 20_000, grid)) for grid in (FINE, COARSE, Grid(0, 3)))
+    assumptions = read_assumptions(learner, noise, 1, 1, 20_000, 2, facts)
+    exact, near, rough = (applicable(Sequences(assumptions, 20_000, grid)) for grid in (FINE, COARSE, Grid(0, 3)))
     assert exact.keys() == near.keys() == rough.keys()
     for method, value in exact.items():
         assert value * (1 - 1e-6) <= near[method] <= value * 1.06, method

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nashlearn as nl
-from nashlearn.analysis.bounds import methods
+from nashlearn.analysis.bounds.theorems import THEOREMS
 from nashlearn.experiments.reproduction import exponents, lemmas, paths, rates, reproduce, setting
 from nashlearn.experiments.reproduction.claims import computed, simulated
 
@@ -29,8 +29,9 @@ def test_every_claim_holds_and_is_written_down(cli):
 
 
 def test_a_false_theorem_fails_the_command(cli, monkeypatch):
-    true = methods.OF_THE_MEAN["time-average"]
-    monkeypatch.setitem(methods.OF_THE_MEAN, "time-average", lambda at: true(at) / at.rounds**0.5)
+    true = THEOREMS["time-average"]
+    false = true._replace(formula=lambda run: true.formula(run) / run.rounds**0.5)
+    monkeypatch.setitem(THEOREMS, "time-average", false)
     monkeypatch.setattr(reproduce, "PARTS", [rates])
     reply = cli("reproduce", *OPTIONS)
     assert reply.exit_code == 1

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nashlearn.analysis.bounds import Curve, bound, bound_curve, bounds
+from nashlearn.analysis.bounds import Curve, Method, bound, bound_curve, bounds
 from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.certification.certify import certify
 from nashlearn.analysis.moments.recursion import Moments, is_linear
@@ -164,7 +164,7 @@ class Coverage:
     def bound(self, learner: Learner, rounds: int, method: str = "best", **facts: Any) -> float:
         return bound(learner, rounds=rounds, method=method, **self.arguments | facts)
 
-    def bounds(self, learner: Learner, rounds: int, **facts: Any) -> dict[str, float]:
+    def bounds(self, learner: Learner, rounds: int, **facts: Any) -> dict[Method, float]:
         return bounds(learner, rounds=rounds, **self.arguments | facts)
 
     def curve(self, learner: Learner, rounds: int, method: str = "best", points: int = 30, **facts: Any) -> Curve:

@@ -6,10 +6,10 @@ import jax
 import numpy as np
 from matplotlib.axes import Axes
 
+from nashlearn.analysis.bounds.arguments import read_assumptions
 from nashlearn.analysis.bounds.blocks import Grid, suffix_sums
-from nashlearn.analysis.bounds.case import build_case
-from nashlearn.analysis.bounds.horizon import Horizon
-from nashlearn.analysis.bounds.paper import filtered, limits
+from nashlearn.analysis.bounds.paper import averaged_noise, limits
+from nashlearn.analysis.bounds.sequences import Sequences
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats, Integers
 from nashlearn.drawing.style import BLUE, RED
@@ -78,16 +78,16 @@ def _simulate(problem: Problem, size: Size) -> Paths:
     return Paths(steps, x, v, U, z, _gradients(problem.game, z))
 
 
-def _theory(problem: Problem, rounds: int) -> Horizon:
+def _theory(problem: Problem, rounds: int) -> Sequences:
     """The quantities from which the bounds are made, with every round as a block of its own."""
-    case = build_case(paper_learner(), PAPER_NOISE, **problem.bound_inputs(rounds), given={})
-    return Horizon(case, rounds, Grid(rounds, rounds))
+    assumptions = read_assumptions(paper_learner(), PAPER_NOISE, **problem.bound_inputs(rounds), facts={})
+    return Sequences(assumptions, rounds, Grid(rounds, rounds))
 
 
 def _inequalities(problem: Problem, paths: Paths) -> list[Inequality]:
     steps = paths.steps
     theory = _theory(problem, len(steps) - 1)
-    averaged = filtered(theory)
+    averaged = averaged_noise(theory)
     noise_limit = np.full(len(steps), 2 * limits(theory).variance)
     floor, growth, _ = totals(PAPER_NOISE)
 
@@ -96,14 +96,14 @@ def _inequalities(problem: Problem, paths: Paths) -> list[Inequality]:
     added_by_noise = _sums_before(steps**2 * (floor + growth * _squares(paths.x)))
     noise = _squares(paths.U)
     shifted = _squares(paths.vz)
-    shifted_limit = shifted + suffix_sums(averaged.rises)
+    shifted_limit = shifted + suffix_sums(averaged.h)
     return [
         Inequality(
             "Lemma 1", "one-step inequalities, summed", moment + weighted_residuals, moment[:, :1] + added_by_noise
         ),
-        Inequality("Lemma 2", "second moment of x - x*", moment, theory.moments),
-        Inequality("Lemma 3", "weighted sum of residuals", weighted_residuals, theory.moments),
-        Inequality("Lemma 4", "averaged noise: |U|^2", noise, averaged.noise),
+        Inequality("Lemma 2", "second moment of x - x*", moment, theory.D),
+        Inequality("Lemma 3", "weighted sum of residuals", weighted_residuals, theory.D),
+        Inequality("Lemma 4", "averaged noise: |U|^2", noise, averaged.u),
         Inequality("Lemma 4", "|U|^2 / step stays bounded", noise / steps, noise_limit),
         Inequality("Lemma 5", "last |v(z)|^2, from each earlier one", shifted[:, -1:], shifted_limit),
     ]
