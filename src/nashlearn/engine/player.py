@@ -67,6 +67,7 @@ class Player:
         view = PlayerView(start.size, actions, index, dimension)
         self.learner, self.actions, self.seed = learner, actions, whole(seed, "seed", at_most=2**64 - 1)
         self.index, self.dimension, self._start = index, dimension, view.space.start(start)
+        learner.check_space(view.space)
         self._placed = learner.placed(view)
         self._heard = 1 if learner.feedback == "payoff" else start.size
         self._draws = self._placed.draws(view.space)

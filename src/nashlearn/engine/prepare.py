@@ -79,6 +79,7 @@ def prepare(
     records = build_records(record, game, start)
     recorded = recorded_rounds(at, rounds)
     learner, reasons = choose(game, learner, feedback, start, rounds, seed)
+    learner.check_space(game.space)
     if learner.feedback != feedback.kind:
         raise InputError(f"{learner} learns from {learner.feedback}s, but noise {feedback} gives {feedback.kind}s.")
     return Job(

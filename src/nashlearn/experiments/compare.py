@@ -4,19 +4,17 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import nashlearn
 from nashlearn.applications.model import Model
 from nashlearn.core.errors import InputError
 from nashlearn.engine.records import Wanted
 from nashlearn.experiments.comparison import Comparison
 from nashlearn.games.game import Game, as_game
-from nashlearn.games.noise import Feedback, as_feedback
+from nashlearn.games.noise import Feedback, FeedbackKind, as_feedback
 from nashlearn.games.payoffs import PayoffNoise
 from nashlearn.learners.learner import Learner
-from nashlearn.learners.payoff import PROBES, PayoffLearner
+from nashlearn.learners.line_up import line_up
 
 DEFAULT = "default"
-GRADIENT_LEARNERS = ("SGD", "Optimistic", "Extragradient", "Halpern", "MovingAnchor", "Adaptive")
 Learners = Iterable[Learner | None] | Mapping[str, Learner | None]
 
 
@@ -67,8 +65,8 @@ def compare(
 def standard_learners(game: Game, noise: Feedback | None) -> dict[str, Learner | None]:
     """The default choice, and each method for this kind of feedback with the settings that it picks itself."""
     if game.black_box or as_feedback(noise).kind == "payoff":
-        return {DEFAULT: None} | {f"{each} probes": PayoffLearner(probes=each) for each in PROBES}
-    return {DEFAULT: None} | {name: getattr(nashlearn, name)() for name in GRADIENT_LEARNERS}
+        return {DEFAULT: None} | line_up(FeedbackKind.PAYOFF)
+    return {DEFAULT: None} | line_up(FeedbackKind.GRADIENT)
 
 
 def labelled(learners: Learners) -> dict[str, Learner | None]:

@@ -1,46 +1,60 @@
-"""A step that each player works out from its own history: the distance over gradients of Ivgi, Hinder and Carmon."""
+"""A step that each player works out from its own history."""
 
-from typing import Any, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
+from nashlearn.core.settings import setting
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn
-from nashlearn.learners.steps import ConstantSteps
+from nashlearn.learners.steps import ConstantSteps, StepsSetting
 
 FIRST_MOVE = 1e-4  # of the length of the player's start, or of 1 from zero; a move can double each round
 
 
-class Measuring(NamedTuple):
+class AdaptiveState(NamedTuple):
     x: Array
     start: Array
-    reach: Array  # for each player, the greatest squared distance from its start
-    energy: Array  # for each player, the sum of its squared feedback
+    farthest: Array  # for each player, the greatest squared distance from its start
+    feedback_squares: Array  # for each player, the sum of its squared feedback
 
 
 class Adaptive(Learner):
-    """Gradient play in which a player's step is (farthest it has been from its start) / sqrt(sum of |feedback|^2).
+    r"""Gradient play with the step "distance over gradients" of Ivgi, Hinder and Carmon (2023), for each player $i$.
 
-    It needs no constant and no horizon, and rescaling a player's utility changes nothing. `steps` multiplies that step.
+    $$x^i_{k+1} = \Pi\left(x^i_k + \gamma_k
+    \frac{\max_{j \le k} |x^i_j - x^i_0|}{\sqrt{\sum_{j \le k} |g^i_j|^2}} \, g^i_k\right)$$
+
+    It needs no constant and no horizon, and rescaling a player's utility changes nothing. Use it when nothing is known
+    of the game, as in a live `Player`. Steps that are tuned to the game do better.
+
+    Attributes:
+        steps: $\gamma_k$, a pure number that multiplies the player's own step. By default it is 1.
     """
 
-    steps: Any = None
+    steps: StepsSetting = setting()
+
+    unit_free: ClassVar = True
+    line_up: ClassVar = 6
 
     def __post_init__(self) -> None:
-        self.assign(steps=ConstantSteps(1.0) if self.steps is None else self.steps)
+        if self.steps is None:
+            self.assign(steps=ConstantSteps(1.0))
         super().__post_init__()
 
-    def init(self, x0: Array, space: ActionSpace) -> Measuring:
-        size = space.players.sum(x0 * x0)
-        return Measuring(x0, x0, FIRST_MOVE**2 * jnp.where(size > 0, size, 1.0), jnp.zeros_like(size))
+    def init(self, x0: Array, space: ActionSpace) -> AdaptiveState:
+        squared_length = space.players.sum(x0 * x0)
+        farthest = FIRST_MOVE**2 * jnp.where(squared_length > 0, squared_length, 1.0)
+        return AdaptiveState(x0, x0, farthest, jnp.zeros_like(squared_length))
 
-    def iterate(self, state: Measuring, space: ActionSpace) -> Array:
+    def iterate(self, state: AdaptiveState, space: ActionSpace) -> Array:
         return state.x
 
-    def tell(self, state: Measuring, feedback: Array, turn: Turn) -> Measuring:
+    def tell(self, state: AdaptiveState, feedback: Array, turn: Turn) -> AdaptiveState:
         players = turn.space.players
-        energy = state.energy + players.sum(feedback * feedback)
-        step = jnp.sqrt(state.reach / jnp.where(energy > 0, energy, 1.0))
-        x = turn.space.project(state.x + turn.rates * players.spread(step) * feedback)
-        return Measuring(x, state.start, jnp.maximum(state.reach, players.sum((x - state.start) ** 2)), energy)
+        squares = state.feedback_squares + players.sum(feedback * feedback)
+        own_step = jnp.sqrt(state.farthest / jnp.where(squares > 0, squares, 1.0))
+        x = turn.space.project(state.x + turn.rates * players.spread(own_step) * feedback)
+        farthest = jnp.maximum(state.farthest, players.sum((x - state.start) ** 2))
+        return AdaptiveState(x, state.start, farthest, squares)

@@ -1,57 +1,75 @@
-"""Extragradient: look one step ahead, then move with the gradient found there."""
+"""The extragradient method."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array
 
+from nashlearn.core.settings import setting
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn
-from nashlearn.learners.scaled_steps import ScaledSteps
-from nashlearn.learners.sgd import plain_steps
+from nashlearn.learners.steps import ScaledSteps, StepsSetting, plain_steps
+
+EXTRAGRADIENT_SHARE = 0.6  # of 1 / L: safely below the limit of 1
 
 
-class Exploring(NamedTuple):
+class ExtragradientState(NamedTuple):
     x: Array
-    played: Array
+    played: Array  # x in even rounds, and the point ahead in odd ones
 
 
 class Extragradient(Learner):
-    """ahead = project(x + exploration * v(x)), then x <- project(x + step * v(ahead)).
+    r"""Look one step ahead, and then move with the gradient found there (Korpelevich, 1976).
 
-    An update takes two rounds, and the k of `steps` and `exploration` counts updates. By default the two are equal.
-    Without noise it converges in every monotone game for steps below 1 / Lipschitz constant.
+    $$y_k = \Pi(x_k + \eta_k g(x_k)), \qquad x_{k+1} = \Pi(x_k + \gamma_k g(y_k))$$
+
+    An update takes two rounds, and $k$ counts updates. Without noise it converges in every monotone game for steps
+    below $1 / L$, where $L$ is the gradient's Lipschitz constant. Use it where the game rotates. Under noise, look
+    farther ahead than you move (Hsieh, Iutzeler, Malick and Mertikopoulos, 2020).
+
+    Attributes:
+        steps: $\gamma_k$.
+        exploration: $\eta_k$, in the same forms as `steps`. By default the two are equal.
     """
 
-    exploration: Any = None
+    steps: StepsSetting = setting()
+    exploration: StepsSetting = setting()
+
     host: ClassVar = ("steps", "exploration")
     linear: ClassVar = True
+    line_up: ClassVar = 3
 
-    def schedule(self, k: Integers) -> tuple[Any, Any]:
-        steps = self.steps(k // 2)
-        return steps, steps if self.exploration is None else self.exploration(k // 2)
+    def schedule(self, k: Integers) -> tuple[Floats, Floats]:
+        update = k // 2
+        steps = self.steps(update)
+        if self.exploration is None:
+            return steps, steps
+        return steps, self.exploration(update)
 
-    def init(self, x0: Array, space: ActionSpace) -> Exploring:
-        return Exploring(x0, x0)
+    def init(self, x0: Array, space: ActionSpace) -> ExtragradientState:
+        return ExtragradientState(x0, x0)
 
-    def iterate(self, state: Exploring, space: ActionSpace) -> Array:
+    def iterate(self, state: ExtragradientState, space: ActionSpace) -> Array:
         return state.x
 
-    def ask(self, state: Exploring, turn: Turn) -> Array:
+    def ask(self, state: ExtragradientState, turn: Turn) -> Array:
         return state.played
 
-    def tell(self, state: Exploring, feedback: Array, turn: Turn) -> Exploring:
-        (step, exploration), exploring = turn.rates, turn.k & 1 == 0
+    def tell(self, state: ExtragradientState, feedback: Array, turn: Turn) -> ExtragradientState:
+        step, exploration = turn.rates
+        exploring = (turn.k & 1) == 0
         moved = turn.space.project(state.x + jnp.where(exploring, exploration, step) * feedback)
-        return Exploring(jnp.where(exploring, state.x, moved), moved)
+        return ExtragradientState(x=jnp.where(exploring, state.x, moved), played=moved)
+
+    def complete(self, scales: Scales) -> Self:
+        largest = EXTRAGRADIENT_SHARE * scales.lipschitz_step
+        updates = (scales.rounds + 1) // 2
+        return self.replace(steps=plain_steps(scales, largest, updates))
 
     def scaled(self, factors: Floats, given: Learner | None) -> Self:
         learner = super().scaled(factors, given)
         if given is None and self.exploration is not None:
             return learner.replace(exploration=ScaledSteps(self.exploration, factors))
         return learner
-
-    def complete(self, scales: Scales) -> Self:
-        return self.replace(steps=plain_steps(scales, 0.6 * scales.lipschitz_step, (scales.rounds + 1) // 2))

@@ -1,77 +1,118 @@
-"""The moving anchor: gradient play with a growing pull towards a weighted mean of past actions."""
+"""The moving anchor, and its geometric schedule."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from jax import Array
 
+from nashlearn.core.settings import setting
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
-from nashlearn.learners.halpern import Anchored
+from nashlearn.learners.halpern import AnchoredState
 from nashlearn.learners.learner import Learner, Turn
-from nashlearn.learners.scaled_steps import ScaledSteps
-from nashlearn.learners.steps import GeometricSteps, Steps, eased
+from nashlearn.learners.steps import GeometricSteps, ScaledSteps, Steps, StepsSetting, eased
+
+# The first step, in balanced steps. Where noise grows with x, a long one lets the iterate wander along the equilibria.
+FIRST_STEP_IN_STEADY_NOISE = 10
+FIRST_STEP_IN_GROWING_NOISE = 3
+LAST_STEP = 20  # times constant / rounds: below about this, steps no longer move even the fastest mode
+SHORTEST_SCHEDULE = 10  # rounds; over fewer, the pull would overshoot the anchor
+SAMPLED_ROUNDS = 100  # at which a given pull is compared with the steps; both change slowly
 
 
 class MovingAnchor(Learner):
-    """x <- project(x + step * (feedback + pull * (anchor - x))), anchor += (1 - pull / next pull) * (x - anchor).
+    r"""Gradient play with a growing pull towards an anchor $a_k$, which is a weighted mean of past actions.
 
-    `pull` takes the same forms as `steps`. While it falls the anchor stays where it is. The default schedule needs
-    the number of rounds, T, and brings the mean squared residual of any co-coercive game to O(log^3 T / T).
+    $$x_{k+1} = \Pi(x_k + \gamma_k (g_k + \mu_k (a_k - x_k))), \qquad
+    a_{k+1} = a_k + \left(1 - \frac{\mu_k}{\mu_{k+1}}\right) (x_{k+1} - a_k)$$
+
+    While the pull falls, the anchor stays where it is. This is a one-loop form of recursive regularisation (Allen-Zhu,
+    2018). Its default schedule needs the number of rounds $T$, and brings the mean squared residual of any co-coercive
+    game to $O(\log^3 T / T)$; `bound` covers it. Use it where the noise is large and the game has modes of every speed.
+
+    Attributes:
+        steps: $\gamma_k$.
+        pull: $\mu_k$, in the same forms as `steps`. If one of the two is left out, it is matched to the other.
     """
 
-    pull: Any = None
+    steps: StepsSetting = setting()
+    pull: StepsSetting = setting()
+
     host: ClassVar = ("steps", "pull")
     linear: ClassVar = True
+    line_up: ClassVar = 5
+
+    def schedule(self, k: Integers) -> tuple[Floats, Floats, Floats]:
+        pull = self.pull(k)
+        next_pull = self.pull(k + 1)
+        follow = np.maximum(next_pull - pull, 0) / np.where(next_pull > 0, next_pull, 1)
+        return self.steps(k), pull, follow
+
+    def init(self, x0: Array, space: ActionSpace) -> AnchoredState:
+        return AnchoredState(x0, x0)
+
+    def iterate(self, state: AnchoredState, space: ActionSpace) -> Array:
+        return state.x
+
+    def tell(self, state: AnchoredState, feedback: Array, turn: Turn) -> AnchoredState:
+        x, anchor = state
+        step, pull, follow = turn.rates
+        x = turn.space.project(x + step * (feedback + pull * (anchor - x)))
+        anchor = anchor + follow * (x - anchor)
+        return AnchoredState(x, anchor)
 
     @property
     def missing(self) -> list[str]:
         return [name for name in self.host if getattr(self, name) is None]
 
-    def schedule(self, k: Integers) -> tuple[Any, Any, Any]:
-        pull, following = self.pull(k), self.pull(k + 1)
-        return self.steps(k), pull, np.maximum(following - pull, 0) / np.where(following > 0, following, 1)
-
-    def init(self, x0: Array, space: ActionSpace) -> Anchored:
-        return Anchored(x0, x0)
-
-    def iterate(self, state: Anchored, space: ActionSpace) -> Array:
-        return state.x
-
-    def tell(self, state: Anchored, feedback: Array, turn: Turn) -> Anchored:
-        (x, anchor), (step, pull, follow) = state, turn.rates
-        x = turn.space.project(x + step * (feedback + pull * (anchor - x)))
-        return Anchored(x, anchor + follow * (x - anchor))
+    def complete(self, scales: Scales) -> Self:
+        if self.steps is not None:
+            return self.replace(pull=self.pull or _matching_pull(self.steps, scales.rounds))
+        steps, pull = _default_schedule(scales)
+        if self.pull is not None:
+            steps = _without_overshoot(steps, self.pull, scales.rounds)
+        return self.replace(steps=eased(steps, scales.stable_step, scales), pull=self.pull or pull)
 
     def scaled(self, factors: Floats, given: Learner | None) -> Self:
         if given is not None and len(given.missing) < len(self.host):  # one setting was matched to the other
             return self
         return self.replace(steps=ScaledSteps(self.steps, factors), pull=ScaledSteps(self.pull, 1 / factors))
 
-    def complete(self, scales: Scales) -> Self:
-        if self.steps is not None:
-            return self.replace(pull=self.pull or _matching_pull(self.steps, scales.rounds))
-        # Where noise grows with x, a long first step lets the iterate wander along the equilibria.
-        first = min(scales.stable_step / 2, (3 if scales.growth else 10) * scales.balanced_step)
-        last = min(20 * scales.constant / scales.rounds, first / math.e)
-        steps, pull = geometric_schedule(first, last, scales.rounds)
-        if self.pull is not None:
-            k = np.linspace(0, scales.rounds, 100).astype(np.int64)
-            steps = steps.replace(first=first / max(1.0, 2 * float((steps(k) * self.pull(k).T).max())))
-        return self.replace(steps=eased(steps, scales.stable_step, scales), pull=self.pull or pull)
-
 
 def geometric_schedule(first: float, last: float, rounds: int) -> tuple[GeometricSteps, GeometricSteps]:
     """Steps that fall from `first` to `last`, and the pull that grows as they fall."""
-    rate = math.log(first / last) / max(rounds, 10)  # in shorter runs the pull would overshoot the anchor
+    rate = math.log(first / last) / max(rounds, SHORTEST_SCHEDULE)
     return GeometricSteps(first, rate), GeometricSteps(2 * rate / first, -rate)
+
+
+def _default_schedule(scales: Scales) -> tuple[GeometricSteps, GeometricSteps]:
+    multiple = FIRST_STEP_IN_GROWING_NOISE if scales.growth else FIRST_STEP_IN_STEADY_NOISE
+    first = min(scales.stable_step / 2, multiple * scales.balanced_step)
+    last = min(LAST_STEP * scales.constant / scales.rounds, first / math.e)
+    return geometric_schedule(first, last, scales.rounds)
+
+
+def _without_overshoot(steps: GeometricSteps, pull: Steps, rounds: int) -> GeometricSteps:
+    """The steps, shortened so that the pull never covers more than half the way to the anchor in one round."""
+    k = np.linspace(0, rounds, SAMPLED_ROUNDS).astype(np.int64)
+    largest_share = float((steps(k) * pull(k).T).max())
+    return steps.replace(first=steps.first / max(1.0, 2 * largest_share))
 
 
 def _matching_pull(steps: Steps, rounds: int) -> GeometricSteps:
     """The pull of the geometric schedule that resembles `steps` in the middle of the run."""
-    early, middle = (float(np.max(steps(np.int64(k)))) for k in (rounds // 4, rounds // 2))
-    fall = max(4 * math.log(early / middle), 1.0) if early and middle else 1.0
-    first = (middle or float(np.max(steps(np.int64(0)))) or 1.0) * math.exp(fall / 2)
-    return geometric_schedule(first, first * math.exp(-fall), rounds)[1]
+
+    def longest(k: int) -> float:
+        return float(np.max(steps(np.int64(k))))
+
+    early = longest(rounds // 4)
+    middle = longest(rounds // 2)
+    log_fall = 1.0  # over the whole run
+    if early and middle:
+        log_fall = max(4 * math.log(early / middle), 1.0)
+    typical = middle or longest(0) or 1.0
+    first = typical * math.exp(log_fall / 2)
+    _, pull = geometric_schedule(first, first * math.exp(-log_fall), rounds)
+    return pull

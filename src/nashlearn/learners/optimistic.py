@@ -1,38 +1,55 @@
-"""Optimistic gradient play: each player expects its gradient to go on changing as it just did."""
+"""Optimistic gradient play."""
 
 from typing import ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array
 
+from nashlearn.core.settings import setting
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn
-from nashlearn.learners.sgd import plain_steps
+from nashlearn.learners.steps import StepsSetting, plain_steps
+
+OPTIMISTIC_SHARE = 0.4  # of 1 / L: safely below the limit of 1/2
 
 
-class Remembering(NamedTuple):
+class OptimisticState(NamedTuple):
     x: Array
     previous: Array  # the last feedback
 
 
 class Optimistic(Learner):
-    """x <- project(x + step * (2 feedback - previous feedback)). The first round is a plain gradient step.
+    r"""Optimistic gradient play: each player expects its gradient to go on changing as it just did.
 
-    Without noise it converges in every monotone game, rotations included, for steps below 1 / (2 Lipschitz constant).
+    $$x_{k+1} = \Pi(x_k + \gamma_k (2 g_k - g_{k-1}))$$
+
+    The first round is a plain gradient step. This is the forward-reflected-backward method of Malitsky and Tam (2020),
+    which goes back to Popov (1980). Without noise it converges in every monotone game for steps below $1 / (2 L)$,
+    where $L$ is the gradient's Lipschitz constant. Use it where the game rotates: in zero-sum games, and under shared
+    limits.
+
+    Attributes:
+        steps: $\gamma_k$.
     """
 
+    steps: StepsSetting = setting()
+
     linear: ClassVar = True
+    line_up: ClassVar = 2
 
-    def init(self, x0: Array, space: ActionSpace) -> Remembering:
-        return Remembering(x0, jnp.zeros_like(x0))
+    def init(self, x0: Array, space: ActionSpace) -> OptimisticState:
+        return OptimisticState(x0, jnp.zeros_like(x0))
 
-    def iterate(self, state: Remembering, space: ActionSpace) -> Array:
+    def iterate(self, state: OptimisticState, space: ActionSpace) -> Array:
         return state.x
 
-    def tell(self, state: Remembering, feedback: Array, turn: Turn) -> Remembering:
+    def tell(self, state: OptimisticState, feedback: Array, turn: Turn) -> OptimisticState:
+        step = turn.rates
         previous = jnp.where(turn.k == 0, feedback, state.previous)
-        return Remembering(turn.space.project(state.x + turn.rates * (2 * feedback - previous)), feedback)
+        x = turn.space.project(state.x + step * (2 * feedback - previous))
+        return OptimisticState(x, feedback)
 
     def complete(self, scales: Scales) -> Self:
-        return self.replace(steps=plain_steps(scales, 0.4 * scales.lipschitz_step, scales.rounds))
+        largest = OPTIMISTIC_SHARE * scales.lipschitz_step
+        return self.replace(steps=plain_steps(scales, largest, scales.rounds))

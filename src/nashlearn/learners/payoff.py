@@ -1,66 +1,158 @@
 """Learning from payoffs alone: play near the current action, and estimate the gradient from what comes back."""
 
 from dataclasses import KW_ONLY, field
-from typing import Any, ClassVar, NamedTuple, Self
+from enum import StrEnum
+from typing import ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 
 from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
-from nashlearn.core.types import Integers
+from nashlearn.core.settings import Setting, setting
+from nashlearn.core.types import Booleans, Floats, Integers, Tree
 from nashlearn.games.game import Game
+from nashlearn.games.noise import FeedbackKind
 from nashlearn.games.probes import Probe, cycle_length, orthogonal_signs, probe
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.games.view import PlayerView
 from nashlearn.learners.learner import Learner, Turn
-from nashlearn.learners.scaled_steps import own_part, positive_factors
+from nashlearn.learners.per_player import own_part, positive_setting
+from nashlearn.learners.steps import StepsSetting
 
-PROBES = ("orthogonal", "residual", "one-point")
+
+class Probes(StrEnum):
+    """How a `PayoffLearner` picks the signs of its probes.
+
+    Attributes:
+        ORTHOGONAL: They follow the rows of a Hadamard matrix and their negatives, so that the other players' probes
+            cancel. There is one step a cycle, with the mean estimate and the step of the cycle's last round. It is the
+            most accurate, but a cycle grows with the number of coordinates.
+        RESIDUAL: At random, and the last payoff is subtracted from each payoff (Zhang, Zhou, Ji and Zavlanos, 2022).
+        ONE_POINT: At random (Spall, 1997; Bravo, Leslie and Mertikopoulos, 2018).
+    """
+
+    ORTHOGONAL = "orthogonal"
+    RESIDUAL = "residual"
+    ONE_POINT = "one-point"
 
 
-class Probing(NamedTuple):
+class PayoffState(NamedTuple):
     x: Array
-    memory: Any  # orthogonal: the cycle's estimate so far; residual: the last payoffs, and 1 once there are any
+    memory: Tree  # orthogonal: the cycle's estimate so far; residual: the last payoffs, and 1 once there are any
 
 
 class PayoffLearner(Learner):
-    """Play x + radius * signs, and then x <- project(x + step * payoff * signs / radius). Every play is feasible.
+    r"""Each player $i$ probes in a direction $s_k$ of signs, and learns from nothing but its payoff $u^i$.
 
-    Args:
-        radius: How far each coordinate is moved. It takes the same forms as `steps`.
-        probes: "one-point" draws the signs at random. "residual" also subtracts the last payoff. "orthogonal" follows
-            the rows of a Hadamard matrix and their negatives, and steps once a cycle, with the mean estimate and the
-            step of the cycle's last round; the other players' probes then cancel.
+    $$\text{play } x_k + \delta_k s_k, \qquad x^i_{k+1} = \Pi(x^i_k + \gamma_k \, u^i s^i_k / \delta_k)$$
+
+    Near a boundary the probes' centre steps back, so that every play is feasible. Use it with `PayoffNoise` and black
+    boxes. Settings that are left out are chosen from a short pilot run.
+
+    Attributes:
+        steps: $\gamma_k$.
+        radius: $\delta_k$, how far each coordinate is moved, in the same forms as `steps`.
+        probes: "orthogonal", "residual" or "one-point": see `Probes`.
         longest_move: The farthest that a player's x moves in one step: one number, or its player's for each
             coordinate. There is no limit if `steps` is given alone.
         dimension: The number of coordinates of all players, which a live player needs for orthogonal probes.
     """
 
-    radius: Any = None
+    steps: StepsSetting = setting()
+    radius: StepsSetting = setting()
     probes: str | None = None
     _: KW_ONLY
-    longest_move: Any = None
+    longest_move: Setting[ArrayLike | None, float | Floats | None] = setting(kw_only=True)
     dimension: int | None = None
-    index: int = field(default=0, init=False)
+    index: int = field(default=0, init=False)  # of a live player's first coordinate
+
     host: ClassVar = ("steps", "radius")
     static: ClassVar = ("probes",)
-    feedback: ClassVar = "payoff"
+    feedback: ClassVar = FeedbackKind.PAYOFF
+    line_up: ClassVar = 1
 
     def __post_init__(self) -> None:
-        if self.probes is not None and self.probes not in PROBES:
-            raise InputError(f"probes must be one of {', '.join(map(repr, PROBES))}, not {self.probes!r}.")
-        if np.ndim(self.longest_move):
-            self.assign(longest_move=positive_factors(self.longest_move, "longest_move"))
-        elif self.longest_move is not None:
-            self.assign(longest_move=number(self.longest_move, "longest_move", above=0))
+        words = [str(each) for each in Probes]
+        if self.probes is not None and self.probes not in words:
+            raise InputError(f"probes must be one of {', '.join(map(repr, words))}, not {self.probes!r}.")
+        self.assign(longest_move=positive_setting(self.longest_move, "longest_move"))
+        if self.probes is not None:
+            self.assign(probes=str(self.probes))  # the plain word, as reprs and files show it
         if self.dimension is not None:
             self.assign(dimension=whole(self.dimension, "dimension", at_least=1))
         if isinstance(self.radius, int | float):
-            number(self.radius, "radius", above=0)
+            number(self.radius, "radius", above=0)  # so that the message does not call it a step
         super().__post_init__()
+
+    def schedule(self, k: Integers) -> tuple[Floats, Floats, Integers, Booleans]:
+        """The step, the radius, the place in the cycle, and whether the cycle ends."""
+        cycle = 1
+        if self.probes == Probes.ORTHOGONAL:
+            cycle = cycle_length(self.dimension or 1)
+        place = k % cycle
+        return self.steps(k) / cycle, self.radius(k - place), place, np.equal(place, cycle - 1)
+
+    def draws(self, space: ActionSpace) -> int:
+        return 0 if self.probes == Probes.ORTHOGONAL else space.players.dimension
+
+    def init(self, x0: Array, space: ActionSpace) -> PayoffState:
+        if self.probes == Probes.ORTHOGONAL:
+            return PayoffState(x0, jnp.zeros_like(x0))
+        if self.probes == Probes.RESIDUAL:
+            zeros = jnp.zeros(len(space.players))
+            return PayoffState(x0, (zeros, zeros))
+        return PayoffState(x0, None)
+
+    def iterate(self, state: PayoffState, space: ActionSpace) -> Array:
+        return state.x
+
+    def ask(self, state: PayoffState, turn: Turn) -> Array:
+        played = self._probe(state, turn)
+        return played.centre + played.move
+
+    def tell(self, state: PayoffState, feedback: Array, turn: Turn) -> PayoffState:
+        step, _, _, cycle_ends = turn.rates
+        estimate, memory = self._estimate(state, feedback, turn)
+        x = turn.space.project(state.x + step * estimate)
+        x = self._limited(state.x, x, turn.space)
+        x = jnp.where(cycle_ends, x, state.x)
+        # Projection onto a box would hide an infinite payoff, so it is passed on as NaN, and at once.
+        return PayoffState(x + 0 * estimate, memory)
+
+    def _probe(self, state: PayoffState, turn: Turn) -> Probe:
+        _, radius, place, _ = turn.rates
+        if self.probes == Probes.ORTHOGONAL:
+            signs = orthogonal_signs(place, self.index + jnp.arange(len(state.x)))
+        else:
+            signs = jnp.where(turn.normals < 0, -1.0, 1.0)
+        return probe(turn.space, state.x, radius, signs)
+
+    def _estimate(self, state: PayoffState, payoffs: Array, turn: Turn) -> tuple[Array, Tree]:
+        """The estimate of the gradient, and the next memory."""
+        _, _, _, cycle_ends = turn.rates
+        memory = state.memory
+        if self.probes == Probes.RESIDUAL:
+            last_payoffs, has_any = memory
+            change = (payoffs - last_payoffs) * has_any
+            memory = (payoffs, jnp.ones_like(payoffs))
+            payoffs = change
+        estimate = turn.space.players.spread(payoffs) * self._probe(state, turn).weight
+        if self.probes == Probes.ORTHOGONAL:
+            estimate = estimate + memory
+            memory = jnp.where(cycle_ends, 0.0, estimate)
+        return estimate, memory
+
+    def _limited(self, before: Array, x: Array, space: ActionSpace) -> Array:
+        """x, drawn back towards `before` for each player that has moved too far."""
+        if self.longest_move is None:
+            return x
+        squares = space.players.sum(((x - before) / self.longest_move) ** 2)
+        excess = 1 - 1 / jnp.sqrt(jnp.maximum(squares, 1.0))
+        return x + space.players.spread(excess) * (before - x)
 
     @property
     def missing(self) -> list[str]:
@@ -69,61 +161,28 @@ class PayoffLearner(Learner):
     def complete(self, scales: Scales) -> Self:
         raise InputError("PayoffLearner learns from payoffs. Give it noise=PayoffNoise(sigma), or no noise.")
 
+    def check_missed_rounds(self) -> None:
+        if self.probes == Probes.ORTHOGONAL:
+            raise InputError('Orthogonal probes cancel only if no round is missed. Use probes="residual".')
+
     def placed(self, game: Game) -> Self:
         learner = super().placed(game)
-        if np.ndim(self.longest_move):
+        if isinstance(self.longest_move, np.ndarray):
             learner = learner.replace(longest_move=own_part(self.longest_move, game))
-        if self.probes != "orthogonal":
+        if self.probes != Probes.ORTHOGONAL:
             return learner
         if not isinstance(game, PlayerView):
             return learner.replace(index=0, dimension=game.dimension)
-        index, dimension = game.agreed_index(), game.joint_dimension or self.dimension
-        if dimension is None or index + game.dimension > dimension:
+        index = game.agreed_index()
+        dimension = game.joint_dimension or self.dimension
+        end = index + game.dimension
+        if dimension is None or end > dimension:
             raise InputError(
                 "Orthogonal probes need dimension=, the number of coordinates of all players together, which sets the "
-                f"length of their cycle. For this player it is at least {index + game.dimension}."
+                f"length of their cycle. For this player it is at least {end}."
             )
         return learner.replace(index=index, dimension=dimension)
 
-    def schedule(self, k: Integers) -> tuple[Any, ...]:
-        """The step, the radius, the place in the cycle, and whether the cycle ends."""
-        cycle = cycle_length(self.dimension or 1) if self.probes == "orthogonal" else 1
-        play = k % cycle
-        return self.steps(k) / cycle, self.radius(k - play), play, np.equal(play, cycle - 1)
-
-    def draws(self, space: ActionSpace) -> int:
-        return 0 if self.probes == "orthogonal" else space.players.dimension
-
-    def init(self, x0: Array, space: ActionSpace) -> Probing:
-        nothing = jnp.zeros(len(space.players))
-        return Probing(x0, {"orthogonal": jnp.zeros_like(x0), "residual": (nothing, nothing)}.get(str(self.probes)))
-
-    def iterate(self, state: Probing, space: ActionSpace) -> Array:
-        return state.x
-
-    def ask(self, state: Probing, turn: Turn) -> Array:
-        centre, move, _ = self._probe(state, turn)
-        return centre + move
-
-    def tell(self, state: Probing, feedback: Array, turn: Turn) -> Probing:
-        (step, _, _, closing), space, memory = turn.rates, turn.space, state.memory
-        if self.probes == "residual":
-            feedback, memory = (feedback - memory[0]) * memory[1], (feedback, jnp.ones_like(feedback))
-        estimate = space.players.spread(feedback) * self._probe(state, turn).weight
-        if self.probes == "orthogonal":
-            estimate = estimate + memory
-            memory = jnp.where(closing, 0.0, estimate)
-        x = space.project(state.x + step * estimate)
-        if self.longest_move is not None:
-            squares = space.players.sum(((x - state.x) / self.longest_move) ** 2)
-            x = x + space.players.spread(1 - 1 / jnp.sqrt(jnp.maximum(squares, 1.0))) * (state.x - x)
-        # Projection onto a box would hide an infinite payoff, so it is passed on as NaN, and at once.
-        return Probing(jnp.where(closing, x, state.x) + 0 * estimate, memory)
-
-    def _probe(self, state: Probing, turn: Turn) -> Probe:
-        _, radius, play, _ = turn.rates
-        if self.probes == "orthogonal":
-            signs = orthogonal_signs(play, self.index + jnp.arange(len(state.x)))
-        else:
-            signs = jnp.where(turn.normals < 0, -1.0, 1.0)
-        return probe(turn.space, state.x, radius, signs)
+    @classmethod
+    def variants(cls) -> dict[str, Self]:
+        return {f"{probes} probes": cls(probes=probes) for probes in Probes}

@@ -1,24 +1,45 @@
 """The base of learners that change what another learner plays or hears."""
 
 from dataclasses import field
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 from jax import Array
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.types import Floats, Integers
+from nashlearn.core.settings import Setting, setting
+from nashlearn.core.types import Floats, Integers, Tree
 from nashlearn.games.game import Game
+from nashlearn.games.noise import FeedbackKind
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
-from nashlearn.learners.learner import Learner, Turn
+from nashlearn.learners.learner import Constraints, Learner, Turn
 from nashlearn.learners.sgd import SGD
+
+LearnerSetting: TypeAlias = Setting[Learner | None, Learner]
 
 
 class Wrapper(Learner, listed=False):
-    """Behaves as `learner`, by default SGD(), in all that a subclass leaves alone. It has no steps of its own."""
+    """Behaves as another learner in all that a subclass leaves alone. It has no steps of its own.
 
-    steps: Any = field(default=None, init=False)
-    learner: Any = None
+    Subclass it for a change that suits any learner, as `Delayed` and `NormalMap` do.
+
+    Attributes:
+        learner: The inner learner, by default `SGD()`.
+
+    Examples:
+        >>> class Clipped(nl.Wrapper):
+        ...     limit: float = 1.0
+        ...
+        ...     def tell(self, state, feedback, turn):
+        ...         return self.learner.tell(state, jnp.clip(feedback, -self.limit, self.limit), turn)
+        >>> player = nl.Player(Clipped(nl.SGD(0.5)), x0=0.0)
+        >>> player.tell(100.0)
+        >>> player.ask()
+        array([0.5])
+    """
+
+    steps: None = field(default=None, init=False)  # type: ignore[assignment]
+    learner: LearnerSetting = setting()
 
     def __post_init__(self) -> None:
         if self.learner is None:
@@ -27,37 +48,60 @@ class Wrapper(Learner, listed=False):
             raise InputError(f"{type(self).__name__} takes a learner such as SGD(0.1) first, not {self.learner!r}.")
 
     @property
-    def feedback(self) -> str:  # type: ignore[override]
+    def feedback(self) -> FeedbackKind:  # type: ignore[override]
         return self.learner.feedback
+
+    @property
+    def constraints(self) -> Constraints:  # type: ignore[override]
+        return self.learner.constraints
+
+    @property
+    def stays_feasible(self) -> bool:  # type: ignore[override]
+        return self.learner.stays_feasible
+
+    @property
+    def misses_rounds(self) -> bool:  # type: ignore[override]
+        return self.learner.misses_rounds
+
+    def init(self, x0: Array, space: ActionSpace) -> Tree:
+        return self.learner.init(x0, space)
+
+    def iterate(self, state: Tree, space: ActionSpace) -> Array:
+        return self.learner.iterate(state, space)
+
+    def ask(self, state: Tree, turn: Turn) -> Array:
+        return self.learner.ask(state, turn)
+
+    def tell(self, state: Tree, feedback: Array, turn: Turn) -> Tree:
+        return self.learner.tell(state, feedback, turn)
+
+    def schedule(self, k: Integers) -> Tree:
+        return self.learner.schedule(k)
+
+    def draws(self, space: ActionSpace) -> int:
+        return self.learner.draws(space)
 
     @property
     def missing(self) -> list[str]:
         return self.learner.missing
 
     def complete(self, scales: Scales) -> Self:
-        return self.replace(learner=self.learner.complete(scales)) if self.learner.missing else self
+        if not self.learner.missing:
+            return self
+        return self.replace(learner=self.learner.complete(scales))
 
     def scaled(self, factors: Floats, given: Learner | None) -> Self:
         assert isinstance(given, Wrapper)  # the default never picks one
+        if self.learner.unit_free:
+            return self
         return self.replace(learner=self.learner.scaled(factors, given.learner))
+
+    def check_space(self, space: ActionSpace) -> None:
+        self.learner.check_space(space)
+        super().check_space(space)  # a subclass may need more
+
+    def check_missed_rounds(self) -> None:
+        self.learner.check_missed_rounds()
 
     def placed(self, game: Game) -> Self:
         return self.replace(learner=self.learner.placed(game))
-
-    def schedule(self, k: Integers) -> Any:
-        return self.learner.schedule(k)
-
-    def draws(self, space: ActionSpace) -> int:
-        return self.learner.draws(space)
-
-    def init(self, x0: Array, space: ActionSpace) -> Any:
-        return self.learner.init(x0, space)
-
-    def iterate(self, state: Any, space: ActionSpace) -> Array:
-        return self.learner.iterate(state, space)
-
-    def ask(self, state: Any, turn: Turn) -> Array:
-        return self.learner.ask(state, turn)
-
-    def tell(self, state: Any, feedback: Array, turn: Turn) -> Any:
-        return self.learner.tell(state, feedback, turn)

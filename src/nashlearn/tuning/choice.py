@@ -6,13 +6,11 @@ from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.adaptive import Adaptive
-from nashlearn.learners.cubic_decay import CubicDecay
 from nashlearn.learners.homing import Homing
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.optimistic import Optimistic
-from nashlearn.learners.scaled_steps import ScaledSteps
 from nashlearn.learners.sgd import SGD
-from nashlearn.learners.steps import LinearDecay, eased
+from nashlearn.learners.steps import CubicDecay, LinearDecay, ScaledSteps, eased
 from nashlearn.tuning.families import Family, best_in_common, best_of, families, fastest_constant
 from nashlearn.tuning.payoff import choose_payoff
 from nashlearn.tuning.survey import Survey, survey
@@ -35,7 +33,7 @@ def choose(
             chosen = learner.complete(found.scales)
             reason = "its usual rule, applied to the estimates"
             family = None
-        if not (found.units.common or isinstance(chosen, Adaptive)):
+        if not (found.units.common or chosen.unit_free):
             common = best_in_common(family, found) if family else chosen
             chosen = _with_common(chosen.scaled(found.units.factors, learner), common)
     if found.homing:

@@ -14,8 +14,8 @@ from nashlearn.learners.extragradient import Extragradient
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.moving_anchor import MovingAnchor, geometric_schedule
 from nashlearn.learners.optimistic import Optimistic
-from nashlearn.learners.sgd import SGD, plain_steps
-from nashlearn.learners.steps import ConstantSteps, LinearDecay, PowerSteps, WarmUp, eased
+from nashlearn.learners.sgd import SGD
+from nashlearn.learners.steps import ConstantSteps, LinearDecay, PowerSteps, WarmUp, eased, plain_steps
 from nashlearn.tuning.modes import Modes
 from nashlearn.tuning.survey import Survey
 
@@ -53,7 +53,7 @@ def families(survey: Survey) -> list[Family]:
         """A pull that waits for some rounds does not hold play back towards the start."""
         steps, pull = geometric_schedule(first, first * math.exp(-fall), rounds)
         pull = pull.replace(first=strength * pull.first)
-        late = WarmUp(pull, pull(wait) * math.exp(-20), 20 / wait) if wait else pull
+        late = WarmUp(pull, float(pull(wait)) * math.exp(-20), 20 / wait) if wait else pull
         return MovingAnchor(eased(steps, largest, scales), late)
 
     powers = [(*firsts, 5), (firsts[0] * rounds / 4, largest * rounds, 8)]

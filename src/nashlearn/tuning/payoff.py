@@ -13,11 +13,9 @@ from nashlearn.games.noise import Feedback
 from nashlearn.games.probes import cycle_length, probe
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.homing import Homing
-from nashlearn.learners.imperfect import Intermittent
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.payoff import PayoffLearner
-from nashlearn.learners.scaled_steps import ScaledSteps
-from nashlearn.learners.steps import ConstantSteps, GeometricSteps, LinearDecay, Steps
+from nashlearn.learners.steps import ConstantSteps, GeometricSteps, LinearDecay, ScaledSteps, Steps
 from nashlearn.learners.wrapper import Wrapper
 from nashlearn.tuning.blocks import Blocks, geometric_mean
 from nashlearn.tuning.payoff_pilot import Findings, explore, rms
@@ -54,7 +52,7 @@ def choose_payoff(
     if learner.feedback != "payoff":
         raise InputError(f"{learner} learns from gradients, but noise {noise} gives payoffs. Use PayoffLearner().")
     if isinstance(learner, Wrapper):
-        gaps = gaps or isinstance(learner, Intermittent)
+        gaps = gaps or learner.misses_rounds
         inner, notes = choose_payoff(game, learner.learner, noise, x0, rounds, seed, gaps=gaps, wrapped=True)
         return learner.replace(learner=inner), notes
     if not learner.missing or not isinstance(learner, PayoffLearner):

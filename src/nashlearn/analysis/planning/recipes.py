@@ -9,8 +9,8 @@ from nashlearn.learners.extragradient import Extragradient
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.moving_anchor import MovingAnchor, geometric_schedule
 from nashlearn.learners.normal_map import NormalMap
-from nashlearn.learners.sgd import SGD, plain_steps
-from nashlearn.learners.steps import PowerSteps, Steps
+from nashlearn.learners.sgd import SGD
+from nashlearn.learners.steps import PowerSteps, Steps, plain_steps
 
 
 def recipes(scales: Scales, *, constrained: bool, cocoercive: bool, provable: bool = False) -> list[Recipe]:

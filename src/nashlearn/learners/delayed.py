@@ -1,0 +1,86 @@
+"""Feedback that arrives late."""
+
+import dataclasses
+from typing import ClassVar, NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike
+
+from nashlearn.core.checks import floats, whole
+from nashlearn.core.errors import InputError
+from nashlearn.core.settings import Setting, setting
+from nashlearn.core.types import Tree
+from nashlearn.games.game import Game
+from nashlearn.games.noise import FeedbackKind
+from nashlearn.games.scales import Scales
+from nashlearn.games.space import ActionSpace
+from nashlearn.learners.learner import Turn
+from nashlearn.learners.per_player import by_player
+from nashlearn.learners.wrapper import LearnerSetting, Wrapper
+
+LONGEST_DELAY = 10_000  # each round of delay is one more copy of the feedback in the state
+
+
+class DelayedState(NamedTuple):
+    inner: Tree
+    queue: Array  # for each coordinate, the feedback of 1, 2, ... rounds ago
+
+
+class Delayed(Wrapper):
+    r"""Each player $i$ hears its gradient $d_i$ rounds late, and zero until then.
+
+    $$\text{the learner hears } g^i_{k - d_i}$$
+
+    Use it to see how a learner copes with a slow network. Steps that are left out are shortened to suit the delay.
+
+    Attributes:
+        learner: Any learner from gradients, by default `SGD()`.
+        rounds: $d_i$: one number, or one for each player. A new delay compiles again.
+    """
+
+    learner: LearnerSetting = setting()
+    rounds: Setting[ArrayLike, int | tuple[int, ...]] = setting(1)
+
+    static: ClassVar = ("rounds",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.learner.feedback != FeedbackKind.GRADIENT:
+            raise InputError("Delayed needs a gradient learner: a late payoff would be credited to the wrong probe.")
+        given = floats(self.rounds, "Delayed rounds")
+        delays = tuple(whole(each, "Delayed rounds", at_most=LONGEST_DELAY) for each in np.atleast_1d(given).tolist())
+        self.assign(rounds=delays if given.ndim else delays[0])
+
+    def init(self, x0: Array, space: ActionSpace) -> DelayedState:
+        length = max(1, np.max(self.rounds))
+        return DelayedState(self.learner.init(x0, space), jnp.zeros((len(x0), length)))
+
+    def iterate(self, state: DelayedState, space: ActionSpace) -> Array:
+        return self.learner.iterate(state.inner, space)
+
+    def ask(self, state: DelayedState, turn: Turn) -> Array:
+        return self.learner.ask(state.inner, turn)
+
+    def tell(self, state: DelayedState, feedback: Array, turn: Turn) -> DelayedState:
+        players = turn.space.players
+        sent = jnp.concatenate([feedback[:, None], state.queue], axis=1)
+        if isinstance(self.rounds, int):
+            heard = sent[:, self.rounds]
+        else:
+            delays = np.append(self.rounds, 0)[players.owners]  # the use of shared limits is measured at once
+            heard = sent[np.arange(players.dimension), delays]
+        return DelayedState(self.learner.tell(state.inner, heard, turn), sent[:, :-1])
+
+    def complete(self, scales: Scales) -> Self:
+        # To second order, a delay of d multiplies the overshoot of a step by 1 + 2 d.
+        overshoot = 1 + 2 * np.max(self.rounds, initial=0)
+        return super().complete(dataclasses.replace(scales, constant=scales.constant / overshoot))
+
+    def placed(self, game: Game) -> Self:
+        delays = by_player(self.rounds, "Delayed rounds", game)
+        learner = super().placed(game)
+        if delays.ndim:
+            return learner.replace(rounds=tuple(delays.tolist()))
+        return learner

@@ -1,0 +1,122 @@
+"""Steps that follow a formula in the round k."""
+
+import math
+
+import numpy as np
+
+from nashlearn.core.checks import number, whole
+from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
+from nashlearn.learners.steps.base import Rounds, Steps
+
+LARGEST_LOGARITHM = 700  # of a double, nearly
+
+
+class PowerSteps(Steps):
+    r"""$\gamma_k = \text{scale} / (k + \text{offset})^\text{exponent}$.
+
+    Use it when the number of rounds is not known. The bounds of Chandak, Tamizholi and Bambos take an exponent between
+    1/2 and 1, and an offset of at least `smallest_offset`.
+
+    Attributes:
+        scale: Above 0.
+        exponent: At least 0.
+        offset: Above 0, since the first round is k = 0.
+
+    Examples:
+        >>> nl.PowerSteps(1.0, 0.5, 4)(np.array([0, 12]))
+        array([0.5 , 0.25])
+    """
+
+    scale: float = 1.0
+    exponent: float = 2 / 3
+    offset: float = 1.0
+
+    def __post_init__(self) -> None:
+        self.assign(
+            scale=number(self.scale, "PowerSteps scale", above=0),
+            exponent=number(self.exponent, "PowerSteps exponent", at_least=0),
+            offset=number(self.offset, "PowerSteps offset (the first round is k = 0)", above=0),
+        )
+        log_first = math.log(self.scale) - self.exponent * math.log(self.offset)
+        if not log_first < LARGEST_LOGARITHM:
+            raise InputError(f"The first step of {self} overflows. Raise the offset, or lower the exponent.")
+
+    def __call__(self, k: Rounds) -> Floats:
+        return self.scale * np.power(np.add(k, self.offset), -self.exponent)
+
+    def __repr__(self) -> str:
+        return f"PowerSteps({self.scale:.6g}, {self.exponent:.6g}, {self.offset:.6g})"
+
+
+class LinearDecay(Steps, name="linear"):
+    r"""$\gamma_k = \text{first} \cdot (1 - k / \text{horizon})$, and zero from the horizon on.
+
+    Use it when the number of rounds is known: its last steps are small, so little noise is left in the last iterate.
+
+    Attributes:
+        first: The step of round 0.
+        horizon: The round in which the step reaches zero.
+
+    Examples:
+        >>> nl.LinearDecay(0.5, 100)(np.array([0, 50, 200]))
+        array([0.5 , 0.25, 0.  ])
+    """
+
+    first: float
+    horizon: int
+
+    def __post_init__(self) -> None:
+        self.assign(
+            first=number(self.first, "LinearDecay first", above=0),
+            horizon=whole(self.horizon, "LinearDecay horizon", at_least=1),
+        )
+
+    def __call__(self, k: Rounds) -> Floats:
+        return self.first * _share_left(k, self.horizon)
+
+
+class CubicDecay(Steps, listed=False):
+    r"""$\gamma_k = \text{first} \cdot (1 - k / \text{horizon})^3$, and zero from the horizon on.
+
+    It lingers at small steps, and so finds the stable ones without knowing them, while its steps still add up to a
+    quarter of constant ones. The default takes it where the gradient jumps.
+
+    Attributes:
+        first: The step of round 0.
+        horizon: The round in which the step reaches zero.
+    """
+
+    first: float
+    horizon: int
+
+    def __call__(self, k: Rounds) -> Floats:
+        return self.first * _share_left(k, self.horizon) ** 3
+
+
+class GeometricSteps(Steps):
+    r"""$\gamma_k = \text{first} \cdot e^{-\text{rate} \cdot k}$.
+
+    It spends equally many rounds at each order of magnitude, as `MovingAnchor` needs.
+
+    Attributes:
+        first: The step of round 0.
+        rate: A negative rate makes the steps grow.
+    """
+
+    first: float
+    rate: float
+
+    def __post_init__(self) -> None:
+        self.assign(
+            first=number(self.first, "GeometricSteps first", above=0),
+            rate=number(self.rate, "GeometricSteps rate"),
+        )
+
+    def __call__(self, k: Rounds) -> Floats:
+        with np.errstate(over="ignore"):  # the run then fails, and says so
+            return self.first * np.exp(np.multiply(k, -self.rate))
+
+
+def _share_left(k: Rounds, horizon: int) -> Floats:
+    return np.maximum(1 - np.divide(k, horizon), 0.0)
