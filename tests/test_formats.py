@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import nashlearn as nl
+from nashlearn.core import netcdf
 from nashlearn.core.netcdf import FORMAT_VERSION, write_dataset
 from nashlearn.experiments.cells import load_cell
 
@@ -20,6 +21,13 @@ SETTINGS = {
     "record": ["path", "time_average"],
 }
 pytestmark = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+
+
+@pytest.fixture(autouse=True)
+def _a_later_version(monkeypatch):
+    """Within one version a checkpoint also compares digests of our own code, which changes between releases."""
+    later = netcdf.versions() | {"nashlearn": "a later version"}
+    monkeypatch.setattr(netcdf, "versions", lambda: later)
 
 
 def player():

@@ -1,37 +1,46 @@
 """A learner as the [learner] table of an experiment file, so that a plan can be run from the command line."""
 
 import json
-from typing import Any
+
+import numpy as np
 
 from nashlearn.core import registry
-from nashlearn.engine.player_file import encode
+from nashlearn.engine.player_file import arguments_of
 from nashlearn.learners.learner import Learner
-from nashlearn.learners.steps import Steps
+from nashlearn.learners.steps import ConstantSteps, PlayerSteps, Steps
 
-FAMILIES: dict[str, type[registry.Named]] = {"method": Learner, "kind": Steps}
-HEADS = {cls.__name__: {key: word} for key, base in FAMILIES.items() for word, cls in registry.members(base).items()}
+
+class _NotInFiles(Exception):
+    """Experiment files have no way to write this value."""
 
 
 def learner_table(learner: Learner) -> str | None:
-    """None if files have no name for some part of the learner."""
+    """The table as TOML, or None if files have no name for some part of the learner."""
     try:
-        return "\n".join(["[learner]", *_entries(encode(learner))])
-    except KeyError:
+        return "\n".join(["[learner]", *_entries(learner)])
+    except _NotInFiles:
         return None
 
 
-def _entries(encoded: dict[str, Any]) -> list[str]:
-    given = HEADS[encoded["class"]] | encoded["arguments"]
-    return [f"{key} = {_value(value)}" for key, value in given.items() if value is not None]
+def _entries(value: Learner | Steps) -> list[str]:
+    if not registry.is_listed(type(value)):
+        raise _NotInFiles
+    name_key = "method" if isinstance(value, Learner) else "kind"
+    entries = {name_key: registry.name_of(type(value)), **arguments_of(value)}
+    return [f"{key} = {_toml(each)}" for key, each in entries.items() if each is not None]
 
 
-def _value(encoded: Any) -> str:
-    if isinstance(encoded, list):
-        return f"[{', '.join(map(_value, encoded))}]"
-    if not isinstance(encoded, dict):
-        return json.dumps(encoded)
-    if encoded["class"] == "ConstantSteps":
-        return _value(encoded["arguments"]["size"])
-    if encoded["class"] == "PlayerSteps":
-        return _value(encoded["arguments"]["each"])
-    return f"{{ {', '.join(_entries(encoded))} }}"
+def _toml(value: object) -> str:
+    if isinstance(value, np.ndarray | np.generic):
+        return _toml(value.tolist())
+    if isinstance(value, int | float | str):
+        return json.dumps(value)
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(_toml(each) for each in value)}]"
+    if isinstance(value, ConstantSteps):
+        return _toml(value.size)
+    if isinstance(value, PlayerSteps):
+        return _toml(value.each)
+    if isinstance(value, Learner | Steps):
+        return f"{{ {', '.join(_entries(value))} }}"
+    raise _NotInFiles

@@ -17,7 +17,7 @@ from nashlearn.core.files import PathLike, write_atomically
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Variables = Mapping[str, tuple[Sequence[str], Any]]  # for each name its dimensions and values
 

@@ -50,7 +50,9 @@ def _built(node: ast.expr) -> object:
     if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
         return ast.literal_eval(node)
     name = node.func.id
-    constructor: Callable[..., object] | None = registry.built_in(Learner, name) or registry.built_in(Steps, name)
+    learner_class = registry.built_in(Learner, name)
+    steps_class = registry.built_in(Steps, name)
+    constructor: Callable[..., object] | None = learner_class or steps_class
     if constructor is None:
         raise ValueError(name)
     arguments = [_built(each) for each in node.args]

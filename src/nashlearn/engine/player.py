@@ -1,148 +1,161 @@
 """One player in a live system. It runs the same learner code as the simulator."""
 
-import functools
-import math
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from numpy.typing import ArrayLike
 
 from nashlearn.core import netcdf
 from nashlearn.core.checks import floats, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.core.pytree import in_float64
-from nashlearn.core.types import Floats
-from nashlearn.engine import philox
-from nashlearn.engine.player_file import decode, encode
+from nashlearn.core.types import Floats, Json
+from nashlearn.engine.player_file import decode, encode, from_format_1
+from nashlearn.engine.player_round import Layout, Leaves, TurnRows, compile_round, first_state, on_cpu
+from nashlearn.games.noise import FeedbackKind
 from nashlearn.games.sets.action_set import ActionSet
 from nashlearn.games.view import PlayerView
-from nashlearn.learners.learner import Learner, Turn
+from nashlearn.learners.learner import Learner
 
-LEARNER_STREAM = 1
-BLOCK_ROUNDS = 256
-BLOCK_NUMBERS = 2**16
+MAX_SEED = 2**64 - 1  # the seed is Philox's key
+MAX_INDEX = 2**24  # a player draws the normals of all coordinates before its own, and drops them
+MAX_DIMENSION = 2**31  # a coordinate's number is one 32-bit word in the address of its noise
+SAME_RATES = 1e-6  # relative; draws are made in float32, and round differently between processors
+
+
+class _Progress(NamedTuple):
+    """All that changes in a round. It is replaced as one value, so that Ctrl-C cannot split it."""
+
+    round: int
+    state: Leaves
+    action: Floats
 
 
 class Player:
-    """Holds only its own state and hears only its own feedback: `ask` for an action, play it, `tell` what came back.
+    """One player that holds only its own state and hears only its own feedback.
+
+    In each round, `ask` for an action, play it, and `tell` what came back. Players that are given the same learner and
+    seed follow the path of the first replica of `learn`.
 
     Args:
         learner: With every setting given, since a lone player cannot see the game. `nashlearn.plan` supplies them.
         x0: Its own start: a number, or one for each of its coordinates.
         actions: Its own action set.
-        seed: With `index`, it decides the learner's random draws, as it does for the first replica of `learn`.
+        seed: With `index`, it decides the learner's random draws.
         index: The place of its first coordinate in the joint action. Learners that probe or draw need it.
         dimension: The number of coordinates of all players together. Orthogonal probes need it.
+
+    Examples:
+        >>> player = nl.Player(nl.SGD(0.5), x0=1.0, actions=nl.Box(0, 10))
+        >>> for _ in range(20):
+        ...     quantity = player.ask()
+        ...     player.tell(4 - quantity)  # the marginal profit that it observed
+        >>> player.ask().round(3)
+        array([4.])
     """
 
     @in_float64
     def __init__(
         self,
         learner: Learner,
-        x0: Any,
+        x0: ArrayLike,
         actions: ActionSet | None = None,
         seed: int = 0,
         *,
         index: int | None = None,
         dimension: int | None = None,
     ) -> None:
-        if not isinstance(learner, Learner):
-            raise InputError(f"learner must be a learner such as SGD(0.1), not {learner!r}.")
-        if learner.missing:
-            raise InputError(
-                f"A lone player cannot see the game, so it cannot derive these settings of {learner}: "
-                f"{', '.join(learner.missing)}. Give them, or take the learner from plan(...).learner or from "
-                "learn(...).learner on a model of the game."
-            )
+        _require_complete(learner)
         if actions is not None and not isinstance(actions, ActionSet):
             raise InputError("actions must be this player's own set, such as Box(0, 1), or None.")
         start = np.atleast_1d(floats(x0, "x0"))
         if start.ndim > 1 or not start.size:
             raise InputError(f"x0 has shape {start.shape}. Give this player's own start: a number or a flat list.")
-        index = None if index is None else whole(index, "index", at_most=2**24)
-        dimension = None if dimension is None else whole(dimension, "dimension", at_least=1, at_most=2**31)
+        if index is not None:
+            index = whole(index, "index", at_most=MAX_INDEX)
+        if dimension is not None:
+            dimension = whole(dimension, "dimension", at_least=1, at_most=MAX_DIMENSION)
         view = PlayerView(start.size, actions, index, dimension)
-        self.learner, self.actions, self.seed = learner, actions, whole(seed, "seed", at_most=2**64 - 1)
-        self.index, self.dimension, self._start = index, dimension, view.space.start(start)
-        learner.check_space(view.space)
-        self._placed = learner.placed(view)
-        self._heard = 1 if learner.feedback == "payoff" else start.size
-        self._draws = self._placed.draws(view.space)
-        # Draws go coordinate by coordinate, so a player's own are one stretch of the simulator's.
-        self._skipped = self._draws // start.size * view.agreed_index() if self._draws else 0
 
-        state = _init(self._placed, self._start, view.space)
-        rates = jax.tree.map(lambda rate: rate[0], self._placed.schedule(np.arange(1)))
-        fixed, structure = jax.tree.flatten((self._placed, view.space))
-        types = tuple((np.shape(rate), np.result_type(rate)) for rate in jax.tree.leaves(rates))
-        ask, self._tell, self._iterate = _compiled(
-            structure, jax.tree.structure(state), jax.tree.structure(rates), types, self._heard
-        )
-        self._fixed = _on_cpu(fixed)
-        self._block: tuple[int, Floats] = 0, np.zeros((0, 0))
-        leaves, row = _on_cpu(jax.tree.leaves(state)), self._turns(0, 1)[0]
-        self._now = 0, leaves, np.asarray(ask(self._fixed, leaves, row))  # one value, so that Ctrl-C cannot split it
-        self._tell(self._fixed, leaves, np.zeros(self._heard + 2 * row.size))  # compile before the first live round
+        self.learner = learner
+        self.actions = actions
+        self.seed = whole(seed, "seed", at_most=MAX_SEED)
+        self.index = index
+        self.dimension = dimension
+        self._start = view.space.start(start)
+        self._feedback_size = 1 if learner.feedback == FeedbackKind.PAYOFF else start.size
+        self._begin(view)
+
+    def _begin(self, view: PlayerView) -> None:
+        """Make the first state and action, and compile now, so that the first live round is as quick as the rest."""
+        self.learner.check_space(view.space)
+        placed = self.learner.placed(view)
+        self._rows = TurnRows(placed, view, self.seed)
+        state = first_state(placed, self._start, view.space)
+        self._compiled = compile_round(Layout.of(placed, view.space, state, self._feedback_size))
+        self._fixed = on_cpu(jax.tree.leaves((placed, view.space)))
+
+        leaves = on_cpu(jax.tree.leaves(state))
+        row = self._rows.get(0, 1)[0]
+        action = np.asarray(self._compiled.ask(self._fixed, leaves, row))
+        self._progress = _Progress(0, leaves, action)
+        self._compiled.tell(self._fixed, leaves, np.zeros(self._feedback_size + 2 * row.size))
 
     @property
     def round(self) -> int:
         """How many times it has been told."""
-        return self._now[0]
+        return self._progress.round
 
     @property
     @in_float64
     def iterate(self) -> Floats:
         """Its estimate of its equilibrium action. Learners that probe or look ahead play a little away from it."""
-        return np.array(self._iterate(self._fixed, self._now[1]))
+        return np.array(self._compiled.iterate(self._fixed, self._progress.state))
 
     def ask(self) -> Floats:
         """The action to play. It stays the same until the next `tell`."""
-        return self._now[2].copy()
+        return self._progress.action.copy()
 
     @in_float64
-    def tell(self, feedback: Any) -> None:
-        """Learn from the gradient at the action asked for, or from its payoff. What is refused changes nothing."""
-        heard, (k, state, _) = floats(feedback, "feedback"), self._now
-        if heard.ndim > 1 or heard.size != self._heard:
-            wanted = "one number" if self._heard == 1 else f"a flat list of {self._heard} numbers"
+    def tell(self, feedback: ArrayLike) -> None:
+        """Learn from what came back for the action that was asked for.
+
+        Args:
+            feedback: The gradient of its utility in its own action or, for a learner from payoffs, its payoff.
+
+        Raises:
+            InputError: If the feedback has the wrong shape, is not finite, or would make the learner overflow. The
+                player is then as it was.
+        """
+        heard = floats(feedback, "feedback")
+        size = self._feedback_size
+        if heard.ndim > 1 or heard.size != size:
+            wanted = "one number" if size == 1 else f"a flat list of {size} numbers"
             raise InputError(f"feedback has shape {heard.shape}. Give this player's {self.learner.feedback}: {wanted}.")
-        *state, played = self._tell(self._fixed, state, np.concatenate((heard, self._turns(k, 2)), axis=None))
+        k, state, _ = self._progress
+        packed = np.concatenate((heard, self._rows.get(k, 2)), axis=None)
+        *state, played = self._compiled.tell(self._fixed, state, packed)
         action = np.asarray(played)
         if not np.isfinite(action).all():
             raise InputError(f"This feedback would make the learner overflow in round {k:,}. Check it, and the steps.")
-        self._now = k + 1, state, action
-
-    def _turns(self, k: int, count: int) -> Floats:
-        """A row for each of `count` rounds from k: the round, its rates and its draws. They are made in blocks."""
-        first, rows = self._block
-        if k + count > first + len(rows):
-            try:
-                rows = self._rows(k, max(2, min(BLOCK_ROUNDS, BLOCK_NUMBERS // (1 + self._skipped + self._draws))))
-            except InputError:  # a step function need not be defined beyond the rounds that are played
-                rows = self._rows(k, count)
-            self._block = first, rows = k, rows
-        return rows[k - first : k - first + count]
-
-    def _rows(self, first: int, count: int) -> Floats:
-        k = np.arange(first, first + count)
-        columns = [k, *jax.tree.leaves(self._placed.schedule(k))]
-        if self._draws:
-            normals = philox.normals(self.seed, LEARNER_STREAM, first, count, self._skipped + self._draws)
-            columns.append(normals[:, self._skipped :])
-        return np.column_stack(columns).astype(float)
+        self._progress = _Progress(k + 1, state, action)
 
     def save(self, path: PathLike) -> None:
         """Write a netCDF file, atomically, from which `load` goes on bit for bit."""
-
-        k, state, action = self._now
+        k, state, action = self._progress
         arrays = {f"state_{i}": np.asarray(leaf) for i, leaf in enumerate(state)}
-        arrays |= {"x0": self._start, "action": action, "turn": self._turns(k, 1)[0]}
-        variables = {name: ([f"{name}_axis{axis}" for axis in range(a.ndim)], a) for name, a in arrays.items()}
-        header = {"learner": encode(self.learner), "text": repr(self.learner), "actions": encode(self.actions)}
-        header |= {
+        arrays |= {"x0": self._start, "action": action, "turn": self._rows.get(k, 1)[0]}
+        variables = {}
+        for name, array in arrays.items():
+            axes = [f"{name}_axis{axis}" for axis in range(array.ndim)]
+            variables[name] = (axes, array)
+        header = {
+            "learner": encode(self.learner),
+            "text": repr(self.learner),
+            "actions": encode(self.actions),
+            "actions_text": repr(self.actions),
             "round": k,
             "states": len(state),
             "seed": self.seed,
@@ -153,56 +166,78 @@ class Player:
 
     @classmethod
     @in_float64
-    def load(cls, path: PathLike, learner: Learner | None = None) -> Self:
-        """A saved player. Files hold no code, so give `learner` again if it has a step function or an optimiser."""
+    def load(cls, path: PathLike, learner: Learner | None = None, actions: ActionSet | None = None) -> Self:
+        """A saved player.
+
+        Files hold no code. A learner, steps or set of your own is found by its name, so define or import its class
+        first. If the learner has a step function or an optimiser, give it again.
+
+        Args:
+            path: A file that `save` wrote.
+            learner: The same learner, in place of the saved description.
+            actions: The same action set, in place of the saved description.
+
+        Raises:
+            InputError: If the file is damaged, needs code that is not here, or was saved with other settings.
+        """
         data, header = netcdf.read(path, "player")
-        learner = learner or decode(header["learner"], f"Give it again: Player.load(path, learner={header['text']}).")
-        actions = decode(header["actions"], "Only nashlearn's own action sets can be loaded.")
+        if data.attrs["format_version"] == 1:
+            header |= {key: from_format_1(header[key]) for key in ("learner", "actions")}
         player = cls(
-            learner, data["x0"].values, actions, header["seed"], index=header["index"], dimension=header["dimension"]
+            learner or _saved_learner(header),
+            data["x0"].values,
+            _saved_actions(header, actions, path),
+            header["seed"],
+            index=header["index"],
+            dimension=header["dimension"],
         )
         state = [data[f"state_{i}"].values for i in range(header["states"])]
-        fits = [(leaf.shape, leaf.dtype) for leaf in state] == [(leaf.shape, leaf.dtype) for leaf in player._now[1]]
-        same = fits and repr(learner) == header["text"]
-        if not same or not np.allclose(player._turns(header["round"], 1)[0], data["turn"].values, rtol=1e-6, atol=0):
+        progress = _Progress(header["round"], on_cpu(state), data["action"].values)
+        looks_the_same = learner is None or repr(learner) == header["text"]
+        if not (looks_the_same and player._continues(progress, data["turn"].values)):
             raise InputError(f"{path} was saved with another learner or other steps: {header['text']}. Give the same.")
-        player._now = header["round"], _on_cpu(state), data["action"].values
+        player._progress = progress
         return player
 
+    def _continues(self, saved: _Progress, saved_row: Floats) -> bool:
+        """Whether this player has a state like the saved one, and the same rates and draws in the saved round."""
+        if _types(saved.state) != _types(self._progress.state):
+            return False
+        row = self._rows.get(saved.round, 1)[0]
+        return row.shape == saved_row.shape and np.allclose(row, saved_row, rtol=SAME_RATES, atol=0)
+
     def __repr__(self) -> str:
-        return f"Player({self.learner}, round {self.round:,}, action {np.array2string(self._now[2], threshold=8)})"
+        action = np.array2string(self._progress.action, threshold=8)
+        return f"Player({self.learner}, round {self.round:,}, action {action})"
 
 
-_init = jax.jit(lambda learner, x0, space: learner.init(x0, space))
+def _require_complete(learner: object) -> None:
+    if not isinstance(learner, Learner):
+        raise InputError(f"learner must be a learner such as SGD(0.1), not {learner!r}.")
+    if learner.missing:
+        raise InputError(
+            f"A lone player cannot see the game, so it cannot derive these settings of {learner}: "
+            f"{', '.join(learner.missing)}. Give them, or take the learner from plan(...).learner or from "
+            "learn(...).learner on a model of the game."
+        )
 
 
-def _on_cpu(leaves: list[Any]) -> list[Array]:
-    """A round is too small to be worth a trip to a GPU."""
-    return [jax.device_put(np.array(leaf), jax.devices("cpu")[0]) for leaf in leaves]
+def _saved_learner(header: Json) -> Learner:
+    learner = decode(header["learner"], f"Give it again: Player.load(path, learner={header['text']}).")
+    assert isinstance(learner, Learner)
+    return learner
 
 
-@functools.lru_cache(maxsize=64)
-def _compiled(structure: Any, state_structure: Any, rate_structure: Any, types: Any, heard: int) -> tuple[Any, ...]:
-    """`ask`, `tell` and `iterate` on flat lists and one packed row, which JAX dispatches fastest."""
-    ends = np.cumsum([1, *(math.prod(shape) for shape, _ in types)])
+def _saved_actions(header: Json, given: ActionSet | None, path: PathLike) -> ActionSet | None:
+    text = header.get("actions_text")  # format 1 has none
+    if given is None:
+        actions = decode(header["actions"], f"Give it again: Player.load(path, actions={text or '...'}).")
+        assert actions is None or isinstance(actions, ActionSet)
+        return actions
+    if text is not None and repr(given) != text:
+        raise InputError(f"{path} was saved with another action set: {text}. Give the same.")
+    return given
 
-    def turn(space: Any, row: Array) -> Turn:
-        k, *rates, normals = jnp.split(row, ends)
-        typed = (rate.reshape(shape).astype(dtype) for rate, (shape, dtype) in zip(rates, types, strict=True))
-        return Turn(k[0].astype(int), rate_structure.unflatten(typed), space, normals)
 
-    def ask(fixed: list[Array], state: list[Array], row: Array) -> Array:
-        learner, space = structure.unflatten(fixed)
-        return learner.ask(state_structure.unflatten(state), turn(space, row))
-
-    def tell(fixed: list[Array], state: list[Array], packed: Array) -> list[Array]:
-        (learner, space), (now, following) = structure.unflatten(fixed), packed[heard:].reshape(2, -1)
-        told = jax.tree.leaves(learner.tell(state_structure.unflatten(state), packed[:heard], turn(space, now)))
-        finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in told]).all()
-        return [*told, jnp.where(finite, ask(fixed, told, following), jnp.nan)]
-
-    def iterate(fixed: list[Array], state: list[Array]) -> Array:
-        learner, space = structure.unflatten(fixed)
-        return learner.iterate(state_structure.unflatten(state), space)
-
-    return jax.jit(ask), jax.jit(tell), jax.jit(iterate)
+def _types(leaves: Leaves) -> list[tuple[tuple[int, ...], np.dtype]]:
+    return [(leaf.shape, leaf.dtype) for leaf in leaves]
