@@ -13,6 +13,7 @@ import functools
 import importlib
 import inspect
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -71,17 +72,27 @@ def is_listed(cls: type[Named]) -> bool:
     return not ("_unlisted" in vars(cls) or cls.__name__.startswith("_") or inspect.isabstract(cls))
 
 
-def find(base: type[N], word: object, what: str) -> type[N]:
+def find(base: type[N], word: object, what: str, also_offer: Iterable[str] = ()) -> type[N]:
     """The listed subclass of `base` that a word in an experiment file names.
 
     Raises:
-        InputError: If there is none. The message calls the word `what`, such as "method", and offers the known names.
+        InputError: If there is none. The message calls the word `what`, such as "method", and offers the known names,
+            and the words in `also_offer` that the caller deals with itself.
     """
-    for found in (built_in(base, word), users_own(base, word)):
-        if found is not None and is_listed(found):
-            return found
+    found = _listed(base, word)
+    if found is not None:
+        return found
     listed = members(base)
-    return listed[one_of(word, listed, what)]
+    return listed[one_of(word, [*listed, *also_offer], what)]
+
+
+def shadowed_by(cls: type[Named]) -> type[Named] | None:
+    """The class of ours that keeps the name which this user's class would have in experiment files, if there is one."""
+    if is_built_in(cls) or not is_listed(cls):
+        return None
+    base: type[Named] = next(each for each in cls.__mro__ if Named in each.__bases__)
+    found = _listed(base, name_of(cls))
+    return found if found is not None and is_built_in(found) else None
 
 
 def built_in(base: type[N], word: object) -> type[N] | None:
@@ -107,6 +118,14 @@ def members(base: type[N]) -> dict[str, type[N]]:
 def defined(base: type[N]) -> list[type[N]]:
     """The subclasses of `base` that have been defined so far, oldest first. It imports nothing."""
     return [cls for cls in _defined if issubclass(cls, base)]
+
+
+def _listed(base: type[N], word: object) -> type[N] | None:
+    """Ours of this name, or else the user's, if it is listed."""
+    for found in (built_in(base, word), users_own(base, word)):
+        if found is not None and is_listed(found):
+            return found
+    return None
 
 
 def _latest(classes: list[type[N]], word: object) -> type[N] | None:

@@ -2,59 +2,68 @@
 
 import contextlib
 import importlib
-import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pydantic
 
 from nashlearn.applications.model import Model
-from nashlearn.core import registry
+from nashlearn.core import registry, user_code
 from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
-from nashlearn.core.schema import MAX_DEPTH, Section, build, construct, split_class, split_kind, split_word
-from nashlearn.core.spelling import canonical, one_of
+from nashlearn.core.schema import Section, build, construct, split_class, split_kind, split_word
+from nashlearn.core.spelling import canonical
+from nashlearn.core.types import Json
+from nashlearn.engine.prepare import DEFAULT_ROUNDS, MAX_SEED
 from nashlearn.experiments.kinds import KINDS
+from nashlearn.experiments.toml import read_tables
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.steps import Steps
 
-MAX_BYTES = 10_000_000
-# The parser's time and memory grow with the square of a dotted key's length, so such keys are found before it runs.
-DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.){{0,999}}+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
-TOO_DEEP = f"its keys, arrays or tables are nested too deeply. The limit is {MAX_DEPTH} levels."
-TOO_LONG = "it holds a whole number of more than 64 bits. Write it with an exponent, as in 1e30."
+USUAL_REPLICAS = 64  # enough for a mean with a useful interval
+USUAL_COORDINATES = 2**18  # of all replicas together; a large game needs few, since it averages over its players
+NO_NOISE = "none"
+
+Table = dict[str, Json]
 
 
 class RunSection(Section):
-    rounds: Any = 10_000
-    replicas: Any = 1
-    seed: Any = 0
-    x0: Any = None
+    """The [run] table. Its keys are arguments of `learn`."""
+
+    rounds: int = DEFAULT_ROUNDS
+    replicas: int = 1
+    seed: int = 0
+    x0: Json = None
     record: list[str] = pydantic.Field(default_factory=list)
 
-    @pydantic.field_validator("rounds", "replicas", "seed")
+    @pydantic.field_validator("rounds", "replicas", "seed", mode="before")
     @classmethod
-    def _whole(cls, value: Any, info: pydantic.ValidationInfo) -> int:
-        return whole(value, "it", at_least=int(info.field_name != "seed"), at_most=2**64 - 1)
+    def _whole(cls, value: Json, info: pydantic.ValidationInfo) -> int:
+        least = 0 if info.field_name == "seed" else 1
+        return whole(value, "it", at_least=least, at_most=MAX_SEED)
 
 
 class Document(Section):
-    game: dict[str, Any]
-    noise: dict[str, Any] | None = None
-    learner: dict[str, Any] | None = None
-    run: dict[str, Any] = pydantic.Field(default_factory=dict)
-    compare: list[dict[str, Any]] = pydantic.Field(default_factory=list)  # learner tables, for `nashlearn compare`
-    sweep: dict[str, Any] = pydantic.Field(default_factory=dict)
+    """The tables of an experiment file, with their contents still unchecked."""
+
+    game: Table
+    noise: Table | None = None
+    learner: Table | None = None
+    run: Table = pydantic.Field(default_factory=dict)
+    compare: list[Table] = pydantic.Field(default_factory=list)  # learner tables, for `nashlearn compare`
+    sweep: Table = pydantic.Field(default_factory=dict)
+    # Python files to run first. They stay out of the repr, which names the checkpoint of `nashlearn run`.
+    extensions: list[str] = pydantic.Field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """What an experiment file describes, checked and built."""
+
     path: Path
     document: Document
     model: Model
@@ -71,13 +80,16 @@ class Experiment:
         return experiment_name(self.path)
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Json]:
         """The arguments of `learn`, apart from the game."""
         return {"learner": self.learner, "noise": self.noise, **dict(self.run)}
 
 
 def experiment_name(path: Path) -> str:
-    return path.resolve().parent.name if path.stem == "experiment" else path.stem
+    """The file's name, or its folder's if the file is just called "experiment"."""
+    if path.stem == "experiment":
+        return path.resolve().parent.name
+    return path.stem
 
 
 @contextlib.contextmanager
@@ -89,91 +101,95 @@ def within(place: object) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from error.__cause__
 
 
+def read_experiment(path: PathLike, **overrides: object) -> Experiment:
+    """Load and check an experiment. `overrides` replace keys of [run], unless they are None."""
+    path = Path(path)
+    return assemble(path, read_document(path), None, **overrides)
+
+
 def read_document(path: Path) -> Document:
+    """Read the tables, and run the `extensions`, so that the tables can name the classes that those define."""
     if not path.is_file():
         raise InputError(f"There is no experiment file {path}. `nashlearn examples` copies one out to start from.")
     with within(path):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"it is larger than {MAX_BYTES // 10**6} MB. Put large matrices in files of their own.")
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError("it is not UTF-8 text. Save it as UTF-8.") from None
-        if DEEP_KEY.search(text):
-            raise InputError(TOO_DEEP)
-        try:
-            tables = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"it is not valid TOML: {error}.") from None
-        except RecursionError:
-            raise InputError(TOO_DEEP) from None
-        except ValueError:  # Python reads no integer of thousands of digits
-            raise InputError(TOO_LONG) from None
-        _check_limits(tables)
-        return Document.parse(tables)
+        document = Document.parse(read_tables(path))
+    with within(f"{path}, extensions"):
+        for name in document.extensions:
+            user_code.run(user_code.python_file(path.parent, name))
+    return document
 
 
-def _check_limits(nested: dict[str, Any] | list[Any], depth: int = 1) -> None:
-    if depth > MAX_DEPTH:
-        raise InputError(TOO_DEEP)
-    for value in nested.values() if isinstance(nested, dict) else nested:
-        if isinstance(value, dict | list):
-            _check_limits(value, depth + 1)
-        elif isinstance(value, int) and value.bit_length() > 64:
-            raise InputError(TOO_LONG)
+def assemble(path: Path, document: Document, model: Model | None = None, **overrides: object) -> Experiment:
+    """Build what the tables describe. `model` is that of the [game] table, if it has been built already."""
 
+    def read_model() -> Model:
+        with within(f"{path}, [game]"):
+            return build_model(document.game, path.parent)
 
-def read_experiment(path: PathLike, **overrides: Any) -> Experiment:
-    """Load and check an experiment. `overrides` replace keys of [run], unless they are None."""
-    return assemble(Path(path), read_document(Path(path)), **overrides)
-
-
-def assemble(path: Path, document: Document, model: Model | None = None, **overrides: Any) -> Experiment:
+    # A model may take long to build, so it comes last, unless the other tables may name classes from its file.
+    if model is None and _is_python_game(document.game):
+        model = read_model()
     with within(f"{path}, [noise]"):
         noise = build_noise(document.noise)
     with within(f"{path}, [learner]"):
         learner = build_learner(document.learner)
     with within(f"{path}, [run]"):
-        run = RunSection.parse(document.run)
-    with within(f"{path}, [game]"):
-        model = model or build_model(document.game, path.parent)
-    usual = {"replicas": min(64, max(1, 2**18 // model.game.dimension))}  # a large game averages over its players
-    chosen = {key: value for key, value in overrides.items() if value is not None}
-    run = RunSection.parse(usual | model.defaults | run.model_dump(exclude_unset=True) | chosen)
-    return Experiment(path, document, model, noise, learner, run)
+        written = RunSection.parse(document.run)
+    if model is None:
+        model = read_model()
+    return Experiment(path, document, model, noise, learner, _run_settings(model, written, overrides))
 
 
-def build_model(table: Mapping[str, Any], folder: Path) -> Model:
+def _is_python_game(table: Table) -> bool:
+    return any(canonical(key) == "kind" and canonical(value) == "python" for key, value in table.items())
+
+
+def _run_settings(model: Model, written: RunSection, overrides: Mapping[str, object]) -> RunSection:
+    """The overrides count first, then the file, then the model's defaults, and last the usual values."""
+    affordable = max(1, USUAL_COORDINATES // model.game.dimension)
+    usual = {"replicas": min(USUAL_REPLICAS, affordable)}
+    overridden = {key: value for key, value in overrides.items() if value is not None}
+    return RunSection.parse(usual | model.defaults | written.model_dump(exclude_unset=True) | overridden)
+
+
+def build_model(table: Mapping[str, Json], folder: Path) -> Model:
     kind, rest = split_kind(table, "kind", KINDS)
     return (
         importlib.import_module(f"nashlearn.experiments.kinds.{kind.replace('-', '_')}").Kind.parse(rest).model(folder)
     )
 
 
-def build_noise(table: Mapping[str, Any] | None) -> Feedback | None:
+def build_noise(table: Mapping[str, Json] | None) -> Feedback | None:
+    """A noise model from its `kind` and its class's arguments."""
     if table is None:
         return None
-    kind, rest = split_word(table, "kind", lambda: [*registry.members(Feedback), "none"])
-    kind = one_of(kind, [*registry.members(Feedback), "none"], "kind")
-    if kind == "none" and rest:
-        raise InputError(f"the kind 'none' takes no other key, but {next(iter(rest))!r} is given.")
-    return None if kind == "none" else construct(registry.find(Feedback, kind, "kind"), rest)
+    word, arguments = split_word(table, "kind", lambda: [*registry.members(Feedback), NO_NOISE])
+    if canonical(word) == NO_NOISE:
+        if arguments:
+            raise InputError(f"the kind 'none' takes no other key, but {next(iter(arguments))!r} is given.")
+        return None
+    return construct(registry.find(Feedback, word, "kind", also_offer=[NO_NOISE]), arguments)
 
 
-def build_learner(table: Mapping[str, Any] | None) -> Learner | None:
-    """A learner from `method` and its class's arguments. An inner table is steps or, under `learner`, a learner."""
+def build_learner(table: Mapping[str, Json] | None) -> Learner | None:
+    """A learner from its `method` and its class's arguments."""
     if not table:
         return None
-    method, rest = split_class(table, "method", Learner, "sgd")
+    cls, arguments = split_class(table, "method", Learner, default="sgd")
+    return construct(cls, _with_inner_tables_built(arguments))
 
-    def argument(key: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [argument(key, each) for each in value]
-        if not isinstance(value, Mapping):
-            return value
-        with within(key):
-            if canonical(key) == "learner":
-                return build_learner(value)
-            return build({name: argument(name, each) for name, each in value.items()}, Steps, "power")
 
-    return construct(method, {key: argument(key, value) for key, value in rest.items()})
+def _with_inner_tables_built(table: Mapping[str, Json]) -> dict[str, object]:
+    return {key: _argument(key, value) for key, value in table.items()}
+
+
+def _argument(key: str, value: Json) -> object:
+    """An inner table is a learner under the key `learner`, and steps under any other."""
+    if isinstance(value, list):
+        return [_argument(key, each) for each in value]
+    if not isinstance(value, Mapping):
+        return value
+    with within(key):
+        if canonical(key) == "learner":
+            return build_learner(value)
+        return build(_with_inner_tables_built(value), Steps, default="power")
