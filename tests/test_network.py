@@ -7,7 +7,7 @@ import scipy.sparse
 from scipy.sparse.linalg import spsolve
 
 import nashlearn as nl
-from nashlearn.applications.network import graphs
+from nashlearn.applications.network import edge_lists
 from nashlearn.applications.network.graphs import read_graph
 from nashlearn.applications.network.model import NetworkGame
 from nashlearn.drawing.figures import new_axes, render
@@ -49,9 +49,9 @@ def test_the_published_game():
         "\ufeff3,7,1.5\r\n7,10,2\r\n10,7,2\r\n",
     ],
 )
-@pytest.mark.parametrize("long_bytes", [0, graphs.LONG_BYTES])
+@pytest.mark.parametrize("long_bytes", [0, edge_lists.LONG_BYTES])
 def test_edge_lists(tmp_path, monkeypatch, text, long_bytes):
-    monkeypatch.setattr(graphs, "LONG_BYTES", long_bytes)
+    monkeypatch.setattr(edge_lists, "LONG_BYTES", long_bytes)
     (tmp_path / "links.txt").write_bytes(text.encode())
     graph = read_graph(tmp_path / "links.txt")
     assert graph.nodes == ["3", "7", "10"]
@@ -80,9 +80,9 @@ def test_every_source_agrees_on_direction(tmp_path):
         ("%%MatrixMarket matrix coordinate pattern general\n2 3 1\n1 3\n", r"shape \(2, 3\)"),
     ],
 )
-@pytest.mark.parametrize("long_bytes", [0, graphs.LONG_BYTES])
+@pytest.mark.parametrize("long_bytes", [0, edge_lists.LONG_BYTES])
 def test_doubtful_graphs_are_refused(tmp_path, monkeypatch, text, message, long_bytes):
-    monkeypatch.setattr(graphs, "LONG_BYTES", long_bytes)
+    monkeypatch.setattr(edge_lists, "LONG_BYTES", long_bytes)
     (tmp_path / "links.txt").write_text(text)
     with pytest.raises(nl.InputError, match=message):
         read_graph(tmp_path / "links.txt")

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nashlearn import InputError
-from nashlearn.applications.tables import read_matrix, read_table, read_vector, sheets
+from nashlearn.applications.tables import files, read_matrix, read_table, read_vector, sheets
 
 CLEAN = "firm,unit_cost,capacity\nZoë,1.5,1200\nSud,-0.25,80\n"
 ROWS = [["firm", "unit_cost", "capacity"], ["Zoë", 1.5, 1200], ["Sud", -0.25, 80]]
@@ -160,7 +160,7 @@ def test_size_limits(tmp_path, saved, monkeypatch):
     with pytest.raises(InputError, match="not a readable workbook"):
         contents(saved(CLEAN, "text.xlsx"))
     with (large := tmp_path / "large.csv").open("wb") as file:
-        file.truncate(sheets.MAX_TEXT_BYTES + 10**6)
+        file.truncate(files.MAX_TEXT_BYTES + 10**6)
     with pytest.raises(InputError, match="the limit is 100 MB"):
         contents(large)
     monkeypatch.setattr(sheets, "MAX_CELLS", 1000)

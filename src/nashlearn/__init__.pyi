@@ -13,8 +13,11 @@ from .analysis.verdicts import Verdict as Verdict
 from .applications.charging.model import Charging as Charging
 from .applications.growing import GrowingModel as GrowingModel
 from .applications.market.model import CournotMarket as CournotMarket
+from .applications.model import Findings as Findings
+from .applications.model import Model as Model
 from .applications.network.model import NetworkGame as NetworkGame
 from .applications.power_control.model import PowerControl as PowerControl
+from .applications.quadratic import QuadraticModel as QuadraticModel
 from .applications.regression.model import Regression as Regression
 from .applications.routing.model import Routing as Routing
 from .core.errors import ContractError as ContractError

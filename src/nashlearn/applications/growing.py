@@ -51,7 +51,7 @@ class GrowingModel(Growing, Model, listed=False):
 
     grows = True
 
-    def learn(  # type: ignore[override]
+    def learn(
         self,
         learner: Learner | None = None,
         noise: Feedback | None = None,

@@ -1,14 +1,20 @@
-"""A game together with what its field calls things."""
+"""The base of ready models: a game, together with what its field calls things."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Self, Unpack
+
+from numpy.typing import ArrayLike
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.registry import Named
-from nashlearn.core.types import Floats
-from nashlearn.engine.learn import learn
+from nashlearn.core.types import Floats, Json
+from nashlearn.engine.learn import RunOptions, learn
+from nashlearn.engine.prepare import DEFAULT_ROUNDS
 from nashlearn.engine.result import Result
 from nashlearn.games.game import Game
+from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 
 if TYPE_CHECKING:
@@ -17,41 +23,104 @@ if TYPE_CHECKING:
 
     from nashlearn.equilibria.solution import Solution
 
+Facts = dict[str, float | str]
+
 
 @dataclass(frozen=True)
 class Findings:
-    """A joint action in the field's own terms."""
+    """A joint action in the terms of a model's field. Reports and the command line show it.
 
-    facts: dict[str, Any]  # label: a number or a sentence
-    tables: dict[str, "pd.DataFrame"]  # each is shown, and written as NAME.csv
+    Attributes:
+        facts: A number or a sentence under each label.
+        tables: A DataFrame under each name. Each is shown, and written as NAME.csv.
+    """
+
+    facts: Facts = field(default_factory=dict)
+    tables: dict[str, "pd.DataFrame"] = field(default_factory=dict)
 
 
 class Model(Named):
-    """The base of the ready models. On its own it wraps a game that has no field."""
+    """A game, together with what its field calls things. On its own it wraps a game that has no field.
+
+    Every function that takes a game takes a model. To write one, build the game in the constructor and pass it to
+    `super().__init__`. `findings`, `draw` and `own_learner` are optional, and `check_model` tests what you wrote.
+
+    Experiment files know a subclass by its name in lower case, with hyphens between the words and without a final
+    "Model", or by the one declared as in `class Commons(Model, name="pasture")`. The keys of its `[game]` table are the
+    parameters of its constructor, and their annotations say what each may hold. One that is annotated as a `Path` is
+    relative to the experiment file.
+
+    Args:
+        game: The game.
+
+    Attributes:
+        game: The game.
+        defaults: Keys of an experiment's `[run]` table that suit this model better than the usual ones.
+        key_types: The types of those keys of `[game]` that differ from the constructor's annotations.
+        grows: Whether `learn` and `solve` enlarge the game as they go. `GrowingModel` is the base for that.
+
+    Examples:
+        >>> class Commons(nl.Model):
+        ...     def __init__(self, herders: int, grass: float = 12.0):
+        ...         def utilities(x):
+        ...             return x * (grass - x.sum())
+        ...
+        ...         super().__init__(nl.Game.from_utilities(utilities, [1] * herders, actions=nl.Box(0, grass)))
+        ...
+        ...     def findings(self, actions):
+        ...         return nl.Findings({"animals": float(actions.sum())})
+        >>> commons = Commons(herders=3)
+        >>> round(commons.findings(nl.solve(commons).actions).facts["animals"], 3)
+        9.0
+    """
 
     name_suffix: ClassVar[str] = "Model"
-    defaults: ClassVar[dict[str, Any]] = {}  # keys of [run] that suit this model better than the usual ones
-    grows: ClassVar[bool] = False  # whether `learn` and `solve` enlarge the game as they go
+    defaults: ClassVar[dict[str, Json]] = {}
+    key_types: ClassVar[dict[str, object]] = {}
+    grows: ClassVar[bool] = False
 
     def __init__(self, game: Game) -> None:
         self.game = game
 
-    def learn(self, **settings: Any) -> tuple["Model", Result]:
-        """Run `nashlearn.learn`. Also returns the model that the result belongs to, since a model may grow."""
-        return self, learn(self, **settings)
+    def findings(self, actions: Floats) -> Findings:
+        """Put a joint action in the field's terms. It need not be an equilibrium."""
+        return Findings()
+
+    def draw(self, ax: "Axes", actions: Floats) -> bool:
+        """Draw the model's own picture of a joint action on Matplotlib axes, and return whether it has one."""
+        return False
 
     def own_learner(self, rounds: int) -> Learner | None:
-        """The default for gradient feedback, where the model's structure gives a better one than the general choice."""
+        """The default learner for a run with gradient feedback, or None to leave the choice to nashlearn."""
         return None
 
-    def solve(self, **settings: Any) -> tuple["Model", "Solution"]:
-        """Run `nashlearn.solve`, and return the model too, as `learn` does."""
+    def learn(
+        self,
+        learner: Learner | None = None,
+        noise: Feedback | None = None,
+        x0: ArrayLike | None = None,
+        rounds: int = DEFAULT_ROUNDS,
+        **options: Unpack[RunOptions],
+    ) -> tuple[Self, Result]:
+        """Run `nashlearn.learn` on this model, with the same arguments.
+
+        Returns:
+            The model to which the result's actions belong, and the result. Unless the model grows, it is this one.
+        """
+        return self, learn(self, learner, noise, x0, rounds, **options)
+
+    def solve(self, x0: ArrayLike | None = None, **settings: float) -> tuple[Self, "Solution"]:
+        """Run `nashlearn.solve` on this model, with the same arguments.
+
+        Returns:
+            The model to which the solution's actions belong, and the solution.
+        """
         from nashlearn.equilibria.solution import solve
 
-        return self, solve(self.game, **settings)
+        return self, solve(self.game, x0, **settings)
 
     def fixed_game(self) -> Game:
-        """The game, for functions that take one."""
+        """The game, for functions that cannot follow one that grows."""
         if self.grows:
             raise InputError(
                 f"{type(self).__name__} enlarges its game as it learns. Call its own learn() or solve(), "
@@ -59,9 +128,26 @@ class Model(Named):
             )
         return self.game
 
-    def findings(self, actions: Floats) -> Findings:
-        return Findings({}, {})
+    @classmethod
+    def from_table(cls, table: Mapping[str, Json], folder: Path) -> "Model":
+        """The model that a `[game]` table describes. Override it where a key needs more than its annotation says.
 
-    def draw(self, ax: "Axes", actions: Floats) -> bool:
-        """Draw the model's own picture, and say whether it has one."""
-        return False
+        Args:
+            table: The table, without its `kind`.
+            folder: That of the experiment file.
+        """
+        return cls(**cls.read_keys(table, folder))
+
+    @classmethod
+    def read_keys(cls, table: Mapping[str, Json], folder: Path) -> dict[str, Json]:
+        """The keys that a `[game]` table gives, as arguments for the constructor.
+
+        Values annotated as numbers, text, booleans, enums, or lists and dictionaries of these are checked. A `Path` or
+        `os.PathLike` is joined to `folder`, and a NumPy array is made from a list. Others are passed on as they are.
+
+        Raises:
+            InputError: If a key is unknown or missing, or holds the wrong type. The message names it.
+        """
+        from nashlearn.applications.game_table import read_arguments  # it loads pydantic
+
+        return read_arguments(cls, table, folder, **cls.key_types)

@@ -1,7 +1,6 @@
 """Read an experiment file: a game, its noise, a learner and the size of the run."""
 
 import contextlib
-import importlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +12,11 @@ from nashlearn.core import registry, user_code
 from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
-from nashlearn.core.schema import Section, build, construct, split_class, split_kind, split_word
+from nashlearn.core.schema import Section, build, construct, split_class, split_word
 from nashlearn.core.spelling import canonical
 from nashlearn.core.types import Json
 from nashlearn.engine.prepare import DEFAULT_ROUNDS, MAX_SEED
-from nashlearn.experiments.kinds import KINDS
+from nashlearn.experiments.python_game import PYTHON, PythonGameSection
 from nashlearn.experiments.toml import read_tables
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
@@ -141,7 +140,7 @@ def assemble(path: Path, document: Document, model: Model | None = None, **overr
 
 
 def _is_python_game(table: Table) -> bool:
-    return any(canonical(key) == "kind" and canonical(value) == "python" for key, value in table.items())
+    return any(canonical(key) == "kind" and canonical(value) == PYTHON for key, value in table.items())
 
 
 def _run_settings(model: Model, written: RunSection, overrides: Mapping[str, object]) -> RunSection:
@@ -153,10 +152,11 @@ def _run_settings(model: Model, written: RunSection, overrides: Mapping[str, obj
 
 
 def build_model(table: Mapping[str, Json], folder: Path) -> Model:
-    kind, rest = split_kind(table, "kind", KINDS)
-    return (
-        importlib.import_module(f"nashlearn.experiments.kinds.{kind.replace('-', '_')}").Kind.parse(rest).model(folder)
-    )
+    """A model from its `kind` and its own keys. Paths are relative to `folder`."""
+    word, keys = split_word(table, "kind", lambda: [*registry.members(Model), PYTHON])
+    if canonical(word) == PYTHON:
+        return PythonGameSection.parse(keys).model(folder)
+    return registry.find(Model, word, "kind", also_offer=[PYTHON]).from_table(keys, folder)
 
 
 def build_noise(table: Mapping[str, Json] | None) -> Feedback | None:

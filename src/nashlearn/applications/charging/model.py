@@ -1,79 +1,123 @@
 """Vehicle charging: each vehicle buys its energy at prices that rise with the load."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar, Unpack
 
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 
-from nashlearn.applications.charging.clock import clock_text
-from nashlearn.applications.charging.fleet import check_limit, read_day, read_fleet
-from nashlearn.applications.model import Findings, Model
+from nashlearn.analysis.verdicts import CO_COERCIVE, say_proved, say_refuted
+from nashlearn.applications.charging.clock import HOURS_PER_DAY, clock_text
+from nashlearn.applications.charging.drawing import draw_load
+from nashlearn.applications.charging.feeder import feeder_limits
+from nashlearn.applications.charging.fleet import read_day, read_fleet
+from nashlearn.applications.model import Facts, Findings, Model
+from nashlearn.applications.tables import TableSource
 from nashlearn.core.checks import number, vector
+from nashlearn.core.files import PathLike
 from nashlearn.core.types import Floats
 from nashlearn.games.aggregative import AggregativeGame
-from nashlearn.games.limits import SharedLimits
+from nashlearn.games.game import Options
 from nashlearn.games.sets.budget import Budget
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 
 class ChargingGame(AggregativeGame):
-    """Single schedules hardly matter to a bill, so a vehicle has arrived once it could save next to nothing."""
+    """Single schedules hardly matter to a bill, so a vehicle has converged once it could save next to nothing."""
 
     utilities_are_costs: ClassVar = True
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+    def __init__(self, utility: Callable[..., Array], needs: Floats, slots: int, **options: Unpack[Options]) -> None:
+        # Without this, the dataclass would write a constructor from the fields.
+        super().__init__(utility, needs, slots, **options)
 
     def __repr__(self) -> str:
         return super().__repr__().replace("ChargingGame", "AggregativeGame")  # as saved checkpoints know it
 
 
 class Charging(Model):
-    """A vehicle chooses its mean power in each slot of a day, and pays tariff + slope * total load for each kWh.
+    r"""Electric vehicles on one feeder, which buy their energy at prices that rise with the load.
+
+    Vehicle $i$ chooses its mean power $x_{it}$ in each slot $t$ of a day that repeats. It must get its energy while it
+    is plugged in, and minimises its bill, for slots of $h$ hours:
+
+    $$h \sum_t x_{it} \Big(\text{tariff}_t + \text{slope} \cdot \big(\text{load}_t + \sum_j x_{jt}\big)\Big).$$
+
+    Without a limit the game is co-coercive, with the constant $1 / (h \cdot \text{slope} \cdot (N + 1))$ for $N$
+    vehicles. A limit is learnt as a price for each slot, which leaves the game monotone only.
 
     Args:
-        vehicles: A table of energy (kWh), power (kW), arrival, departure and perhaps name.
-        base_load: A table of hour, load (kW) and perhaps tariff, or a list of loads from midnight on.
-        slope: The rise in price for each kW of load. By default the mean load of the day adds 1.
+        vehicles: A table with the columns `energy` (kWh), `power` (kW), `arrival`, `departure` and perhaps `name`.
+        base_load: A table with the columns `hour`, `load` (kW) and perhaps `tariff`, or a list of loads for equal
+            slots from midnight on.
+        slope: The rise in the price of a kWh for each kW of load. By default the mean load of the day adds 1.
         limit: The most that the feeder carries (kW), base load included: one number, or one for each slot.
+
+    Attributes:
+        fleet: The vehicles as they were read.
+        day: The base load and the tariff in each slot.
+        slope: As given, or its default.
+        limit: The limit in each slot, or None.
+
+    Raises:
+        InputError: If a table cannot be read for certain, or no schedule gives every vehicle its energy.
+
+    Examples:
+        >>> vehicles = {"energy": [24], "power": [7], "arrival": ["0:00"], "departure": ["24:00"]}
+        >>> model = nl.Charging(vehicles, base_load=[1, 3])
+        >>> model.schedules(nl.solve(model).actions).round(2).tolist()
+        [[1.5, 0.5]]
     """
 
-    def __init__(self, vehicles: Any, base_load: Any, *, slope: float | None = None, limit: Any = None) -> None:
-        self.day = day = read_day(base_load)
-        self.fleet = fleet = read_fleet(vehicles, day)
-        count, slots = len(fleet.names), len(day.load)
-        mean_load = abs(day.load).mean() + fleet.energy.sum() / 24
-        self.slope = number(1 / (mean_load or 1.0) if slope is None else slope, "slope", above=0)
+    key_types: ClassVar = {
+        "vehicles": PathLike,
+        "base_load": PathLike | list[float],
+        "limit": float | list[float] | None,
+    }
+
+    def __init__(
+        self,
+        vehicles: TableSource,
+        base_load: TableSource | ArrayLike,
+        *,
+        slope: float | None = None,
+        limit: ArrayLike | None = None,
+    ) -> None:
+        self.day = read_day(base_load)
+        slots = len(self.day.load)
+        self.fleet = read_fleet(vehicles, slots)
+        if slope is None:
+            mean_load = abs(self.day.load).mean() + self.fleet.energy.sum() / HOURS_PER_DAY
+            slope = 1 / (mean_load or 1.0)
+        self.slope = number(slope, "slope", above=0)
         self.limit = None if limit is None else vector(limit, "limit", slots)
-        caps = fleet.power[:, None] * day.cover(fleet.arrival, fleet.hours)
-        totals = np.minimum(fleet.energy / day.slot, caps.sum(axis=1))
+        super().__init__(self._build_game())
 
-        def utility(own: Array, total: Array, _: Array) -> Array:
-            return -day.slot * (own * self._price(total)).sum()
+    def _build_game(self) -> ChargingGame:
+        day = self.day
+        fleet = self.fleet
+        max_power = fleet.power[:, None] * day.cover(fleet.arrival, fleet.hours)
+        needs = np.minimum(fleet.energy / day.slot_hours, max_power.sum(axis=1))  # they may differ by rounding
 
-        # The Jacobian is -slot * slope * (I + 11') in each slot, which is symmetric, and its norm gives the constant.
-        constant = 1 / (day.slot * self.slope * (count + 1))
-        sets, shared = Budget(0.0, caps, totals), self._feeder(caps, totals)
-        game = ChargingGame(utility, totals, slots, actions=sets, shared=shared, names=fleet.names, constant=constant)
-        super().__init__(game)
+        def utility(own: Array, total: Array, _need: Array) -> Array:
+            return -day.slot_hours * (own * self._price(total)).sum()
 
-    def _price(self, charging: Any) -> Any:
+        # In each slot the Jacobian is -hours * slope * (I + 11'), which is symmetric, so its norm gives the constant.
+        constant = 1 / (day.slot_hours * self.slope * (len(fleet.names) + 1))
+        options = Options(actions=Budget(0.0, max_power, needs), names=fleet.names, constant=constant)
+        if self.limit is not None:
+            options["shared"] = feeder_limits(day, self.limit, max_power, needs)
+        return ChargingGame(utility, needs, len(day.load), **options)
+
+    def _price(self, charging: Floats | Array) -> Floats:
         return self.day.tariff + self.slope * (self.day.load + charging)
 
-    def _feeder(self, caps: Floats, totals: Floats) -> SharedLimits | None:
-        if self.limit is None:
-            return None
-        from scipy.sparse import csr_array
-
-        check_limit(self.day, self.limit, caps, totals)
-        plugged, slots = np.flatnonzero(caps), len(self.limit)
-        use = csr_array((np.ones(len(plugged)), (plugged % slots, plugged)), shape=(slots, caps.size))
-        return SharedLimits(use, self.limit - self.day.load)
-
-    def schedules(self, actions: Any) -> Floats:
-        """(vehicles, slots): each vehicle's mean power."""
+    def schedules(self, actions: ArrayLike) -> Floats:
+        """Each vehicle's mean power in kW, with shape (vehicles, slots)."""
         return vector(actions, "actions", self.game.dimension).reshape(len(self.fleet.names), -1)
 
     def on_arrival(self) -> Floats:
@@ -82,54 +126,74 @@ class Charging(Model):
         hours = np.divide(fleet.energy, fleet.power, out=np.zeros_like(fleet.energy), where=fleet.power > 0)
         return fleet.power[:, None] * self.day.cover(fleet.arrival, hours)
 
+    def _load(self, schedules: Floats) -> Floats:
+        return self.day.load + schedules.sum(axis=0)
+
     def _costs(self, schedules: Floats) -> Floats:
-        return self.day.slot * schedules @ self._price(schedules.sum(axis=0))
+        return self.day.slot_hours * schedules @ self._price(schedules.sum(axis=0))
 
     def _savings(self, schedules: Floats) -> Floats:
         """What each vehicle would save by its best reply, which is a projection since its cost is quadratic."""
-        others = self._price(schedules.sum(axis=0) - schedules)
-        best = self.schedules(self.game.space.nearest(-others.ravel() / (2 * self.slope)))
-        return self._costs(schedules) - self.day.slot * (best * (others + self.slope * best)).sum(axis=1)
+        price_without = self._price(schedules.sum(axis=0) - schedules)
+        unconstrained_best = -price_without.ravel() / (2 * self.slope)
+        best = self.schedules(self.game.space.nearest(unconstrained_best))
+        least_costs = self.day.slot_hours * (best * (price_without + self.slope * best)).sum(axis=1)
+        return self._costs(schedules) - least_costs
 
-    def findings(self, actions: Floats) -> Findings:
-        import pandas as pd
+    def findings(self, actions: ArrayLike) -> Findings:
+        """The peak load and the costs beside those of charging on arrival, with the tables `load_curve` and `costs`."""
+        learnt = self.schedules(actions)
+        on_arrival = self.on_arrival()
+        tables = {"load_curve": self._load_table(learnt, on_arrival), "costs": self._costs_table(learnt, on_arrival)}
+        return Findings(self._facts(learnt, on_arrival), tables)
 
-        day, fleet, before, after = self.day, self.fleet, self.on_arrival(), self.schedules(actions)
-        load_before, load_after = day.load + before.sum(axis=0), day.load + after.sum(axis=0)
-        costs_before, costs_after = self._costs(before), self._costs(after)
-        facts: dict[str, Any] = {
-            "fleet": f"{len(fleet.names):,} vehicles need {fleet.energy.sum():,.1f} kWh",
-            "price of a kWh": f"{'tariff + ' if day.tariff.any() else ''}{self.slope:.4g} x load in kW",
-            "peak if charged on arrival (kW)": load_before.max(),
-            "peak (kW)": load_after.max(),
-            "fleet's cost if charged on arrival": costs_before.sum(),
-            "fleet's cost": costs_after.sum(),
+    def _facts(self, learnt: Floats, on_arrival: Floats) -> Facts:
+        price = f"{self.slope:.4g} x load in kW"
+        if self.day.tariff.any():
+            price = f"tariff + {price}"
+        facts: Facts = {
+            "fleet": f"{len(self.fleet.names):,} vehicles need {self.fleet.energy.sum():,.1f} kWh",
+            "price of a kWh": price,
+            "peak if charged on arrival (kW)": self._load(on_arrival).max(),
+            "peak (kW)": self._load(learnt).max(),
+            "fleet's cost if charged on arrival": self._costs(on_arrival).sum(),
+            "fleet's cost": self._costs(learnt).sum(),
         }
         if self.limit is None:
-            facts["most that a vehicle could still save"] = max(self._savings(after).max(), 0.0)
-            facts["co-coercive"] = f"yes (proved), with constant {self.game.constant:.4g}"
+            facts["most that a vehicle could still save"] = max(self._savings(learnt).max(), 0.0)
+            facts[CO_COERCIVE] = say_proved("the price is linear in the load", self.game.constant)
         else:
-            facts["largest excess over the limit (kW)"] = max((load_after - self.limit).max(), 0.0)
-            facts["co-coercive"] = "no: the limit is learnt as prices, which leaves the game monotone only"
-        hours = list(map(clock_text, day.starts))
-        load = {"hour": hours, "base load": day.load, "load on arrival": load_before, "load": load_after}
-        load["price"] = self._price(after.sum(axis=0))
-        vehicles = {
-            "vehicle": fleet.names,
-            "energy": fleet.energy,
-            "cost on arrival": costs_before,
-            "cost": costs_after,
+            excess = self._load(learnt) - self.limit
+            facts["largest excess over the limit (kW)"] = max(excess.max(), 0.0)
+            facts[CO_COERCIVE] = say_refuted("the limit is learnt as prices, which leaves the game monotone only")
+        return facts
+
+    def _load_table(self, learnt: Floats, on_arrival: Floats) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns = {
+            "hour": [clock_text(start) for start in self.day.starts],
+            "base load": self.day.load,
+            "load on arrival": self._load(on_arrival),
+            "load": self._load(learnt),
+            "price": self._price(learnt.sum(axis=0)),
         }
-        return Findings(facts, {"load_curve": pd.DataFrame(load), "costs": pd.DataFrame(vehicles)})
+        return pd.DataFrame(columns)
+
+    def _costs_table(self, learnt: Floats, on_arrival: Floats) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns = {
+            "vehicle": self.fleet.names,
+            "energy": self.fleet.energy,
+            "cost on arrival": self._costs(on_arrival),
+            "cost": self._costs(learnt),
+        }
+        return pd.DataFrame(columns)
 
     def draw(self, ax: "Axes", actions: Floats) -> bool:
-        base, edges = self.day.load, np.append(self.day.starts, 24)
-        before, after = (base + each.sum(axis=0) for each in (self.on_arrival(), self.schedules(actions)))
-        ax.stairs(base, edges, fill=True, color="#d9d9d9", label="base load")
-        ax.stairs(after, edges, baseline=base, fill=True, color="#0072B2", alpha=0.75, label="with charging as learnt")
-        ax.stairs(before, edges, baseline=None, color="#D55E00", linewidth=1.6, label="with charging on arrival")
-        if self.limit is not None:
-            ax.stairs(self.limit, edges, baseline=None, color="black", linestyle="--", label="feeder limit")
-        ax.set(xlabel="hour of the day", ylabel="load (kW)", xlim=(0, 24), xticks=range(0, 25, 3))
-        ax.legend(frameon=False, fontsize="small", ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+        """The load through the day, beside that of charging on arrival."""
+        learnt = self._load(self.schedules(actions))
+        on_arrival = self._load(self.on_arrival())
+        draw_load(ax, self.day, learnt=learnt, on_arrival=on_arrival, limit=self.limit)
         return True

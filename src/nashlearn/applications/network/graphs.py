@@ -1,148 +1,163 @@
-"""A graph from a Matrix Market file, an edge list, a matrix or NetworkX."""
+"""Read a graph from a file, a table, a matrix or NetworkX, and the benefits of its nodes."""
 
 import os
-import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 import numpy as np
-import scipy.sparse
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, diags_array, issparse, sparray
 
-from nashlearn.applications.tables import Table, read_matrix, read_table
-from nashlearn.applications.tables.bulk import first_lines, read_records, repeated
-from nashlearn.applications.tables.matrix import MATRIX_MARKET
-from nashlearn.applications.tables.sheets import Sheet, is_workbook, read_text, split_text
-from nashlearn.core.checks import floats, require_memory
+from nashlearn.applications.network.edge_lists import read_edge_file, read_edge_table
+from nashlearn.applications.tables import TableSource, is_table, matrix_market, read_matrix, read_table
+from nashlearn.applications.tables.bulk import opening_lines
+from nashlearn.applications.tables.sheets import is_workbook
+from nashlearn.core.checks import floats, require_memory, vector
 from nashlearn.core.errors import InputError
-from nashlearn.core.types import Floats, Integers
-from nashlearn.games.matrices import is_sparse
+from nashlearn.core.types import Floats
+from nashlearn.numerics.operators import FormedMatrix
 
-ALIASES = {"source": ("from",), "target": ("to",), "weight": ("weights",)}
-LONG_BYTES = 10_000_000  # a longer list of numbered nodes skips the table reader
-NUMBERED = re.compile(r"[0-9]+(?:\.0)?(\s*[,;]\s*|\s+)[0-9]+(?:\.0)?(\s*[,;]\s*\S+|\s+\S+)?")
-HEADER = re.compile(r"(?i)\W*(source|from)\W+(target|to)(\W+weight)?\W*")
+BYTES_PER_NODE = 500  # its name and its place in every array, even if it has no link
+
+
+@runtime_checkable
+class NetworkXGraph(Protocol):
+    """A graph of NetworkX, described so that it need not be installed."""
+
+    def adjacency(self) -> object: ...
+
+    def __iter__(self) -> Iterator[object]: ...
+
+
+GraphSource: TypeAlias = TableSource | ArrayLike | sparray | NetworkXGraph
+"""The path of a matrix or an edge list, a table of links, a dense or sparse matrix, or a NetworkX graph."""
+
+BenefitSource = ArrayLike | Mapping[object, float] | TableSource
+"""One number, one for each node, a dictionary by node, or a table with the columns node and benefit."""
 
 
 @dataclass(frozen=True)
 class Graph:
-    """`links[i, j]` is how much node i responds to node j. It is a CSR array with an empty diagonal."""
+    """Who responds to whom.
 
-    links: Any
+    Attributes:
+        links: Entry (i, j) is how much node i responds to node j. The diagonal is empty.
+        nodes: The name of each node.
+        directed: Whether `links` differs from its transpose.
+        loops: How many links from a node to itself were left out.
+    """
+
+    links: csr_array
     nodes: list[str]
     directed: bool
-    loops: int  # links from a node to itself, which were left out
+    loops: int
+
+    @property
+    def degrees(self) -> np.ndarray:
+        """The number of nodes that each responds to."""
+        return np.diff(self.links.indptr)
+
+    def __str__(self) -> str:
+        count = f"{self.links.nnz:,} directed" if self.directed else f"{self.links.nnz // 2:,} undirected"
+        weighting = "unweighted" if (self.links.data == 1).all() else "weighted"
+        text = f"{len(self.nodes):,} nodes, {count}, {weighting} links"
+        if self.loops:
+            text += f"; {self.loops:,} from a node to itself were left out"
+        return text
 
 
-def read_graph(source: Any, directed: bool | None = None) -> Graph:
+def read_graph(source: GraphSource, directed: bool | None = None) -> Graph:
     """`directed` says how to read an edge list, by default as undirected. Other sources say it themselves."""
-    links, nodes = _links(source, directed)
-    if links.ndim != 2 or links.shape[0] != links.shape[1] or not links.shape[0]:
-        raise InputError(f"The matrix of the graph has shape {links.shape}. Give a row and a column to each node.")
+    matrix, nodes = _matrix_and_nodes(source, bool(directed))
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
+        raise InputError(f"The matrix of the graph has shape {matrix.shape}. Give a row and a column to each node.")
     if len(set(nodes)) < len(nodes):
         raise InputError("Two nodes of the graph print alike, as 1 and '1' do. Give each its own name.")
-    links = scipy.sparse.csr_array(links, copy=True)
+    links = csr_array(matrix, copy=True)
     links.data = floats(links.data, "The graph's weights")
-    if loops := int(np.count_nonzero(links.diagonal())):
-        links = links - scipy.sparse.diags_array(links.diagonal())
+    loops = int(np.count_nonzero(links.diagonal()))
+    if loops:
+        links = links - diags_array(links.diagonal())
     links.sum_duplicates()
     links.eliminate_zeros()
-    one_way = bool((links != links.T).nnz)
-    if one_way and directed is False:
+    asymmetric = (links != links.T).nnz > 0
+    if asymmetric and directed is False:
         raise InputError("directed is false, but the graph's matrix is not symmetric. Leave directed out.")
-    return Graph(links, nodes, one_way, loops)
+    return Graph(links, nodes, asymmetric, loops)
 
 
-def _links(source: Any, directed: bool | None) -> tuple[Any, list[str]]:
+def _matrix_and_nodes(source: GraphSource, directed: bool) -> tuple[FormedMatrix, list[str]]:
     if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        lines = [] if is_workbook(path) or path.suffix.lower() == ".npy" else first_lines(path)
-        if path.suffix.lower() in (*MATRIX_MARKET, ".npy") or "".join(lines[:1]).lower().startswith("%%matrixmarket"):
-            return _numbered(read_matrix(path), 1)
-        return _from_plain_list(path, lines, bool(directed)) or _from_table(_with_header(path), bool(directed))
-    if hasattr(source, "adjacency"):
-        import networkx
-
-        try:
-            return networkx.to_scipy_sparse_array(source, dtype=float), [str(node) for node in source]
-        except (networkx.NetworkXError, TypeError, ValueError) as error:
-            raise InputError(f"The graph needs nodes, and weights that are numbers ({error}).") from None
-    if hasattr(source, "keys") and not is_sparse(source):
-        return _from_table(_with_header(source), bool(directed))
-    return _numbered(source if is_sparse(source) else floats(source, "graph"), 0)
+        return _from_file(Path(source), directed)
+    if isinstance(source, NetworkXGraph):
+        return _from_networkx(source)
+    if issparse(source):
+        return _with_numbered_nodes(source, first=0)
+    if _has_labels(source):
+        edges = read_edge_table(source)
+        return edges.matrix(directed), edges.nodes
+    return _with_numbered_nodes(floats(source, "graph"), first=0)
 
 
-def _numbered(matrix: Any, first: int) -> tuple[Any, list[str]]:
+def _has_labels(source: object) -> TypeGuard[TableSource]:
+    """A pandas Series counts too, and is refused as a table: read as a list, it would lose the nodes in its index."""
+    return is_table(source) or hasattr(source, "keys")
+
+
+def _from_file(path: Path, directed: bool) -> tuple[FormedMatrix, list[str]]:
+    if path.suffix.lower() in (".npy", *matrix_market.SUFFIXES):
+        return _with_numbered_nodes(read_matrix(path), first=1)
+    if is_workbook(path):
+        edges = read_edge_table(path)
+    else:
+        opening = opening_lines(path)
+        if matrix_market.opens_with_banner(opening[0]):
+            return _with_numbered_nodes(read_matrix(path), first=1)
+        edges = read_edge_file(path, opening)
+    return edges.matrix(directed), edges.nodes
+
+
+def _from_networkx(graph: NetworkXGraph) -> tuple[FormedMatrix, list[str]]:
+    import networkx
+
+    try:
+        matrix = networkx.to_scipy_sparse_array(graph, dtype=float)
+    except (networkx.NetworkXError, TypeError, ValueError) as error:
+        raise InputError(f"The graph needs nodes, and weights that are numbers ({error}).") from None
+    return matrix, [str(node) for node in graph]
+
+
+def _with_numbered_nodes(matrix: FormedMatrix, first: int) -> tuple[FormedMatrix, list[str]]:
     count = matrix.shape[0] if matrix.ndim else 0
-    require_memory(500 * count, f"A graph of {count:,} nodes", "Use a smaller graph.")
+    require_memory(BYTES_PER_NODE * count, f"A graph of {count:,} nodes", "Use a smaller graph.")
     return matrix, list(map(str, range(first, first + count)))
 
 
-def _from_plain_list(path: Path, lines: list[str], directed: bool) -> tuple[Any, list[str]] | None:
-    """Lines of two node numbers and perhaps a weight, or None if the file is a table of another form."""
-    content = [(index, line) for index, line in enumerate(lines) if line and line[0] not in "#%"]
-    long = bool(content) and path.stat().st_size > LONG_BYTES
-    header = bool(long and HEADER.fullmatch(content[0][1]))
-    if len(content) <= header or not (match := NUMBERED.fullmatch(content[header][1].replace('"', "").rstrip(",;"))):
-        return None
-    width, separator = 2 + bool(match[2]), match[1].strip() or None
-    if header and (width == 3) != ("weight" in content[0][1].lower()):
-        return None
-    if not long or (width, separator) == (3, ";"):  # semicolons leave the decimal mark open
-        return None if header else _from_table(_without_header(path, width, separator or " "), directed)
-    sources, targets, *weights = read_records(path, [int, int, float][:width], content[header][0], "#", separator)
-    nodes, ends = _renumbered(np.stack([sources, targets]))
-    names = list(map(str, nodes.tolist()))
-    return _from_edges(ends, weights[0] if weights else None, names, directed, str(path)), names
+def read_benefits(source: BenefitSource, nodes: list[str]) -> Floats:
+    """The benefit of each of these nodes."""
+    if isinstance(source, Mapping) and all(np.asarray(value).ndim == 0 for value in source.values()):
+        by_node = {"node": [str(node) for node in source], "benefit": list(source.values())}
+        return _read_benefit_table(by_node, nodes)
+    if _has_labels(source):
+        return _read_benefit_table(source, nodes)
+    return vector(source, "benefit", len(nodes))
 
 
-def _without_header(path: Path, width: int, separator: str) -> Table:
-    text = re.sub(r"(?m)^[ \t]*%.*|#.*", "", read_text(path))
-    sheet = Sheet(str(path), list(split_text(str(path), text, separator)), separator)
-    for row, cells in sheet.rows:
-        if any(cells[width:]):
-            raise sheet.error(row, width + 1, f"the first link has {width} cells. Give every link as many.")
-    if len(sheet.rows) == width and len({tuple(cells[i : i + 1]) for i, (_, cells) in enumerate(sheet.rows)}) == 1:
-        raise InputError(f"{path} may be an edge list or a square matrix. If it lists links, give it a header.")
-    return Table(sheet, dict(zip(ALIASES, range(width), strict=False)))
-
-
-def _renumbered(ends: Integers) -> tuple[Any, Any]:
-    """The distinct node numbers in order, and each end's place among them."""
-    if ends.min() < 0 or ends.max() > 10 * ends.size:
-        nodes, places = np.unique(ends, return_inverse=True)
-        return nodes, places.astype(np.int32)
-    present = np.bincount(ends.ravel()) > 0  # no sort, which would take longer than reading the file
-    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[ends]
-
-
-def _with_header(source: Any) -> Table:
-    return read_table(source, ("source", "target"), ("weight",), aliases=ALIASES)
-
-
-def _from_table(table: Table, directed: bool) -> tuple[Any, list[str]]:
-    names, ends = table.groups("source", "target")
-    if all(re.fullmatch(r"(0|[1-9][0-9]{0,17})(\.0)?", name) for name in names):
-        numbers, ends = _renumbered(np.array([int(name.removesuffix(".0")) for name in names])[ends])
-        names = list(map(str, numbers.tolist()))
-    return _from_edges(ends, table.numbers("weight") if "weight" in table else None, names, directed, table.name), names
-
-
-def _from_edges(ends: Any, weights: Floats | None, names: list[str], directed: bool, place: str) -> Any:
-    """A link that is listed again, in an undirected graph either way round, counts once."""
-    rows, columns = ends if directed else (ends.min(axis=0), ends.max(axis=0))
-
-    def matrix(values: Any, kept: Any = slice(None)) -> Any:
-        return scipy.sparse.csr_array((values[kept], (rows[kept], columns[kept])), shape=(len(names), len(names)))
-
-    links = matrix(np.ones(len(rows), bool)).astype(float) if weights is None else matrix(weights)
-    if weights is not None and links.nnz < len(weights):
-        earlier, later = repeated(rows, columns)
-        for clash in np.flatnonzero(weights[earlier] != weights[later]):
-            one, other = earlier[clash], later[clash]
-            raise InputError(
-                f"{place} lists the link between {names[rows[one]]!r} and {names[columns[one]]!r} with the weights "
-                f"{weights[one]:g} and {weights[other]:g}. List it once{'' if directed else ', or set directed'}."
-            )
-        links = matrix(weights, np.delete(np.arange(len(weights)), later))
-    return links if directed else links + links.T
+def _read_benefit_table(source: TableSource, nodes: list[str]) -> Floats:
+    table = read_table(source, ["node", "benefit"])
+    index_of = {node: index for index, node in enumerate(nodes)}
+    benefits = np.full(len(nodes), np.nan)
+    rows = zip(table.texts("node"), table.numbers("benefit"), strict=True)
+    for row, (node, benefit) in enumerate(rows):
+        if node not in index_of:
+            raise table.error(row, "node", f"the graph has no node {node!r}. Its first node is {nodes[0]!r}.")
+        if not np.isnan(benefits[index_of[node]]):
+            raise table.error(row, "node", f"{node!r} is listed twice. Remove one row.")
+        benefits[index_of[node]] = benefit
+    missing = np.isnan(benefits)
+    if missing.any():
+        node = nodes[missing.argmax()]
+        raise InputError(f"{table.name} gives no benefit for the node {node!r}. Add a row for each node.")
+    return benefits

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nashlearn.applications.tables.sheets import read_text
+from nashlearn.applications.tables.files import read_text
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.core.types import Floats, Integers

@@ -1,6 +1,19 @@
-"""Tables and matrices from files as people save them. What cannot be read for certain is refused, never guessed."""
+"""Tables and matrices from files as people save them. What cannot be read for certain is refused, never guessed.
+
+A table passes through these modules in turn:
+
+| Module | Job |
+|---|---|
+| `files` | Bytes to text, within a limit on size |
+| `sheets` | Text, a workbook or a DataFrame to rows of cells, each with its number in the file |
+| `header` | Which row is the header, and which column is which |
+| `notation` | Cells to numbers |
+| `table` | Columns by name, and messages that give the file, row and column |
+
+`matrix` finds a block of numbers among the same rows. `bulk` and `matrix_market` read files too long for rows of cells.
+"""
 
 from nashlearn.applications.tables.matrix import read_matrix, read_vector
-from nashlearn.applications.tables.table import Table, read_table
+from nashlearn.applications.tables.table import Table, TableSource, is_table, read_table
 
-__all__ = ["Table", "read_matrix", "read_table", "read_vector"]
+__all__ = ["Table", "TableSource", "is_table", "read_matrix", "read_table", "read_vector"]

@@ -1,87 +1,141 @@
 """Find a table's header, and the wanted columns in it."""
 
 import difflib
-import itertools
+import functools
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
+from nashlearn.applications.tables.notation import QUOTED_LENGTH, as_text
 from nashlearn.applications.tables.sheets import Row, Sheet
 from nashlearn.core.errors import InputError
 
-HEADER_ROWS = 50  # the header is looked for in this many rows that are not empty
+HEADER_ROWS = 50  # the header is looked for in this many rows, which leaves room for titles and notes above it
+MAX_HEADING_LENGTH = 200  # the rest of a cell is not compared, so that a huge one costs no time
+MISSPELLING_SIMILARITY = 0.85  # by difflib's ratio: about one wrong letter in seven
+QUOTED_HEADINGS = 12  # as many as fit in a message
+BRACKETED_UNIT = re.compile(r"(?<=.)[(\[]([^(\[]*)[)\]]\s*$")
 
 
+class Match(NamedTuple):
+    """How much a row looks like the header. The greater of two is the better."""
+
+    complete: bool = False  # whether it names every required column
+    named_columns: int = 0
+    filled_cells: int = 0
+
+
+@dataclass(frozen=True)
 class Header:
-    """The columns that are wanted, each with the headings that it may have."""
+    """The columns that a reader asks for. The fields are the arguments of `read_table`."""
 
-    def __init__(
-        self, spellings: Mapping[str, Sequence[str]], required: Sequence[str], optional: Sequence[str]
-    ) -> None:
-        self.keys = {name: {_key(each) for each in names} for name, names in spellings.items()}
-        self.required, self.optional = list(required), list(optional)
+    required: Sequence[str]
+    optional: Sequence[str]
+    labels: Sequence[str]
+    aliases: Mapping[str, Sequence[str]]
+    others: bool
 
-    def matches(self, cells: Sequence[Any]) -> list[str]:
-        present = {_key(cell) for cell in cells}
-        return [name for name, keys in self.keys.items() if keys & present]
+    @functools.cached_property
+    def keys(self) -> dict[str, set[str]]:
+        """For each column, the keys of the headings that it may have."""
+        names = [*self.required, *self.optional, *self.labels]
+        return {name: {_key(heading) for heading in (name, *self.aliases.get(name, ()))} for name in names}
 
-    def score(self, rows: Iterable[Row]) -> tuple[bool, int, int, int]:
-        """For the row most like the header: whether it will do, the columns it names, its cells, minus its index."""
-        scores = [(False, 0, 0, 0)]
-        for index, (_, cells) in enumerate(itertools.islice(rows, HEADER_ROWS)):
-            if names := self.matches(cells):
-                scores.append((set(self.required) <= set(names), len(names), len(cells) - cells.count(""), -index))
-        return max(scores)
+    def best_match(self, sheet: Sheet) -> Match:
+        return max(self._matches(sheet), default=Match())
 
     def find(self, sheet: Sheet) -> int:
+        """The index of the header among the rows of the sheet."""
         if not sheet.rows:
             raise InputError(f"{sheet.name} is empty.")
-        complete, _, _, index = self.score(sheet.rows)
-        if not complete and self.keys:
-            cells = sheet.rows[-index][1]
-            missing = [name for name in self.required or self.keys if name not in self.matches(cells)]
-            seen = ", ".join(repr(as_text(cell)[:40]) for cell in cells[:12])
-            raise InputError(
-                f"{sheet.name} has no column {missing[0]!r}. Its header seems to be: {seen}. "
-                f"It needs a header with: {', '.join(self.required or self.keys)}."
-            )
-        return -index
+        matches = self._matches(sheet)
+        index = matches.index(max(matches))
+        if self.keys and not matches[index].complete:
+            raise self._missing_column(sheet.name, sheet.rows[index])
+        return index
 
-    def places(self, headings: list[str], others: bool, where: str) -> dict[str, int]:
-        places: dict[str, int] = {}
-        keys = [_key(heading) for heading in headings]
-        for name, known in self.keys.items():
-            found = [place for place, key in enumerate(keys) if key in known]
-            if any(headings[place] != name and headings[place] in self.keys for place in found) or others:
-                found = [place for place in found if headings[place] == name] or found  # x+ and x- are two features
-            if len(found) > 1:
-                raise InputError(f"{where}: columns {found[0] + 1} and {found[1] + 1} are both {name!r}. Rename one.")
-            for other in (other for other, place in places.items() if [place] == found):
-                raise InputError(f"{where}: {other!r} and {name!r} both mean the column {found[0] + 1}. Use it once.")
-            if found:
-                places[name] = found[0]
+    def _matches(self, sheet: Sheet) -> list[Match]:
+        matches = []
+        for row in sheet.rows[:HEADER_ROWS]:
+            named = self._named_in(row)
+            if named:
+                matches.append(Match(named.issuperset(self.required), len(named), len(row) - row.count("")))
+            else:
+                matches.append(Match())
+        return matches
+
+    def _named_in(self, row: Row) -> set[str]:
+        present = {_key(cell) for cell in row}
+        return {name for name, keys in self.keys.items() if keys & present}
+
+    def _missing_column(self, sheet_name: str, row: Row) -> InputError:
+        needed = self.required or list(self.keys)
+        named = self._named_in(row)
+        missing = next(name for name in needed if name not in named)
+        seen = ", ".join(repr(as_text(cell)[:QUOTED_LENGTH]) for cell in row[:QUOTED_HEADINGS])
+        return InputError(
+            f"{sheet_name} has no column {missing!r}. Its header seems to be: {seen}. "
+            f"It needs a header with: {', '.join(needed)}."
+        )
+
+    def places(self, headings: Sequence[str], where: str) -> dict[str, int]:
+        """The place of each column that is kept, in the file's order. Messages begin with `where`."""
+        places = self._wanted_places(headings, where)
         taken = set(places.values())
         absent = {_key(name): name for name in self.optional if name not in places}
         for place, heading in enumerate(headings):
             if not heading or place in taken:
                 continue
-            # Ignoring a misspelt optional column would silently change the answer.
-            close = [key for key in absent if keys[place].startswith(key) or keys[place].endswith(key)]
-            for key in close or difflib.get_close_matches(keys[place], absent, n=1, cutoff=0.85):
-                raise InputError(f"{where}: is {heading!r} the column {absent[key]!r}? Name it so, or less alike.")
-            if others and places.setdefault(heading, place) != place:
-                raise InputError(f"{where}: two columns are named {heading!r}. Rename one.")
+            _refuse_misspelling(heading, absent, where)
+            if self.others:
+                if heading in places:
+                    raise InputError(f"{where}: two columns are named {heading!r}. Rename one.")
+                places[heading] = place
         return dict(sorted(places.items(), key=lambda item: item[1]))
 
+    def _wanted_places(self, headings: Sequence[str], where: str) -> dict[str, int]:
+        heading_keys = [_key(heading) for heading in headings]
+        names: dict[int, str] = {}
+        for name, keys in self.keys.items():
+            found = [place for place, key in enumerate(heading_keys) if key in keys]
+            exact = [place for place in found if headings[place] == name]
+            # x+ and x- have one key, but are two columns if both are wanted.
+            wanted_too = any(headings[place] in self.keys for place in found if place not in exact)
+            if exact and (self.others or wanted_too):
+                found = exact
+            if not found:
+                continue
+            place = found[0]
+            if len(found) > 1:
+                raise InputError(f"{where}: columns {place + 1} and {found[1] + 1} are both {name!r}. Rename one.")
+            if place in names:
+                raise InputError(
+                    f"{where}: {names[place]!r} and {name!r} both mean the column {place + 1}. Use it once."
+                )
+            names[place] = name
+        return {name: place for place, name in names.items()}
 
-def as_text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return unicodedata.normalize("NFC", str(cell).strip())
+
+def unit_of(heading: str) -> str | None:
+    """The unit that ends a heading in brackets: MW, for `Capacity (MW)`."""
+    match = BRACKETED_UNIT.search(heading)
+    return match[1] if match else None
 
 
-def _key(heading: Any) -> str:
-    """A heading without its letter case, its punctuation and a unit in brackets."""
-    text = re.sub(r"(?<=.)[(\[][^(\[]*[)\]]\s*$", "", unicodedata.normalize("NFKC", as_text(heading)[:200]).casefold())
-    return "".join(filter(str.isalnum, text)) or text
+def _key(heading: object) -> str:
+    """A heading without its letter case, its punctuation and its unit."""
+    folded = unicodedata.normalize("NFKC", as_text(heading)[:MAX_HEADING_LENGTH]).casefold()
+    name = BRACKETED_UNIT.sub("", folded)
+    return "".join(filter(str.isalnum, name)) or name
+
+
+def _refuse_misspelling(heading: str, absent: Mapping[str, str], where: str) -> None:
+    """To pass over a misspelt optional column would silently change the answer. `absent` has their names by key."""
+    key = _key(heading)
+    similar = [known for known in absent if key.startswith(known) or key.endswith(known)]
+    if not similar:
+        similar = difflib.get_close_matches(key, absent, n=1, cutoff=MISSPELLING_SIMILARITY)
+    if similar:
+        raise InputError(f"{where}: is {heading!r} the column {absent[similar[0]]!r}? Name it so, or less alike.")

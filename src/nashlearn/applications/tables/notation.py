@@ -1,43 +1,62 @@
 """Numbers as people write them: 1.5 or 1,5, and 1,234.5 or 1.234,5."""
 
-import contextlib
 import decimal
 import functools
 import math
 import numbers
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 
-GAPS = "\u00a0\u202f\u2009'\u2019"  # spaces that do not break, and Swiss apostrophes, between thousands
-AMBIGUOUS = r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}"
+QUOTED_LENGTH = 40  # a message shows this much of a cell
+MINUS = "\u2212"  # as typeset
+THOUSANDS_GAPS = "\u00a0\u202f\u2009'\u2019"  # spaces that do not break, and Swiss apostrophes
+SIGN = rf"[-+{MINUS}]?"
+AMBIGUOUS = rf"{SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}"  # 1.234 and 1,234
 
 
-def _pattern(mark: str, *, needs_mark: bool = False) -> str:
-    """A number with this decimal mark. `needs_mark` leaves out those that say nothing about the convention."""
-    other = "," if mark == "." else "."
-    grouped = rf"[1-9]\d{{0,2}}(?:[{other}{GAPS}]\d{{3}})+(?:[{mark}]\d*)?"
-    number = rf"[-+\u2212]?(?:{grouped}|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+\u2212]?\d+)?)"
-    return rf"(?m)^(?=.*[.,])(?!{AMBIGUOUS}$){number}$" if needs_mark else number
+class Convention:
+    """One way to write numbers: a decimal mark, with the other mark between thousands.
+
+    Attributes:
+        number: Matches any number that is written this way.
+        evidence: Finds a line with a number that can only have been written this way.
+        to_python: A translation into what `float` reads.
+    """
+
+    def __init__(self, mark: str, thousands: str) -> None:
+        grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{THOUSANDS_GAPS}]\d{{3}})+(?:[{mark}]\d*)?"
+        ungrouped = rf"(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE]{SIGN}\d+)?"
+        number = rf"{SIGN}(?:{grouped}|{ungrouped})"
+        self.number = re.compile(number)
+        self.evidence = re.compile(rf"(?m)^(?=.*[.,])(?!{AMBIGUOUS}$){number}$")
+        self.to_python = str.maketrans(MINUS + mark, "-.", thousands + THOUSANDS_GAPS)
 
 
-WRITTEN = {mark: re.compile(_pattern(mark)) for mark in ".,"}
-TELLING = {mark: re.compile(_pattern(mark, needs_mark=True)) for mark in ".,"}
-PLAIN = {
-    ".": str.maketrans("\u2212", "-", "," + GAPS),
-    ",": str.maketrans("\u2212,", "-.", "." + GAPS),
-}
+CONVENTIONS = {".": Convention(".", thousands=","), ",": Convention(",", thousands=".")}
 
 
-def is_number(cell: Any) -> bool:
+def is_number(cell: object) -> bool:
     if isinstance(cell, str):
-        return any(pattern.fullmatch(cell) for pattern in WRITTEN.values())
+        return any(convention.number.fullmatch(cell) for convention in CONVENTIONS.values())
     return isinstance(cell, numbers.Real | decimal.Decimal) and not isinstance(cell, bool)
+
+
+def as_text(cell: object) -> str:
+    """A cell as a name. A workbook's 7.0 is the name 7."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return unicodedata.normalize("NFC", str(cell).strip())
+
+
+def quoted(cell: object) -> str:
+    """A cell as a message shows it."""
+    return repr(str(cell)[:QUOTED_LENGTH])
 
 
 class Notation:
@@ -46,64 +65,93 @@ class Notation:
     Where those settle nothing, 1.234 has a decimal point if `separator` is a comma or a space. Otherwise it is refused.
     """
 
-    def __init__(self, columns: Sequence[Sequence[Any]], separator: str | None) -> None:
-        self.columns, self.separator = columns, separator
+    def __init__(self, columns: Sequence[Sequence[object]], separator: str | None) -> None:
+        self._columns = columns
+        self._separator = separator
 
-    @functools.cached_property
-    def marks(self) -> list[str]:
-        """The decimal marks that the file is seen to use."""
-        texts = [_joined(column) for column in self.columns]
-        telling = [text for text in texts if "." in text or "," in text]
-        return [mark for mark in ".," if any(TELLING[mark].search(text) for text in telling)]
-
-    def ignore(self, column: Sequence[Any]) -> None:
+    def ignore(self, column: Sequence[object]) -> None:
         """Take no evidence from a column of names, where 1.1 is not a number."""
-        self.columns = [each for each in self.columns if each is not column]
-        vars(self).pop("marks", None)
+        self._columns = [each for each in self._columns if each is not column]
+        vars(self).pop("_marks_seen", None)
 
-    def _settled(self, written: str) -> str | None:
-        """The decimal mark, for a number in which `written` stands before the last three digits."""
-        if not self.marks and written == "." and self.separator in (",", " "):
-            return "."
-        return self.marks[0] if len(self.marks) == 1 else None
-
-    def read(self, cells: Sequence[Any], error: Callable[[int, str], InputError]) -> Floats:
-        """Finite numbers. `error` names the place of a cell from its index."""
-        text = _joined(cells)
-        plain = "_" not in text and ("." not in text or self._settled(".") == ".")
-        if plain and set(map(type, cells)) <= {str, int, float}:
-            with contextlib.suppress(ValueError, OverflowError):  # the loop below finds the cell and the reason
-                if np.isfinite(values := np.fromiter(map(float, cells), float, len(cells))).all():
-                    return values
+    def read(self, cells: Sequence[object], error: Callable[[int, str], InputError]) -> Floats:
+        """Finite numbers. `error` makes the exception for a cell, from its index and what is wrong with it."""
+        values = self._read_at_once(cells)
+        if values is not None:
+            return values
         values = np.empty(len(cells))
         for index, cell in enumerate(cells):
             try:
-                values[index] = self._number(cell)
+                values[index] = self._read_cell(cell)
             except InputError as problem:
                 raise error(index, str(problem)) from None
         return values
 
-    def _number(self, cell: Any) -> float:
+    def _read_at_once(self, cells: Sequence[object]) -> Floats | None:
+        """The numbers, in the usual case that Python reads each cell as the file means it."""
+        text = _joined(cells)
+        if "_" in text:  # Python reads 1_0 as 10
+            return None
+        if "." in text and self._decimal_mark(".") != ".":
+            return None
+        if not set(map(type, cells)) <= {str, int, float}:
+            return None
+        try:
+            values = np.array(cells, dtype=object).astype(float)
+        except (ValueError, OverflowError):
+            return None
+        return values if np.isfinite(values).all() else None
+
+    def _read_cell(self, cell: object) -> float:
         if isinstance(cell, str) and not cell:
             raise InputError("the cell is empty. Write a number; an empty cell is not read as 0.")
         if not is_number(cell):
-            raise InputError(f"{str(cell)[:40]!r} is not a number. Write a number alone, without units.")
-        value = float(self._plain(cell) if isinstance(cell, str) else str(cell) if isinstance(cell, int) else cell)
+            raise InputError(f"{quoted(cell)} is not a number. Write a number alone, without units.")
+        if isinstance(cell, str):
+            value = float(self._in_python_notation(cell))
+        elif isinstance(cell, int):
+            value = float(str(cell))  # a huge one becomes infinite, where float(cell) would raise
+        else:
+            assert isinstance(cell, numbers.Real | decimal.Decimal)
+            value = float(cell)
         if not math.isfinite(value):
-            raise InputError(f"{str(cell)[:40]!r} is not a finite number. Replace it.")
+            raise InputError(f"{quoted(cell)} is not a finite number. Replace it.")
         return value
 
-    def _plain(self, cell: str) -> str:
-        readings = {mark: cell.translate(PLAIN[mark]) for mark in ".," if WRITTEN[mark].fullmatch(cell)}
-        if len(set(readings.values())) == 1:
-            return readings.popitem()[1]
-        if (mark := self._settled(cell[-4])) is None:
+    def _in_python_notation(self, cell: str) -> str:
+        readings = {
+            mark: cell.translate(convention.to_python)
+            for mark, convention in CONVENTIONS.items()
+            if convention.number.fullmatch(cell)
+        }
+        distinct = set(readings.values())
+        if len(distinct) == 1:
+            return distinct.pop()
+        written = "." if "." in cell else ","
+        mark = self._decimal_mark(written)
+        if mark is None:
+            fraction = cell.replace(written, ".")
+            thousands = cell.replace(written, "")
             raise InputError(
-                f"{cell!r} may mean {cell.replace(',', '.')} or {cell[:-4] + cell[-3:]}, and the file's other numbers "
-                f"do not settle which. Write {cell}0 for the first or {cell[:-4] + cell[-3:]} for the second."
+                f"{cell!r} may mean {fraction} or {thousands}, and the file's other numbers do not settle which. "
+                f"Write {cell}0 for the first or {thousands} for the second."
             )
         return readings[mark]
 
+    def _decimal_mark(self, written: str) -> str | None:
+        """The file's decimal mark, for a number with `written` before its last three digits. None if it is open."""
+        if len(self._marks_seen) == 1:
+            return self._marks_seen[0]
+        if not self._marks_seen and written == "." and self._separator in (",", " "):
+            return "."
+        return None
 
-def _joined(cells: Sequence[Any]) -> str:
+    @functools.cached_property
+    def _marks_seen(self) -> list[str]:
+        texts = [text for text in map(_joined, self._columns) if "." in text or "," in text]
+        return [mark for mark, convention in CONVENTIONS.items() if any(map(convention.evidence.search, texts))]
+
+
+def _joined(cells: Sequence[object]) -> str:
+    """The cells that hold text, one to a line, so that one search covers them all."""
     return "\n".join([cell for cell in cells if isinstance(cell, str)])

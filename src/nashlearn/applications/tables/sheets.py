@@ -1,129 +1,137 @@
-"""A text file or a workbook as rows of cells."""
+"""A text, a workbook or a DataFrame as rows of cells."""
 
-import contextlib
 import csv
 import io
 import itertools
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Self
 
+from nashlearn.applications.tables.files import MEGABYTE, USE_SMALLER, check_file
 from nashlearn.core.errors import InputError
 
-MAX_TEXT_BYTES = 100_000_000
-MAX_WORKBOOK_BYTES = 50_000_000  # unpacked
-MAX_CELLS = 5_000_000
-WORKBOOKS = (".xlsx", ".xlsm")
-SMALLER = "Use a smaller table, or pass the data from Python."
+if TYPE_CHECKING:
+    from openpyxl.worksheet.worksheet import Worksheet
 
-Row = tuple[int, list[Any]]  # its number in the file, and its cells; an empty cell is ""
+MAX_CELLS = 5_000_000  # each is a Python object, so that these take seconds to read and hundreds of MB to hold
+MAX_WORKBOOK_BYTES = 50 * MEGABYTE  # unpacked; its XML is parsed at a few MB a second
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+SPACES = " "  # as a separator, it stands for any run of spaces and tabs
+NO_ROW = -1  # the number of a DataFrame's header, which is not one of its rows
+
+Row = Sequence[object]
+"""Cells without the spaces around them: text, or the numbers, times and dates of a workbook. An empty cell is ""."""
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """The rows that are not empty. `separator` is None in a workbook."""
+    """The rows of a file that are not empty.
+
+    Attributes:
+        name: What messages call it.
+        rows: Their lengths may differ.
+        row_numbers: The place of each row in the file, as an editor shows it.
+        separator: What stood between the cells, or None in a workbook.
+    """
 
     name: str
-    rows: list[Row]
+    rows: Sequence[Row] = ()
+    row_numbers: Sequence[int] = ()
     separator: str | None = None
 
-    def error(self, row: int, column: object, problem: str) -> InputError:
-        return InputError(f"{self.name}, row {row}, column {column!r}: {problem}")
+    @classmethod
+    def of(cls, name: str, numbered_rows: Iterable[tuple[int, Row]], separator: str | None = None) -> Self:
+        rows = []
+        row_numbers = []
+        for number, row in numbered_rows:
+            rows.append(row)
+            row_numbers.append(number)
+        return cls(name, rows, row_numbers, separator)
+
+    def starting_at(self, index: int) -> "Sheet":
+        return Sheet(self.name, self.rows[index:], self.row_numbers[index:], self.separator)
+
+    def column(self, place: int) -> list[object]:
+        return [row[place] if place < len(row) else "" for row in self.rows]
+
+    def error(self, row_number: int, column: str | int, problem: str) -> InputError:
+        """An error to raise. A column is given by its name, or counted from 1."""
+        return InputError(f"{self.name}, row {row_number}, column {column!r}: {problem}")
 
 
-def check_file(path: Path, limit: int, remedy: str = SMALLER) -> int:
-    """The size of a file that exists and is within the limit."""
-    if not path.is_file():
-        raise InputError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
-    if (size := path.stat().st_size) > limit:
-        raise InputError(f"{path} has {size / 1e6:,.0f} MB, and the limit is {limit / 1e6:,.0f} MB. {remedy}")
-    return size
+def require_at_most_one(sheets: Sequence[Sheet], contents: str) -> None:
+    if len(sheets) > 1:
+        raise InputError(f"Both {sheets[0].name} and {sheets[1].name} hold {contents}. Name one of them in that form.")
 
 
-@contextlib.contextmanager
-def decoding(path: Path) -> Iterator[None]:
-    """Explain a file that cannot be read as text."""
-    try:
-        yield
-    except UnicodeDecodeError:
-        raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx.') from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-
-
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    check_file(path, limit)
-    with decoding(path):
-        return path.read_text(encoding="utf-8-sig")
-
-
-def split_text(name: str, text: str, separator: str) -> Iterator[Row]:
-    """The rows of a text. The separator " " stands for any run of spaces and tabs."""
-    if separator == " ":
+def split_text(name: str, text: str, separator: str, max_rows: int | None = None) -> Sheet:
+    """The rows of a text, or the first `max_rows` of them."""
+    if separator == SPACES:
         text = text.replace("\t", " ")
-    if _too_many_cells(text, separator):
-        raise InputError(f"{name} has more than {MAX_CELLS:,} cells, which is the limit. {SMALLER}")
-    lines = io.StringIO(text)
-    reader = csv.reader(
-        map(str.strip, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
-    )
-    row = 1
-    try:
-        for cells in reader:
-            # A quote that is never closed would swallow the rows below it.
-            if reader.line_num > row and any(x.count(separator) >= max(len(cells) - 1, 1) for x in _later_lines(cells)):
-                raise csv.Error("a quote is opened and not closed on the same row")
-            if any(cells := [cell.strip() for cell in cells]):
-                yield row, cells
-            row = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{name}, row {row}: {error}. Check its quotes.") from None
+    if _has_too_many_cells(text, separator):
+        raise InputError(f"{name} has more than {MAX_CELLS:,} cells, which is the limit. {USE_SMALLER}")
+    return Sheet.of(name, itertools.islice(_text_rows(name, text, separator), max_rows), separator)
 
 
-def _too_many_cells(text: str, separator: str) -> bool:
+def _has_too_many_cells(text: str, separator: str) -> bool:
     if text.count(separator) + text.count("\n") <= MAX_CELLS:
         return False
-    return separator != " " or any(itertools.islice(re.finditer(r"\S+", text), MAX_CELLS, None))
+    if separator != SPACES:
+        return True
+    words_beyond_limit = itertools.islice(re.finditer(r"\S+", text), MAX_CELLS, None)
+    return any(words_beyond_limit)
 
 
-def _later_lines(cells: list[str]) -> list[str]:
-    return [line for cell in cells for line in cell.split("\n")[1:]]
+def _text_rows(name: str, text: str, separator: str) -> Iterator[tuple[int, Row]]:
+    # Not pandas.read_csv: it gives no line numbers, and pads a short row so that a missing cell cannot be seen.
+    lines: Iterable[str] = io.StringIO(text)
+    if separator == SPACES:
+        lines = map(str.strip, lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    number = 1
+    try:
+        for cells in reader:
+            if reader.line_num > number and _swallows_a_row(cells, separator):
+                raise csv.Error("a quote is opened and not closed on the same row")
+            row = [cell.strip() for cell in cells]
+            if any(row):
+                yield number, row
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{name}, row {number}: {error}. Check its quotes.") from None
+
+
+def _swallows_a_row(cells: list[str], separator: str) -> bool:
+    """Whether a quoted cell runs on into a line that has enough separators to be a row itself."""
+    separators_in_row = max(len(cells) - 1, 1)
+    later_lines = (line for cell in cells for line in cell.split("\n")[1:])
+    return any(line.count(separator) >= separators_in_row for line in later_lines)
 
 
 def is_workbook(path: Path) -> bool:
-    return _sheet_of(path)[0].suffix.lower() in WORKBOOKS
+    file, _ = _file_and_title(path)
+    return file.suffix.lower() in WORKBOOK_SUFFIXES
 
 
-def _sheet_of(path: Path) -> tuple[Path, str | None]:
+def _file_and_title(path: Path) -> tuple[Path, str | None]:
     """book.xlsx#Units names one sheet of a workbook."""
-    book, _, sheet = path.name.rpartition("#")
-    return (path.with_name(book), sheet) if book.lower().endswith(WORKBOOKS) else (path, None)
+    file_name, _, title = path.name.rpartition("#")
+    if file_name.lower().endswith(WORKBOOK_SUFFIXES):
+        return path.with_name(file_name), title
+    return path, None
 
 
 def read_workbook(path: Path) -> list[Sheet]:
     """The sheets that hold anything. A formula gives the value that was saved with it."""
-    import openpyxl
-
-    path, chosen = _sheet_of(path)
+    path, title = _file_and_title(path)
     check_file(path, MAX_WORKBOOK_BYTES)
     try:
-        with zipfile.ZipFile(path) as archive:  # zipfile never unpacks more than an entry declares
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise InputError(f"{path} unpacks to more than {MAX_WORKBOOK_BYTES // 10**6} MB. Save it as CSV.")
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:  # it warns of styles that it drops
-            pages = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
-            wanted = [page for page in pages if chosen is None or page.title.casefold() == chosen.casefold()]
-            if not wanted:
-                raise InputError(f"{path} has no sheet {chosen!r}. It has: {', '.join(page.title for page in pages)}.")
-            sheets = []
-            for page in wanted:
-                page.reset_dimensions()  # the stated size of a sheet is often wrong
-                name = f"{path}#{page.title}" if len(pages) > 1 else str(path)
-                sheets.append(Sheet(name, list(_filled(name, page.iter_rows(values_only=True)))))
+        _check_unpacked_size(path)
+        sheets = _load_sheets(path, title)
     except InputError:
         raise
     except Exception as error:  # a damaged workbook can fail anywhere in zipfile, the XML parser or openpyxl
@@ -131,16 +139,59 @@ def read_workbook(path: Path) -> list[Sheet]:
     return [sheet for sheet in sheets if sheet.rows]
 
 
-def _filled(name: str, rows: Iterable[Sequence[Any]]) -> Iterator[Row]:
-    count = 0
-    for number, row in enumerate(rows, 1):
-        if (count := count + (len(row) or 1)) > MAX_CELLS:
-            raise InputError(f"{name} spans more than {MAX_CELLS:,} cells, which is the limit. {SMALLER}")
-        cells = ["" if cell is None else cell.strip() if isinstance(cell, str) else cell for cell in row]
-        if cells.count("") < len(cells):
-            yield number, cells
+def _check_unpacked_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        size = sum(entry.file_size for entry in archive.infolist())  # zipfile never unpacks more than is declared
+    if size > MAX_WORKBOOK_BYTES:
+        raise InputError(f"{path} unpacks to more than {MAX_WORKBOOK_BYTES // MEGABYTE} MB. Save it as CSV.")
 
 
-def only_one(sheets: list[Sheet], what: str) -> None:
-    if len(sheets) > 1:
-        raise InputError(f"Both {sheets[0].name} and {sheets[1].name} hold {what}. Name one of them in that form.")
+def _load_sheets(path: Path, title: str | None) -> list[Sheet]:
+    # Not pandas.read_excel: it cannot stop at a number of cells, and it turns #DIV/0! into NaN.
+    import openpyxl
+
+    with warnings.catch_warnings(action="ignore"), path.open("rb") as file:  # openpyxl warns of styles that it drops
+        pages = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
+        wanted = [page for page in pages if title is None or page.title.casefold() == title.casefold()]
+        if not wanted:
+            raise InputError(f"{path} has no sheet {title!r}. It has: {', '.join(page.title for page in pages)}.")
+        sheets = []
+        for page in wanted:
+            name = f"{path}#{page.title}" if len(pages) > 1 else str(path)
+            sheets.append(Sheet.of(name, _workbook_rows(name, page)))
+        return sheets
+
+
+def _workbook_rows(name: str, page: "Worksheet") -> Iterator[tuple[int, Row]]:
+    page.reset_dimensions()  # the stated size of a sheet is often wrong
+    cell_count = 0
+    for number, cells in enumerate(page.iter_rows(values_only=True), start=1):
+        cell_count += max(len(cells), 1)
+        if cell_count > MAX_CELLS:
+            raise InputError(f"{name} spans more than {MAX_CELLS:,} cells, which is the limit. {USE_SMALLER}")
+        row = _stripped("" if cell is None else cell for cell in cells)
+        if row.count("") < len(row):
+            yield number, row
+
+
+def from_columns(source: object) -> Sheet:
+    """A DataFrame, a dictionary of columns or a list of records. Its rows are counted from 0, as Python counts."""
+    import pandas as pd
+
+    if isinstance(source, Mapping):
+        source = dict(source)
+    if not isinstance(source, pd.DataFrame | dict | list):
+        raise InputError(f"A table is a path, a DataFrame or a dictionary of columns, not {type(source).__name__}.")
+    try:
+        frame = pd.DataFrame(source)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The columns of the table must be flat lists of equal length ({error}).") from None
+    if frame.index.name is not None and frame.index.name not in frame:
+        frame = frame.reset_index()
+    cells = frame.astype(object).where(frame.notna(), "")
+    rows = [list(frame.columns), *map(_stripped, cells.to_numpy().tolist())]
+    return Sheet("The table", rows, [NO_ROW, *range(len(frame))], separator=",")
+
+
+def _stripped(cells: Iterable[object]) -> Row:
+    return [cell.strip() if isinstance(cell, str) else cell for cell in cells]

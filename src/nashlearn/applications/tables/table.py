@@ -6,102 +6,170 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Protocol, TypeGuard
 
 import numpy as np
 
-from nashlearn.applications.tables.header import Header, as_text
-from nashlearn.applications.tables.notation import Notation
-from nashlearn.applications.tables.sheets import Sheet, is_workbook, only_one, read_text, read_workbook, split_text
+from nashlearn.applications.tables.files import read_text
+from nashlearn.applications.tables.header import HEADER_ROWS, Header, unit_of
+from nashlearn.applications.tables.notation import Notation, as_text
+from nashlearn.applications.tables.sheets import (
+    NO_ROW,
+    SPACES,
+    Sheet,
+    from_columns,
+    is_workbook,
+    read_workbook,
+    require_at_most_one,
+    split_text,
+)
 from nashlearn.core.errors import InputError
+from nashlearn.core.files import PathLike
 from nashlearn.core.types import Floats, Integers
 
-SEPARATORS = ",;\t| "
-TOTAL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|suma|somme|gesamt)\W*")
+
+class Frame(Protocol):
+    """A pandas DataFrame, described so that annotations need not import pandas."""
+
+    @property
+    def columns(self) -> object: ...
+
+
+TableSource = PathLike | Frame | Mapping[str, object] | Sequence[Mapping[str, object]]
+"""A path, a DataFrame, a dictionary of columns, or a list with a dictionary for each row."""
+
+SEPARATORS = (",", ";", "\t", "|", SPACES)  # in order of preference
+OPENING_LENGTH = 1_000_000  # characters in which each separator is tried; enough for thousands of headings
+TOTAL_LABEL = re.compile(r"(?i)(grand )?(totals?|totale|totaal|sum|summe|suma|somme|gesamt)\W*")
+TOTAL_TOLERANCE = 0.005  # a total may have been rounded to three digits
+HOLDS_TOTALS = "this row holds the totals of the others. Remove it."
 
 
 class Table:
-    """Columns by the names that were asked for. Rows are counted from 0; messages give the file's own numbers."""
+    """The columns that `read_table` found, under the names that were asked for.
+
+    `len(table)` counts its rows, and `"cost" in table` tells whether an optional column exists. Methods count rows
+    from 0, and messages give the file's own numbers.
+
+    Attributes:
+        name: What messages call the table, such as the path of its file.
+        columns: The names of the columns, in the file's order.
+        headings: The heading of each column, as the file spells it.
+        row_numbers: The place of each row in the file.
+    """
 
     def __init__(self, sheet: Sheet, places: Mapping[str, int], headings: Sequence[str] = ()) -> None:
-        self.sheet, self.columns = sheet, list(places)
-        self.headings = {name: headings[place] if headings else name for name, place in places.items()}  # as written
-        self._cells = {
-            name: [cells[place] if place < len(cells) else "" for _, cells in sheet.rows]
-            for name, place in places.items()
-        }
+        self.name = sheet.name
+        self.columns = list(places)
+        self.headings = {name: headings[place] if headings else name for name, place in places.items()}
+        self.row_numbers = sheet.row_numbers
+        self._sheet = sheet
+        self._cells = {name: sheet.column(place) for name, place in places.items()}
         self._notation = Notation(list(self._cells.values()), sheet.separator)
 
     def __len__(self) -> int:
-        return len(self.sheet.rows)
+        return len(self.row_numbers)
 
     def __contains__(self, column: str) -> bool:
         return column in self._cells
 
-    @property
-    def name(self) -> str:
-        return self.sheet.name
-
     def error(self, row: int | np.integer, column: str, problem: str) -> InputError:
         """An error to raise, which names the file, row and column before `problem`."""
-        return self.sheet.error(self.sheet.rows[row][0], column, problem)
+        return self._sheet.error(self.row_numbers[int(row)], column, problem)
 
-    def cells(self, column: str) -> list[Any]:
+    def unit(self, column: str) -> str | None:
+        """The unit that the column's heading gives in brackets, if any. `numbers` does not convert it."""
+        return unit_of(self.headings[column])
+
+    def cells(self, column: str) -> list[object]:
         """The cells as they came: text, or a workbook's numbers, times and dates. An empty cell is ""."""
         return self._cells[column]
 
     def numbers(
         self, column: str, *, at_least: float = -math.inf, above: float = -math.inf, at_most: float = math.inf
     ) -> Floats:
+        """A column of finite numbers.
+
+        Raises:
+            InputError: If a cell is empty, is no number, could be two numbers or breaks a limit, or if the first or
+                last row holds the totals of the others.
+        """
         values = self._notation.read(self._cells[column], lambda row, problem: self.error(row, column, problem))
         for row in (0, len(self) - 1):
-            labelled = any(isinstance(cell, str) and TOTAL.fullmatch(cell) for cell in self.sheet.rows[row][1])
-            if (
-                labelled
-                and len(self) > 1
-                and values[row]
-                and math.isclose(2 * values[row], values.sum(), rel_tol=0.005)
-            ):
-                raise self.error(row, column, "this row holds the totals of the others. Remove it.")
-        rules = (("at least", at_least, values < at_least), ("above", above, values <= above))
-        for words, limit, broken in (*rules, ("at most", at_most, values > at_most)):
-            for bad in np.flatnonzero(broken):
-                raise self.error(bad, column, f"it must be {words} {limit:g}, not {values[bad]:g}.")
+            if self._is_total(row, values):
+                raise self.error(row, column, HOLDS_TOTALS)
+        breaches = {
+            f"at least {at_least:g}": values < at_least,
+            f"above {above:g}": values <= above,
+            f"at most {at_most:g}": values > at_most,
+        }
+        for limit, broken in breaches.items():
+            if broken.any():
+                first = broken.argmax()
+                raise self.error(first, column, f"it must be {limit}, not {values[first]:g}.")
         return values
 
+    def _is_total(self, row: int, values: Floats) -> bool:
+        """A label alone is not enough, since a firm may be named Total."""
+        labelled = any(isinstance(cell, str) and TOTAL_LABEL.fullmatch(cell) for cell in self._sheet.rows[row])
+        if not labelled or len(self) == 1 or values[row] == 0:
+            return False
+        return math.isclose(2 * values[row], values.sum(), rel_tol=TOTAL_TOLERANCE)
+
     def texts(self, column: str, *, allow_empty: bool = False) -> list[str]:
+        """A column of names. An empty cell is refused, unless `allow_empty` is set."""
         texts = [as_text(cell) for cell in self._cells[column]]
         self._notation.ignore(self._cells[column])
         if not allow_empty and "" in texts:
-            raise self.error(
-                texts.index(""), column, "the cell is empty. Fill it in, even if it repeats the one above."
-            )
+            problem = "the cell is empty. Fill it in, even if it repeats the one above."
+            raise self.error(texts.index(""), column, problem)
         return texts
 
     def groups(self, *columns: str, any_case: bool = False) -> tuple[list[str], Integers]:
-        """The distinct names in `columns` in order of appearance, and for each column each row's index among them.
+        """Number the names in one or more columns, such as the owners of units or the ends of links.
 
-        Names that are almost equal, such as North and "north.", are refused: they may be one thing or two.
-        With `any_case`, those that differ in letter case alone are one name.
+        Args:
+            columns: Those whose names are numbered together.
+            any_case: Whether names that differ in letter case alone are one name.
+
+        Returns:
+            The distinct names in order of appearance, and each cell's index among them, with shape (columns, rows).
+
+        Raises:
+            InputError: If two names are almost equal, such as North and "north.": they may be one thing or two.
         """
-        texts = [text for row in zip(*map(self.texts, columns), strict=True) for text in row]
+        rows = zip(*map(self.texts, columns), strict=True)
+        texts = [text for row in rows for text in row]
         if any_case:
-            spelt: dict[str, str] = {}
-            texts = [spelt.setdefault(text.casefold(), text) for text in texts]
-        indices = {name: index for index, name in enumerate(dict.fromkeys(texts))}
-        first: dict[str, str] = {}
-        for name in indices:
-            bare = "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFKC", name).casefold().split())))
-            if (other := first.setdefault(re.sub(r"^0+(?=\d)|\.0*$", "", bare), name)) != name:
+            first_spellings: dict[str, str] = {}
+            texts = [first_spellings.setdefault(text.casefold(), text) for text in texts]
+        names = list(dict.fromkeys(texts))
+        first_alike: dict[str, str] = {}
+        for name in names:
+            earlier = first_alike.setdefault(_bare(name), name)
+            if earlier != name:
                 row, column = divmod(texts.index(name), len(columns))
-                raise self.error(
-                    row, columns[column], f"is {name!r} the same as {other!r}? Spell both alike, or less so."
-                )
-        return list(indices), np.array([indices[text] for text in texts]).reshape(len(self), -1).T
+                problem = f"is {name!r} the same as {earlier!r}? Spell both alike, or less so."
+                raise self.error(row, columns[column], problem)
+        index_of = {name: index for index, name in enumerate(names)}
+        indices = np.array([index_of[text] for text in texts])
+        return names, indices.reshape(len(self), -1).T
+
+
+def _bare(name: str) -> str:
+    """A name without its letter case, odd spaces, invisible characters, leading zeros, and a final . or .0."""
+    words = unicodedata.normalize("NFKC", name).casefold().split()
+    visible = "".join(filter(str.isprintable, " ".join(words)))
+    return re.sub(r"^0+(?=\d)|\.0*$", "", visible)
+
+
+def is_table(source: object) -> TypeGuard[TableSource]:
+    """Whether an argument that may also be a list of numbers is a path, a DataFrame or a dictionary."""
+    return isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns")
 
 
 def read_table(
-    source: Any,
+    source: TableSource,
     columns: Sequence[str] = (),
     optional: Sequence[str] = (),
     *,
@@ -109,62 +177,81 @@ def read_table(
     labels: Sequence[str] = (),
     others: bool = False,
 ) -> Table:
-    """Read `columns`, and those of `optional` that exist, from a path, a DataFrame or a dictionary of columns.
+    r"""Read named columns from a text file, a workbook, a DataFrame or a dictionary.
 
-    Headings match whatever their letter case, spaces, underscores and units in brackets.
+    The separator and the header are found from the names asked for, so titles may stand above the header. Headings
+    match whatever their letter case, spaces, underscores and units in brackets.
 
     Args:
+        source: The table. `book.xlsx#Units` names one sheet of a workbook.
+        columns: The columns that must exist.
+        optional: Columns that are read if they exist. A heading that is almost one of these is refused.
         aliases: Other headings that a column may have.
         labels: Optional columns that only name things, so that nothing is lost if one is overlooked.
         others: Also keep every other column that has a heading, under that heading.
+
+    Raises:
+        InputError: If the table cannot be read for certain. The message gives the file, the row and the remedy.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from nashlearn.applications.tables import read_table
+        >>> _ = Path("plants.csv").write_text("Plants in 2024\n\nName;Size (MW)\nNorth;1.200\nSouth;80,5\n")
+        >>> table = read_table("plants.csv", columns=["name", "size"], optional=["cost"])
+        >>> table.texts("name"), table.numbers("size", above=0).tolist(), "cost" in table
+        (['North', 'South'], [1200.0, 80.5], False)
     """
-    spellings = {name: [name, *(aliases or {}).get(name, ())] for name in (*columns, *optional, *labels)}
-    header = Header(spellings, columns, optional)
-    sheet = _from_file(Path(source), header) if isinstance(source, str | os.PathLike) else _from_columns(source)
-    start = header.find(sheet)
-    number, headings = sheet.rows[start][0], [as_text(cell) for cell in sheet.rows[start][1]]
-    body = Sheet(sheet.name, sheet.rows[start + 1 :], sheet.separator)
+    header = Header(columns, optional, labels, aliases or {}, others)
+    sheet = _read_sheet(source, header)
+    index = header.find(sheet)
+    header_number = sheet.row_numbers[index]
+    headings = [as_text(cell) for cell in sheet.rows[index]]
+    body = sheet.starting_at(index + 1)
     if not body.rows:
         raise InputError(f"{sheet.name} has a header and no rows below it.")
-    width = max(place + 1 for place, heading in enumerate(headings) if heading)
-    for row, cells in body.rows if sheet.separator else ():
-        if len(cells) > len(headings) and any(cells[width:]):
-            remedy = f"Put quotes around cells that contain {sheet.separator!r}, such as names or decimal numbers."
-            raise sheet.error(row, width + 1, f"the row has more cells than the header in row {number}. {remedy}")
-        if len(cells) < len(headings) and sheet.separator == " ":
-            raise sheet.error(row, len(cells) + 1, "a cell is missing, and spaces do not show which. Use commas.")
-    where = f"{sheet.name}, row {number}" if number >= 0 else sheet.name
-    return Table(body, header.places(headings, others, where), headings)
+    if sheet.separator:
+        _check_row_lengths(body, headings, header_number)
+    where = sheet.name if header_number == NO_ROW else f"{sheet.name}, row {header_number}"
+    return Table(body, header.places(headings, where), headings)
 
 
-def _from_file(path: Path, header: Header) -> Sheet:
-    """The sheet, or the way to split the text, in which the header shows best."""
+def _read_sheet(source: TableSource, header: Header) -> Sheet:
+    if not isinstance(source, str | os.PathLike):
+        return from_columns(source)
+    path = Path(source)
     if is_workbook(path):
-        sheets = read_workbook(path)
-        only_one([sheet for sheet in sheets if header.score(sheet.rows)[0]], "the columns")
-        return max(sheets, key=lambda sheet: header.score(sheet.rows)[:2], default=Sheet(str(path), []))
+        return _best_sheet(path, header)
     text = read_text(path)
-    opening = text[:1_000_000].replace('"', "")  # quotes can be judged only once the separator is known
-
-    def score(separator: str) -> tuple[bool, int]:
-        return header.score(split_text(str(path), opening, separator))[:2]
-
-    separator = max([each for each in SEPARATORS if each in opening] or [","], key=score)
-    separator = separator if score(separator) > score(",") else ","  # a single column has no separator
-    return Sheet(str(path), list(split_text(str(path), text, separator)), separator)
+    return split_text(str(path), text, _best_separator(str(path), text, header))
 
 
-def _from_columns(source: Any) -> Sheet:
-    import pandas as pd
+def _fit(sheet: Sheet, header: Header) -> tuple[bool, int]:
+    """How well the header shows in a sheet, as a key to sort by."""
+    match = header.best_match(sheet)
+    return match.complete, match.named_columns
 
-    if not isinstance(source, pd.DataFrame | Mapping | list):
-        raise InputError(f"A table is a path, a DataFrame or a dictionary of columns, not {type(source).__name__}.")
-    try:
-        frame = pd.DataFrame(dict(source) if isinstance(source, Mapping) else source)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The columns of the table must be flat lists of equal length ({error}).") from None
-    if frame.index.name is not None and frame.index.name not in frame:
-        frame = frame.reset_index()
-    rows = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
-    rows = [[cell.strip() if isinstance(cell, str) else cell for cell in row] for row in rows]
-    return Sheet("The table", [(-1, list(frame.columns)), *enumerate(rows)], ",")
+
+def _best_sheet(path: Path, header: Header) -> Sheet:
+    sheets = read_workbook(path)
+    require_at_most_one([sheet for sheet in sheets if header.best_match(sheet).complete], "the columns")
+    return max(sheets, key=lambda sheet: _fit(sheet, header), default=Sheet(str(path)))
+
+
+def _best_separator(name: str, text: str, header: Header) -> str:
+    opening = text[:OPENING_LENGTH].replace('"', "")  # quotes can be judged only once the separator is known
+    candidates = [each for each in SEPARATORS if each == "," or each in opening]  # a single column shows none
+    return max(candidates, key=lambda separator: _fit(split_text(name, opening, separator, HEADER_ROWS), header))
+
+
+def _check_row_lengths(body: Sheet, headings: Sequence[str], header_number: int) -> None:
+    """In a text, one separator too many or too few moves the later cells into other columns."""
+    width = max(place + 1 for place, heading in enumerate(headings) if heading)
+    for number, row in zip(body.row_numbers, body.rows, strict=True):
+        if len(row) > len(headings) and any(row[width:]):
+            problem = (
+                f"the row has more cells than the header in row {header_number}. "
+                f"Put quotes around cells that contain {body.separator!r}, such as names or decimal numbers."
+            )
+            raise body.error(number, width + 1, problem)
+        if len(row) < len(headings) and body.separator == SPACES:
+            raise body.error(number, len(row) + 1, "a cell is missing, and spaces do not show which. Use commas.")

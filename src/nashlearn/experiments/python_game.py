@@ -1,21 +1,31 @@
-"""A game from the user's own Python file, which is run like any program."""
+"""The kind "python" of [game] table: whatever game or model the user's own file defines."""
 
 from pathlib import Path
-from typing import Any
 
 import pydantic
 
 from nashlearn.applications.model import Model
 from nashlearn.core import user_code
 from nashlearn.core.errors import InputError
-from nashlearn.experiments.kinds.section import GameSection
+from nashlearn.core.schema import Section
+from nashlearn.core.types import Json
 from nashlearn.games.game import Game
 
+PYTHON = "python"
 
-class Kind(GameSection):
+
+class PythonGameSection(Section):
+    """The table's keys, apart from its kind.
+
+    Attributes:
+        module: The file, which is run like any program.
+        name: A game or a model in it, or a function that returns one.
+        parameters: The arguments of that function.
+    """
+
     module: str
-    name: str = "game"  # a Game or Model, or a function that returns one
-    parameters: dict[str, Any] = pydantic.Field(default_factory=dict)  # for that function
+    name: str = "game"
+    parameters: dict[str, Json] = pydantic.Field(default_factory=dict)
 
     def model(self, folder: Path) -> Model:
         path = user_code.python_file(folder, self.module)

@@ -1,0 +1,107 @@
+"""Demand, costs and the game of a Cournot market."""
+
+from collections.abc import Mapping
+from typing import Unpack
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike
+
+from nashlearn.core.checks import number
+from nashlearn.core.errors import InputError
+from nashlearn.core.pytree import Pytree
+from nashlearn.core.types import Floats
+from nashlearn.games.game import Game, Options
+
+# The same formulas serve compiled code and findings.
+Quantity = float | Array
+Output = Floats | Array
+
+
+class LinearDemand(Pytree):
+    """The price is intercept - slope * total."""
+
+    intercept: float
+    slope: float
+
+    def price(self, total: Quantity) -> Quantity:
+        return self.intercept - self.slope * total
+
+    def derivative(self, total: Quantity) -> Quantity:
+        return -self.slope
+
+
+class ElasticDemand(Pytree):
+    """The price is (scale / total)^(1 / elasticity)."""
+
+    scale: float
+    elasticity: float
+
+    def price(self, total: Quantity) -> Quantity:
+        return (self.scale / total) ** (1 / self.elasticity)
+
+    def derivative(self, total: Quantity) -> Quantity:
+        return -self.price(total) / (self.elasticity * total)
+
+
+Demand = LinearDemand | ElasticDemand
+DEMAND_KEYS = (*LinearDemand.field_names(), *ElasticDemand.field_names())
+
+
+def as_demand(given: Mapping[str, float]) -> Demand:
+    """The kind of demand that has exactly these keys."""
+    for kind in (LinearDemand, ElasticDemand):
+        if isinstance(given, Mapping) and set(given) == set(kind.field_names()):
+            return kind(**{name: number(value, f"The {name} of demand", above=0) for name, value in given.items()})
+    raise InputError(
+        "demand needs intercept and slope, for the price intercept - slope * total output, or else scale and "
+        f"elasticity, for the price (scale / total output)^(1 / elasticity). It is {given!r}."
+    )
+
+
+class Costs(Pytree):
+    """linear x + quadratic x^2 + power x^exponent for each unit. `power` is None if no unit has that term."""
+
+    linear: Floats
+    quadratic: Floats
+    power: Floats | None
+    exponent: Floats
+
+    def total(self, x: Output) -> Output:
+        polynomial = (self.linear + self.quadratic * x) * x
+        power_term = 0 if self.power is None else self.power * x**self.exponent
+        return polynomial + power_term
+
+    def marginal(self, x: Output) -> Output:
+        power_term = 0 if self.power is None else self.power * self.exponent * x ** (self.exponent - 1)
+        return self.linear + 2 * self.quadratic * x + power_term
+
+    def curvature(self, x: Floats) -> Floats:
+        if self.power is None:
+            return 2 * self.quadratic
+        with np.errstate(divide="ignore"):  # at 0, an exponent below 2 bends infinitely
+            power_term = self.power * self.exponent * (self.exponent - 1) * x ** (self.exponent - 2)
+        return 2 * self.quadratic + power_term
+
+
+class MarketGame(Game):
+    """Each firm's utility is the profit of its units. A round costs time linear in the number of units."""
+
+    demand: Demand
+    costs: Costs
+
+    def __init__(self, demand: Demand, costs: Costs, sizes: ArrayLike, **options: Unpack[Options]) -> None:
+        super().__init__(sizes, **options)
+        self.assign(demand=demand, costs=costs)
+
+    def draw_field(self, x: Array, key: Array | None) -> Array:
+        total = x.sum()
+        firm_output = self.players.spread(self.players.sum(x))
+        marginal_revenue = self.demand.price(total) + self.demand.derivative(total) * firm_output
+        return jnp.asarray(marginal_revenue - self.costs.marginal(x))
+
+    def draw_payoffs(self, x: Array, key: Array | None) -> Array:
+        revenue = self.demand.price(x.sum()) * x
+        profits = jnp.asarray(revenue - self.costs.total(x))
+        return self.players.sum(profits)

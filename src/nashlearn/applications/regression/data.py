@@ -1,0 +1,125 @@
+"""Read the table of a regression, and who owns which of its columns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nashlearn.applications.regression.game import Loss
+from nashlearn.applications.tables import Table, TableSource, read_table
+from nashlearn.applications.tables.table import HOLDS_TOTALS
+from nashlearn.core.errors import InputError
+from nashlearn.core.types import Booleans, Floats
+
+INTERCEPT = "(intercept)"  # the name of that feature, and of its player
+MAX_FEATURES = 2000  # the constant takes all eigenvalues of a matrix of features x features
+MIN_ROWS_FOR_TOTALS = 4  # in a shorter table, the last row may well be the sum of the others by chance
+UNLABELLED_TOTAL_TOLERANCE = 1e-6  # with no label to say so, only a sum that is exact in every column is a total
+
+Owners = Mapping[str, Sequence[str] | str] | Sequence[str]
+"""Each player's columns, or a list of columns with one player each."""
+
+
+class Data(NamedTuple):
+    """A regression's numbers, in the table's own units.
+
+    Attributes:
+        name: What messages call the table.
+        blocks: Each player's columns.
+        features: Those columns, player by player, with shape (rows, features).
+        target: The column to predict. Classes are 0 and 1.
+    """
+
+    name: str
+    blocks: dict[str, list[str]]
+    features: Floats
+    target: Floats
+
+
+def read_data(source: TableSource, target: str, players: Owners | None, loss: Loss, positive: str | int | None) -> Data:
+    """The arguments are those of `Regression`."""
+    if players is None:
+        table = read_table(source, [target], others=True)
+        blocks = _blocks([column for column in table.columns if column != target], target)
+    else:
+        blocks = _blocks(players, target)
+        table = read_table(source, [target, *columns_of(blocks)])
+    values = _read_classes(table, target, positive) if loss == Loss.LOGISTIC else table.numbers(target)
+    features = np.column_stack([table.numbers(column) for column in columns_of(blocks)])
+    if _ends_in_totals(values, features):
+        raise table.error(len(table) - 1, target, HOLDS_TOTALS)
+    return Data(table.name, blocks, features, values)
+
+
+def columns_of(blocks: Mapping[str, list[str]]) -> list[str]:
+    return [column for block in blocks.values() for column in block]
+
+
+def _blocks(players: Owners, target: str) -> dict[str, list[str]]:
+    if isinstance(players, Mapping):
+        blocks = [(str(player), _as_names(columns)) for player, columns in players.items()]
+    else:
+        blocks = [(column, [column]) for column in _as_names(players)]
+    if not blocks or not all(block for _, block in blocks):
+        raise InputError("There must be a player, and each player needs a column other than the target.")
+    features = [column for _, block in blocks for column in block]
+    if len(features) > MAX_FEATURES:
+        raise InputError(f"There are {len(features):,} features, and the limit is {MAX_FEATURES:,}. Use fewer.")
+    taken = {INTERCEPT}
+    for column in [target, *features]:
+        if column in taken:
+            raise InputError(f"The column {column!r} is used twice. Each is the target or belongs to one player.")
+        taken.add(column)
+    return dict(blocks)
+
+
+def _as_names(columns: object) -> list[str]:
+    """One column or several, as a list."""
+    if isinstance(columns, Iterable) and not isinstance(columns, str):
+        return [str(column) for column in columns]
+    return [str(columns)]
+
+
+def _ends_in_totals(target: Floats, features: Floats) -> bool:
+    """A table of numbers alone has no cell in which to label its totals."""
+    if len(target) < MIN_ROWS_FOR_TOTALS or target[-1] == 0:
+        return False
+    values = np.column_stack([target, features])
+    return np.allclose(values[-1], values[:-1].sum(axis=0), rtol=UNLABELLED_TOTAL_TOLERANCE, atol=0)
+
+
+def _read_classes(table: Table, column: str, positive: str | int | None) -> Floats:
+    """1 in the rows of the positive class, and 0 in the others."""
+    if positive is None:
+        is_positive = _numbered_classes(table, column)
+    else:
+        is_positive = _labelled_classes(table, column) == str(positive).casefold()
+    if is_positive.all() or not is_positive.any():
+        rows = "every row" if is_positive.all() else "no row"
+        label = positive or 1
+        raise InputError(f"{table.name}, column {column!r}: {rows} has the class {label!r}. Give both classes.")
+    return is_positive.astype(float)
+
+
+def _numbered_classes(table: Table, column: str) -> Booleans:
+    """Whether each is 1, where the other class is 0 or -1."""
+    try:
+        values = table.numbers(column)
+    except InputError as error:
+        raise InputError(f"{error} If the classes are words, name one of them as positive.") from None
+    negative = -1 if (values == -1).any() else 0
+    wrong = (values != 1) & (values != negative)
+    if wrong.any():
+        row = wrong.argmax()
+        raise table.error(row, column, f"a class must be {negative} or 1, not {values[row]:g}. Or set positive.")
+    return values == 1
+
+
+def _labelled_classes(table: Table, column: str) -> np.ndarray:
+    """Each row's label, without its letter case."""
+    labels = [label.casefold() for label in table.texts(column)]
+    classes = list(dict.fromkeys(labels))
+    if len(classes) > 2:
+        third = classes[2]
+        raise table.error(labels.index(third), column, f"{third!r} is a third class. Use two.")
+    return np.array(labels)
