@@ -213,7 +213,7 @@ def test_the_residual_keeps_a_move_that_is_tiny_beside_the_action(actions):
 
 
 def test_judging_waits_until_it_is_asked_for(monkeypatch):
-    monkeypatch.setattr("nashlearn.engine.outcomes.diagnose.judge", lambda *_: pytest.fail("judged"))
+    monkeypatch.setattr("nashlearn.engine.outcomes.diagnose.diagnose", lambda *_: pytest.fail("judged"))
     assert nl.learn(PAIR, nl.SGD(0.1)).mean().mean[-1] < 1e-20
 
 

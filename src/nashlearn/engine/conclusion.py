@@ -158,7 +158,7 @@ class _Ending:
     @in_float64
     @np.errstate(all="ignore")  # the last actions may be huge
     def failures(self) -> list[Failure]:
-        from nashlearn.engine.outcomes.diagnose import moving_away
+        from nashlearn.engine.outcomes.moving_away import moving_away
 
         if not self.survivors.any():
             return self.breakdowns

@@ -1,4 +1,8 @@
-"""What each player's utility would be if it alone changed its action."""
+"""What each player's utility would be if it alone changed its action.
+
+A trial is a joint action, of which each player in turn plays its part while the others stay where they are. So one
+trial tries a deviation for every player.
+"""
 
 import functools
 from collections.abc import Callable
@@ -9,20 +13,26 @@ import numpy as np
 from jax import Array
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.types import Floats, Integers
+from nashlearn.core.types import Booleans, Floats, Integers
+from nashlearn.equilibria.by_player import sum_by_player
 from nashlearn.games.aggregative import AggregativeGame
 from nashlearn.games.black_box import BlackBoxGame
 from nashlearn.games.game import MEAN_SAMPLES, Game
 from nashlearn.games.quadratic import QuadraticGame
 
-WORK = 1e8  # evaluations times coordinates, where every deviation needs an evaluation of the whole game
-FEWEST_EXAMINED = 5
+DEVIATION_WORK = 1e8  # evaluations times coordinates in one batch, where each deviation evaluates the whole game
+FEWEST_EXAMINED = 5  # players, whatever that costs
 HELD_AT_ONCE = 1e5  # numbers, up to which all players' trials are evaluated together
-NODES, FINE_NODES = 8, 512  # of the quadrature that adds a gradient up to a utility
+NODES = 8  # of the quadrature that adds a gradient up to a utility
+FINE_NODES = 512  # for the one move whose gain is reported, which may be long
+
+
+def has_payoffs(game: Game) -> bool:
+    return type(game).draw_payoffs is not Game.draw_payoffs
 
 
 class Deviations:
-    """Evaluates trials. A trial is a joint action, of which each player in turn plays its part while the rest stay.
+    """Evaluates trials, in the quickest way that the kind of game allows.
 
     `batch` is the usual number of trials. Fewer are padded, so that one compiled program serves every call.
     """
@@ -31,7 +41,13 @@ class Deviations:
         self.game = game.mean or game
         self.players = game.players
         self.batch = batch
-        self.examined = self._affordable()
+        self.examined = self._affordable_players()
+
+    @property
+    def is_examined(self) -> Booleans:
+        mask = np.zeros(len(self.players), bool)
+        mask[self.examined] = True
+        return mask
 
     @property
     def integrates(self) -> bool:
@@ -40,77 +56,83 @@ class Deviations:
 
     def utilities(self, x: Floats, trials: Floats) -> tuple[Floats, Floats]:
         """Each player's utility at x, and in each trial. NaN where it is undefined or the player is not examined."""
-        game = self.game
-        if isinstance(game, QuadraticGame):
-            moves = trials - x
-            changes = moves * (game.A @ x + game.b + _own_products(game, moves) / 2)
-            return np.zeros(len(self.players)), self.by_player(changes)
-        if isinstance(game, BlackBoxGame):
+        if isinstance(self.game, QuadraticGame):
+            return np.zeros(len(self.players)), _quadratic_gains(self.game, x, trials)
+        if isinstance(self.game, BlackBoxGame):
             return self.played(x, x[None])[0], self.played(x, trials)
-        parts = [self._compiled(x, trials[first : first + self.batch]) for first in range(0, len(trials), self.batch)]
-        return parts[0][0], np.vstack([part[1:] for part in parts])[: len(trials)]
+        firsts = range(0, len(trials), self.batch)
+        batches = [self._one_batch(x, trials[first : first + self.batch]) for first in firsts]
+        in_trials = np.vstack([batch[1:] for batch in batches])
+        return batches[0][0], in_trials[: len(trials)]
 
     def gains(self, x: Floats, trials: Floats, charges: Floats | float = 0.0) -> Floats:
         """(trials, players): the rise in utility, less that in `charges`, the price of each coordinate."""
         before, after = self.utilities(x, trials)
-        return after - before - self.by_player((trials - x) * charges)
+        return after - before - sum_by_player(self.players, (trials - x) * charges)
 
-    def integrated_finely(self, x: Floats, trial: Floats) -> Floats:
-        """The gains of one trial in a game known by its gradient. The usual quadrature is coarse for a long move."""
-        gains = np.full(len(self.players), np.nan)
-        gains[self.examined] = np.asarray(_one_by_one(self.game, x, trial[None], self.examined, FINE_NODES))[:, 0]
-        return gains
+    def finely_integrated_gains(self, x: Floats, trial: Floats) -> Floats:
+        """Of one trial, in a game that is known by its gradient."""
+        return self._of_examined(x, trial[None], FINE_NODES)[0]
 
     def played(self, x: Floats, trials: Floats, seed: int = 0) -> Floats:
-        """The payoffs of a black box, with the same draws in every trial. One that raises an error counts as NaN."""
-        assert isinstance(self.game, BlackBoxGame)
+        """The payoffs of a black box, with the same draws in every trial. Each action is played only once."""
         payoffs = np.full((len(trials), len(self.players)), np.nan)
         known: dict[bytes, Floats] = {}
         for row, trial in enumerate(trials):
             for player in self.examined:
                 action = np.where(self.players.owners == player, trial, x)
-                if (key := action.tobytes()) not in known:
-                    try:
-                        known[key] = self.game.play(action, seed)
-                    except InputError:
-                        known[key] = np.full(len(self.players), np.nan)
+                key = action.tobytes()
+                if key not in known:
+                    known[key] = self._play(action, seed)
                 payoffs[row, player] = known[key][player]
         return payoffs
 
-    def by_player(self, values: Floats) -> Floats:
-        """Sums over each player's coordinates, along the last axis."""
-        if self.players.common_size == 1:
-            return values
-        return np.add.reduceat(values, self.players.starts, axis=-1)
+    def _play(self, action: Floats, seed: int) -> Floats:
+        """NaN where the black box raises an error."""
+        assert isinstance(self.game, BlackBoxGame)
+        try:
+            return self.game.play(action, seed)
+        except InputError:
+            return np.full(len(self.players), np.nan)
 
-    def _compiled(self, x: Floats, trials: Floats) -> Floats:
-        padded = np.broadcast_to(x, (self.batch + 1, len(x))).copy()
-        padded[1 : len(trials) + 1] = trials
+    def _one_batch(self, x: Floats, trials: Floats) -> Floats:
+        """(1 + batch, players): the utilities at x, in the trials, and at x again for the padding."""
+        padded = np.tile(x, (1 + self.batch, 1))
+        padded[1 : 1 + len(trials)] = trials
         if self._all_at_once:
-            return np.asarray(_aggregative(self.game, x, padded))
-        utilities = np.full((len(padded), len(self.players)), np.nan)
-        nodes = NODES if self.integrates else 0
-        utilities[:, self.examined] = np.asarray(_one_by_one(self.game, x, padded, self.examined, nodes)).T
+            return np.asarray(_aggregative_utilities(self.game, x, padded))
+        return self._of_examined(x, padded, NODES if self.integrates else None)
+
+    def _of_examined(self, x: Floats, trials: Floats, nodes: int | None) -> Floats:
+        utilities = np.full((len(trials), len(self.players)), np.nan)
+        utilities[:, self.examined] = np.asarray(_one_by_one(self.game, x, trials, self.examined, nodes)).T
         return utilities
 
     @property
     def _all_at_once(self) -> bool:
+        """Whether a trial costs one evaluation, and not one for each player."""
         return isinstance(self.game, QuadraticGame | AggregativeGame) and not self.game.random
 
-    def _affordable(self) -> Integers:
-        """The players to examine: all of them, unless each needs evaluations of its own and there are too many."""
+    def _affordable_players(self) -> Integers:
+        """All of them, unless each needs evaluations of its own and there are too many."""
         count = len(self.players)
         if self._all_at_once or self.game.black_box:
             return np.arange(count)
         cost = self.batch * self.players.dimension
-        cost *= MEAN_SAMPLES if self.game.random else 1
-        cost *= NODES if self.integrates else 1
-        affordable = np.clip(int(WORK / cost), min(FEWEST_EXAMINED, count), count)
+        if self.game.random:
+            cost *= MEAN_SAMPLES
+        if self.integrates:
+            cost *= NODES
+        affordable = max(int(DEVIATION_WORK / cost), FEWEST_EXAMINED)
+        if affordable >= count:
+            return np.arange(count)
         return np.linspace(0, count - 1, affordable).round().astype(np.int64)
 
 
-def has_payoffs(game: Game) -> bool:
-    return type(game).draw_payoffs is not Game.draw_payoffs
+def _quadratic_gains(game: QuadraticGame, x: Floats, trials: Floats) -> Floats:
+    moves = trials - x
+    gradients_halfway = game.A @ x + game.b + _own_products(game, moves) / 2
+    return sum_by_player(game.players, moves * gradients_halfway)
 
 
 def _own_products(game: QuadraticGame, moves: Floats) -> Floats:
@@ -126,26 +148,27 @@ def _own_products(game: QuadraticGame, moves: Floats) -> Floats:
 
 
 @jax.jit
-def _aggregative(game: AggregativeGame, x: Array, trials: Array) -> Array:
+def _aggregative_utilities(game: AggregativeGame, x: Array, trials: Array) -> Array:
+    """(trials, players)."""
     actions = x.reshape(len(game.players), -1)
     others = actions.sum(axis=0) - actions
-    each_player = jax.vmap(lambda own, total, row: game.utility(own, total, row, None))
-    return jax.vmap(lambda own: each_player(own, others + own, game.params))(trials.reshape(-1, *actions.shape))
+
+    def in_trial(own: Array) -> Array:
+        each_player = jax.vmap(lambda own, total, row: game.utility(own, total, row, None))
+        return each_player(own, others + own, game.params)
+
+    return jax.vmap(in_trial)(trials.reshape(-1, *actions.shape))
 
 
 @functools.partial(jax.jit, static_argnames="nodes")
-def _one_by_one(game: Game, x: Array, trials: Array, examined: Array, nodes: int) -> Array:
-    """(examined, trials). With `nodes`, a utility is the integral of the gradient along the straight move."""
+def _one_by_one(game: Game, x: Array, trials: Array, examined: Array, nodes: int | None) -> Array:
+    """(examined, trials). With `nodes`, a utility is the integral of the gradient from x."""
 
     def utility(player: Array, trial: Array) -> Array:
-        own = game.players.owners == player
-        deviation = jnp.where(own, trial, x)
-        if not nodes:
+        deviation = jnp.where(game.players.owners == player, trial, x)
+        if nodes is None:
             return game.payoffs(deviation)[player]
-        points, weights = np.polynomial.legendre.leggauss(nodes)
-        move = deviation - x
-        fields = _for_each(lambda share: game.field(x + share * move), jnp.asarray(points + 1) / 2)
-        return jnp.asarray(weights) @ jnp.where(move != 0, fields, 0.0) @ move / 2
+        return _line_integral(game, x, deviation - x, nodes)
 
     def of_player(player: Array) -> Array:
         return _for_each(functools.partial(utility, player), trials)
@@ -153,6 +176,14 @@ def _one_by_one(game: Game, x: Array, trials: Array, examined: Array, nodes: int
     if trials.size * len(examined) <= HELD_AT_ONCE:
         return _for_each(of_player, examined)
     return jax.lax.map(of_player, examined)
+
+
+def _line_integral(game: Game, x: Array, move: Array, nodes: int) -> Array:
+    """Of v along a straight move, by Gauss-Legendre quadrature."""
+    points, weights = np.polynomial.legendre.leggauss(nodes)
+    gradients = _for_each(lambda share: game.field(x + share * move), jnp.asarray(points + 1) / 2)
+    of_movers = jnp.where(move != 0, gradients, 0.0)  # the others' gradients may be NaN
+    return jnp.asarray(weights) @ of_movers @ move / 2
 
 
 def _for_each(function: Callable[[Array], Array], rows: Array) -> Array:

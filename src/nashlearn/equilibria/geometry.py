@@ -2,6 +2,7 @@
 
 import functools
 import math
+import weakref
 from typing import TYPE_CHECKING
 
 import jax
@@ -143,6 +144,18 @@ class Geometry:
         starts = np.cumsum([0, *map(len, members)])
         E = scipy.sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(members), len(self.lower)))
         return E, E @ self.inside
+
+
+_in_use: "weakref.WeakValueDictionary[int, Geometry]" = weakref.WeakValueDictionary()
+
+
+def geometry_of(game: Game) -> Geometry:
+    """One for all who work on the game at the same time. It keeps the game, and so the game's id, alive."""
+    geometry = _in_use.get(id(game))
+    if geometry is None:
+        geometry = Geometry(game)
+        _in_use[id(game)] = geometry
+    return geometry
 
 
 _project_batch = jax.jit(jax.vmap(ActionSpace.project, in_axes=(None, 0)))

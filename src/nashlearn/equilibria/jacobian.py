@@ -1,29 +1,40 @@
 """A game's gradient and its derivative at a point: a matrix for a small game, products alone for a large one."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import jax
 import numpy as np
+from jax import Array
+from jax.tree_util import PyTreeDef
 
-from nashlearn.compiler.tracing import Operation, interpret
+from nashlearn.compiler.total_derivatives import fully_differentiable
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.games.functions import UtilityGame
 from nashlearn.games.game import MEAN_SAMPLES, Game
 from nashlearn.games.quadratic import QuadraticGame
-from nashlearn.numerics.operators import Operator
+from nashlearn.numerics.operators import LinearMap, Operator
 from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT
 
-BATCH_ENTRIES = 2**20
-SAMPLED_LIMIT = 500 * MEAN_SAMPLES
+PASSES_PER_EFFORT = 10  # backward passes that cost as much as one gradient in a game of any other kind
+SAMPLED_LIMIT = 500 * MEAN_SAMPLES  # coordinates times effort, beyond which a sampled game would take hours
+BATCH_ENTRIES = 2**20  # in the derivatives that are taken together, so that they stay in the cache
+WORTH_MOVING = 1000  # entries, beyond which an array is put on the device once instead of at every call
+
+T = TypeVar("T")
 
 
 def effort(game: Game) -> float:
     """The cost of a gradient, beside that of a game whose cost is in proportion to its coordinates."""
     game = game.original.mean or game.original
-    passes = len(game.players) / 10 if isinstance(game, UtilityGame) else 1  # one backward pass for each player
-    return max(passes, 1) * (MEAN_SAMPLES if game.random else 1)
+    cost = 1.0
+    if isinstance(game, UtilityGame):  # one backward pass for each player
+        cost = max(len(game.players) / PASSES_PER_EFFORT, cost)
+    if game.random:
+        cost *= MEAN_SAMPLES
+    return cost
 
 
 def require_derivatives(game: Game) -> None:
@@ -40,55 +51,67 @@ class Derivatives:
     """Evaluates one game many times. Use it in 64-bit mode."""
 
     def __init__(self, game: Game, dense_limit: int = DENSE_JACOBIAN_LIMIT) -> None:
-        self.game, self.dense = game, game.dimension <= dense_limit
-        self.quadratic = game if isinstance(game, QuadraticGame) else None
-        # Flattened once, and large arrays moved once: either would cost more than an evaluation.
-        leaves, self.structure = jax.tree.flatten(None if self.quadratic else game)
-        self.leaves = [jax.device_put(leaf) if np.size(leaf) > 1000 else leaf for leaf in leaves]
+        self.game = game
+        self.dense = game.dimension <= dense_limit
 
-    def at(self, x: Floats) -> tuple[Floats, Any]:
-        """v(x) and its Jacobian: an array, a sparse matrix or an Operator."""
-        if self.quadratic:
-            A = self.quadratic.A
-            return A @ x + self.quadratic.b, A.toarray() if self.dense and not isinstance(A, np.ndarray) else A
+    def at(self, x: Floats) -> tuple[Floats, LinearMap]:
+        """v(x) and its Jacobian."""
+        if isinstance(self.game, QuadraticGame):
+            return self._of_quadratic(self.game, x)
         if self.dense:
-            both = np.asarray(_dense(self.structure, self.leaves, x))
-            return both[0], both[1:].T
-        return np.asarray(_forward(self.structure, self.leaves, x, x)[0]), Operator(
-            (len(x), len(x)),
-            lambda u: np.asarray(_forward(self.structure, self.leaves, x, u)[1]),
-            lambda w: np.asarray(_backward(self.structure, self.leaves, x, w)),
-        )
+            stacked = np.asarray(_value_and_columns(*self._flat_game, x))
+            return stacked[0], stacked[1:].T
+        return self._matrix_free(x)
 
     def gradient(self, x: Floats) -> Floats:
-        return self.at(x)[0]
+        """v(x), from the code that `at` has compiled already."""
+        v, _ = self.at(x)
+        return v
+
+    def _of_quadratic(self, game: QuadraticGame, x: Floats) -> tuple[Floats, LinearMap]:
+        v = game.A @ x + game.b
+        if self.dense and not isinstance(game.A, np.ndarray):
+            return v, game.A.toarray()
+        return v, game.A
+
+    def _matrix_free(self, x: Floats) -> tuple[Floats, Operator]:
+        def forward(u: Floats) -> Floats:
+            _, product = _value_and_product(*self._flat_game, x, u)
+            return np.asarray(product)
+
+        def backward(w: Floats) -> Floats:
+            return np.asarray(_transposed_product(*self._flat_game, x, w))
+
+        v, _ = _value_and_product(*self._flat_game, x, x)
+        return np.asarray(v), Operator((len(x), len(x)), forward, backward)
+
+    @functools.cached_property
+    def _flat_game(self) -> tuple[PyTreeDef, list[Floats | Array]]:
+        """Flattening the game for every call would cost more than the call."""
+        leaves, structure = jax.tree.flatten(self.game)
+        return structure, [jax.device_put(leaf) if np.size(leaf) > WORTH_MOVING else leaf for leaf in leaves]
 
 
-def _open_field(game: Game) -> Callable[[Any], jax.Array]:
-    """v, without the stop_gradient that makes a player a price taker. It would hide part of v's own derivative."""
-
-    def rule(operation: Operation, operands: list[Any]) -> list[Any]:
-        if operation.name == "custom_vjp_call":  # it has no forward derivative, but its body has
-            return interpret(lambda *inner: operation(*inner), operands, operands, rule, final=True)
-        return operands if operation.name == "stop_gradient" else operation(*operands)
-
-    return lambda x: interpret(game.field, (x,), [x], rule, final=False)
-
-
-def derivatives_along(game: Game, x: Any, directions: Any) -> tuple[jax.Array, jax.Array]:
+def derivatives_along(game: Game, x: Array, directions: Array | Floats) -> tuple[Array, Array]:
     """In JAX, v(x) and its derivative along each row."""
+    value_and_product = functools.partial(_directional_derivative, game, x)
     batch = max(int(BATCH_ENTRIES / (len(x) * effort(game))), 1)
     if batch >= len(directions):
-        return jax.vmap(lambda u: jax.jvp(_open_field(game), (x,), (u,)), out_axes=(None, 0))(directions)
-    return game.field(x), jax.lax.map(lambda u: jax.jvp(_open_field(game), (x,), (u,))[1], directions, batch_size=batch)
+        return jax.vmap(value_and_product, out_axes=(None, 0))(directions)
+    return game.field(x), jax.lax.map(lambda u: value_and_product(u)[1], directions, batch_size=batch)
 
 
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function(game, ...)`, taking the game as its structure and its leaves."""
+def _directional_derivative(game: Game, x: Array, u: Array | Floats) -> tuple[Array, Array]:
+    """A price taker is written with stop_gradient, which would hide a part of v's own derivative."""
+    return jax.jvp(fully_differentiable(game.field), (x,), (u,))
 
-    def traced(structure: Any, leaves: list[Any], *rest: Any) -> Any:
+
+def _on_flat_game(function: Callable[..., T]) -> Callable[..., T]:
+    """Compile `function(game, ...)` to take the game as its structure and its leaves."""
+
+    def traced(structure: PyTreeDef, leaves: list[Array], *vectors: Array) -> T:
         try:
-            return function(structure.unflatten(leaves), *rest)
+            return function(structure.unflatten(leaves), *vectors)
         except (ValueError, NotImplementedError) as error:
             raise InputError(
                 f"certify and solve need the derivative of the game's gradient, which JAX cannot take: {error} "
@@ -98,11 +121,17 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return jax.jit(traced, static_argnums=0)
 
 
-@_compiled
-def _dense(game: Game, x: jax.Array) -> jax.Array:
+@_on_flat_game
+def _value_and_columns(game: Game, x: Array) -> Array:
+    """In one array, since each result has its own overhead."""
     v, columns = derivatives_along(game, x, np.eye(len(x)))
     return jax.lax.concatenate([v[None], columns], 0)
 
 
-_forward = _compiled(lambda game, x, u: jax.jvp(_open_field(game), (x,), (u,)))
-_backward = _compiled(lambda game, x, w: jax.vjp(_open_field(game), x)[1](w)[0])
+_value_and_product = _on_flat_game(_directional_derivative)
+
+
+@_on_flat_game
+def _transposed_product(game: Game, x: Array, w: Array) -> Array:
+    _, pull_back = jax.vjp(fully_differentiable(game.field), x)
+    return pull_back(w)[0]

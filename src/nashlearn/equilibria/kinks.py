@@ -1,7 +1,7 @@
 """Equilibria on kinks, where no gradient vanishes: solve smoothed games, and let the smoothing go to zero."""
 
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,133 +11,182 @@ from jax import Array
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.deviations import has_payoffs
 from nashlearn.equilibria.jacobian import effort
-from nashlearn.equilibria.newton import Newton, Reading
+from nashlearn.equilibria.newton import Newton, NewtonResult
+from nashlearn.equilibria.problem import VariationalInequality
+from nashlearn.equilibria.residual import Estimate
 from nashlearn.games.game import Game
 from nashlearn.games.priced import PricedGame
 
-SHRINK = 10.0  # from one radius to the next; the first is this far below the coordinate's size
-GRID_LEVELS = 12
-DIFFERENCE_LEVELS = 7  # smaller differences of utilities lose their digits
-MOST_FAILURES = 2
-SMOOTHED_STEPS = 40  # of Newton's method at one radius
-AFFORDABLE = 4e6  # evaluations times coordinates in one smoothed gradient
-BATCH = 64
-NEAR = 0.01  # of each player's scale
-JUMP = 5
+SMOOTHING_WORK = 4e6  # evaluations times coordinates in one smoothed gradient, up to which smoothing is tried
+SMOOTHED_AT_ONCE = 64  # coordinates, which bounds the memory
+SHRINK = 10.0  # from one radius to the next; the first is this far below the coordinate's scale
+MOST_FAILED_RADII = 2
+STEPS_PER_RADIUS = 40
+RADII_PER_SOLVE = 10  # may together do the work that is allowed for one solve
+SHARP_ENOUGH = 100  # times below the tolerance, at which smaller radii are not worth their time
+
+KINK_RADIUS = 0.01  # of each player's scale, within which a kink is looked for
+JUMP = 5  # times what the slopes account for: such a change in a gradient is a jump
 
 
-class Smoothed(Game):
+class _Smoothed(Game):
     """A game whose gradient is blurred over `radii` in each coordinate, so that a jump becomes a ramp."""
 
     game: Game
     radii: Floats
     lower: Floats
     upper: Floats
-    on_grid: bool  # whether it interpolates the gradient, or takes differences of the utilities
-    static: ClassVar = ("random", "on_grid")
+    levels: ClassVar[int]  # how many radii its digits allow
+    biased: ClassVar[bool]  # whether its stationary point is off in proportion to the radii, or anywhere within them
 
-    def __init__(self, game: Game, radii: Floats, on_grid: bool) -> None:
+    @classmethod
+    def of(cls, game: Game, radii: Floats) -> Self:
         lower, upper = game.space.bounds()
-        self.assign(game=game.mean or game, radii=radii, lower=lower, upper=upper, on_grid=on_grid)
-        self.assign(space=game.space, shared=game.shared, constant=None, mean=None, random=False)
+        return cls(
+            space=game.space,
+            shared=game.shared,
+            constant=None,
+            mean=None,
+            random=False,
+            game=game.mean or game,
+            radii=radii,
+            lower=lower,
+            upper=upper,
+        )
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
-        slope = self._interpolated if self.on_grid else self._difference
-        return jax.lax.map(lambda coordinate: slope(x, coordinate), jnp.arange(len(x)), batch_size=BATCH)
+        coordinates = jnp.arange(len(x))
+        return jax.lax.map(lambda coordinate: self._gradient(x, coordinate), coordinates, batch_size=SMOOTHED_AT_ONCE)
 
-    def _difference(self, x: Array, coordinate: Array) -> Array:
-        """The slope of the owner's utility between the two ends of the blur."""
-        owner = jnp.asarray(self.players.owners)[coordinate]
-        ends = self._feasible(x[coordinate] + jnp.array([-1.0, 1.0]) * self.radii[coordinate], coordinate)
-        low, high = jax.vmap(lambda end: self.game.payoffs(x.at[coordinate].set(end))[owner])(ends)
-        return (high - low) / (ends[1] - ends[0])
+    def _gradient(self, x: Array, coordinate: Array) -> Array:
+        raise NotImplementedError
 
-    def _interpolated(self, x: Array, coordinate: Array) -> Array:
-        """The gradient, joined by straight lines between the points of a grid."""
-        place = x[coordinate] / self.radii[coordinate]
-        below = jnp.floor(place)
-        ends = self._feasible((below + jnp.array([0.0, 1.0])) * self.radii[coordinate], coordinate)
-        low, high = jax.vmap(lambda end: self.game.field(x.at[coordinate].set(end))[coordinate])(ends)
-        return low + (place - below) * (high - low)
-
-    def _feasible(self, values: Array, coordinate: Array) -> Array:
-        lower, upper = self.lower[coordinate], self.upper[coordinate]
+    def _clipped(self, values: Array, coordinate: Array) -> Array:
+        """Unlike `jnp.clip`, it keeps the whole derivative on a bound."""
+        lower = self.lower[coordinate]
+        upper = self.upper[coordinate]
         return jnp.where(values < lower, lower, jnp.where(values > upper, upper, values))
 
 
-def solve_on_kinks(newton: Newton, stalled: Reading) -> Reading | None:
-    """A point that is stationary in the limit of smoothing, from where Newton's method stalled; None if none is found.
+class _Interpolated(_Smoothed):
+    """The gradient, joined by straight lines between the points of a grid.
 
-    A grid keeps every digit, but smooths only a kink that stays where it is when the others move.
+    It keeps every digit, but smooths only a kink that stays where it is when the others move.
     """
-    game = newton.geometry.game.original
-    if game.sampled or game.dimension**2 * effort(game) > AFFORDABLE:
+
+    levels: ClassVar[int] = 12
+    biased: ClassVar[bool] = False
+
+    def _gradient(self, x: Array, coordinate: Array) -> Array:
+        place = x[coordinate] / self.radii[coordinate]
+        below = jnp.floor(place)
+        ends = self._clipped((below + jnp.array([0.0, 1.0])) * self.radii[coordinate], coordinate)
+        low, high = jax.vmap(lambda end: self.game.field(x.at[coordinate].set(end))[coordinate])(ends)
+        return low + (place - below) * (high - low)
+
+
+class _Differenced(_Smoothed):
+    """Central differences of the utilities. They smooth any kink, but lose digits as the radii shrink."""
+
+    levels: ClassVar[int] = 7
+    biased: ClassVar[bool] = True
+
+    def _gradient(self, x: Array, coordinate: Array) -> Array:
+        owner = jnp.asarray(self.players.owners)[coordinate]
+        ends = self._clipped(x[coordinate] + jnp.array([-1.0, 1.0]) * self.radii[coordinate], coordinate)
+        low, high = jax.vmap(lambda end: self.game.payoffs(x.at[coordinate].set(end))[owner])(ends)
+        return (high - low) / (ends[1] - ends[0])
+
+
+def solve_on_kinks(newton: Newton, stalled: NewtonResult) -> Estimate | None:
+    """A point that is stationary in the limit of smoothing, from where Newton's method stalled, if one is found."""
+    game = newton.problem.game.original
+    if game.sampled or game.dimension**2 * effort(game) > SMOOTHING_WORK:
         return None
-    found = _sharpened(newton, stalled, on_grid=True)
-    if found is None and has_payoffs(game.mean or game):
-        found = _sharpened(newton, stalled, on_grid=False)
-        return found if found and _jumps_explain(newton, found) else None
-    return found
+    limit = _limit_of_smoothing(newton, stalled, _Interpolated)
+    if limit is not None or not has_payoffs(game.mean or game):
+        return limit
+    limit = _limit_of_smoothing(newton, stalled, _Differenced)
+    if limit is not None and _jumps_explain(newton.problem, limit):
+        return limit
+    return None
 
 
-def _jumps_explain(newton: Newton, found: Reading) -> bool:
+def has_kink_near(problem: VariationalInequality, x: Floats, scale: Floats) -> bool:
+    """Whether a gradient changes far more across a small move about x than its slopes at both ends account for."""
+    move = KINK_RADIUS * scale * np.random.default_rng(0).uniform(-1, 1, len(x))
+    start = problem.geometry.project(x - move)
+    end = problem.geometry.project(x + move)
+    v_start, jacobian_start = problem.derivatives.at(start)
+    v_end, jacobian_end = problem.derivatives.at(end)
+    first_order = np.maximum(abs(jacobian_start @ (end - start)), abs(jacobian_end @ (end - start)))
+    higher_order = KINK_RADIUS**3 * abs(v_start)
+    return bool((abs(v_end - v_start) > JUMP * first_order + higher_order).any())
+
+
+def _limit_of_smoothing(newton: Newton, stalled: NewtonResult, smoothing: type[_Smoothed]) -> Estimate | None:
+    """Solve with ever smaller radii, until two in a row agree on the limit."""
+    problem = newton.problem
+    game = problem.game.original
+    x = stalled.estimate.point.x  # the latest smoothed solution
+    limit = x
+    best = None
+    solved = 0
+    for level in range(1, smoothing.levels + 1):
+        radii = stalled.scale[: game.dimension] / SHRINK**level
+        guess = limit + (x - limit) / SHRINK
+        smooth = _solve_smoothed(newton, smoothing.of(game, radii), guess, stalled.scale)
+        if smooth is None or smooth.residual > max(problem.tolerance, SHRINK**-level):
+            if level - solved == MOST_FAILED_RADII:
+                break
+            continue
+        solved += 1
+
+        earlier_limit = limit
+        limit = smooth.point.x
+        if smoothing.biased and solved > 1:  # Richardson extrapolation
+            limit = limit + (smooth.point.x - x) / (SHRINK - 1)
+        limit = problem.geometry.project(limit)
+        x = smooth.point.x
+
+        errors = np.max([abs(limit - earlier_limit), smooth.errors, np.spacing(abs(limit))], axis=0)
+        if not smoothing.biased:
+            errors[: game.dimension] = np.maximum(errors[: game.dimension], radii)
+        residual = float((errors / stalled.scale).max())
+        to_beat = problem.tolerance if best is None else best.residual
+        if solved > 1 and residual <= to_beat:
+            point = replace(smooth.point, x=limit)
+            best = replace(smooth, point=point, errors=errors, residual=residual, blur=2 * radii)
+            if residual <= problem.tolerance / SHARP_ENOUGH:
+                break
+    return best
+
+
+def _solve_smoothed(newton: Newton, smoothed: Game, guess: Floats, scale: Floats) -> Estimate | None:
+    """None if the game is not defined at the guess."""
+    whole = newton.problem.game
+    if isinstance(whole, PricedGame):
+        smoothed = whole.replace(game=smoothed)
+    solver = Newton.of(smoothed, newton.problem.tolerance, newton.most_work / RADII_PER_SOLVE, STEPS_PER_RADIUS)
+    start = solver.problem.point(solver.problem.geometry.project(guess))
+    if start is None:
+        return None
+    return solver.run(start, scale).estimate
+
+
+def _jumps_explain(problem: VariationalInequality, limit: Estimate) -> bool:
     """Whether each true gradient differs from the smoothed one by no more than it changes across the blur.
 
     A difference of utilities also vanishes where they have merely run out of digits.
     """
-    x, gradient = found.point.x, newton.derivatives.gradient
-    excess = abs(gradient(x) - found.point.v) - newton.tolerance * found.slopes * found.sizes
-    for coordinate, blur in enumerate(np.atleast_1d(found.blur)):
-        if excess[coordinate] > 0 and not newton.geometry.fixed[coordinate]:
-            move = blur * (np.arange(len(x)) == coordinate)
-            if abs(gradient(x + move) - gradient(x - move))[coordinate] < excess[coordinate]:
+    x = limit.point.x
+    gradient = problem.derivatives.gradient
+    excess = abs(gradient(x) - limit.point.v) - problem.tolerance * limit.slopes * limit.sizes
+    for coordinate, blur in enumerate(np.atleast_1d(limit.blur)):
+        if excess[coordinate] > 0 and not problem.geometry.fixed[coordinate]:
+            move = np.zeros_like(x)
+            move[coordinate] = blur
+            jump = abs(gradient(x + move) - gradient(x - move))[coordinate]
+            if jump < excess[coordinate]:
                 return False
     return True
-
-
-def has_kink_near(newton: Newton, x: Floats, scale: Floats) -> bool:
-    """Whether a gradient changes far more across a small move about x than its slopes at both ends account for."""
-    move = NEAR * scale * np.random.default_rng(0).uniform(-1, 1, len(x))
-    ends = [newton.geometry.project(x + way) for way in (-move, move)]
-    (low, low_slopes), (high, high_slopes) = (newton.derivatives.at(end) for end in ends)
-    smooth = np.maximum(*(abs(slopes @ (ends[1] - ends[0])) for slopes in (low_slopes, high_slopes)))
-    return bool((abs(high - low) > JUMP * smooth + NEAR**3 * abs(low)).any())
-
-
-def _sharpened(newton: Newton, stalled: Reading, on_grid: bool) -> Reading | None:
-    """Solve with ever smaller radii, until two in a row agree on the limit.
-
-    With differences, the smoothed point is off in proportion to the radius, so two radii extrapolate to the kink.
-    """
-    whole = newton.geometry.game
-    size = whole.original.dimension
-    x = limit = stalled.point.x
-    sizes = newton.scale
-    best, failures = None, 0
-    for level in range(1, 1 + (GRID_LEVELS if on_grid else DIFFERENCE_LEVELS)):
-        radii = sizes[:size] / SHRINK**level
-        smoothed: Game = Smoothed(whole.original, radii, on_grid)
-        if isinstance(whole, PricedGame):
-            smoothed = whole.replace(game=smoothed)
-        smooth = Newton(smoothed, newton.tolerance, newton.work / 10, most_steps=SMOOTHED_STEPS)
-        start = smooth.point(smooth.geometry.project(limit + (x - limit) / SHRINK))
-        reading = smooth.run(start, sizes) if start else None
-        if reading is None or reading.residual > max(newton.tolerance, SHRINK**-level):
-            failures += 1
-            if failures == MOST_FAILURES:
-                break
-            continue
-        earlier = limit
-        correction = 0.0 if on_grid or level == failures + 1 else (reading.point.x - x) / (SHRINK - 1)
-        x = reading.point.x
-        limit = newton.geometry.project(x + correction)
-        errors = np.max([abs(limit - earlier), reading.errors, np.spacing(abs(limit))], axis=0)
-        if on_grid:  # the kink may be anywhere in its cell
-            errors[:size] = np.maximum(errors[:size], radii)
-        residual = float((errors / sizes).max())
-        if level > failures + 1 and residual <= (best.residual if best else newton.tolerance):
-            point = replace(reading.point, x=limit)
-            best = replace(reading, point=point, errors=errors, residual=residual, blur=2 * radii)
-        if best and best.residual <= newton.tolerance / 100:
-            break
-    return best

@@ -1,30 +1,32 @@
-"""The equilibrium nearest to the end of each replica."""
+"""The equilibrium nearest to the end of each replica of a run."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.types import Floats
+from nashlearn.core.types import Booleans, Floats, Integers
+from nashlearn.equilibria.candidate import Candidate
 from nashlearn.equilibria.jacobian import effort, require_derivatives
-from nashlearn.equilibria.newton import WORK
+from nashlearn.equilibria.newton import SOLVER_WORK
 from nashlearn.equilibria.quadratic import EquilibriumSet
-from nashlearn.equilibria.search import EquilibriumSearch, Found
-from nashlearn.equilibria.solution import Solution, as_solution, solved_from
-from nashlearn.games.game import MEAN_SAMPLES, Game
-from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT
+from nashlearn.equilibria.sampling import equilibrium_correction
+from nashlearn.equilibria.search import EquilibriumSearch
+from nashlearn.equilibria.solution import Solution, solved_from
+from nashlearn.games.game import Game
 
 TOLERANCE = 1e-6  # far below what an outcome asks, and within reach of a game that computes in float32
-LARGEST = 200_000  # coordinates, times the effort of a gradient, up to which an equilibrium is sought
-SAME = 1e-4  # of each player's scale: two equilibria that are closer are one
-MOST_SOLVES = 64
-SOLVED_NUMBERS = 20_000  # coordinates, over all further solves
-REPEATS = 2  # further solves that find nothing new, after which it stops
-RESAMPLED = 64  # times the usual sample, from which the mean of a random game is corrected
+SAME_EQUILIBRIUM = 1e-4  # of each player's scale: two that are closer are one
+
+# Nobody asked for these solves, so they must take little time beside the run.
+LARGEST_GAME = 200_000  # coordinates, times the effort of a gradient
+FURTHER_WORK = SOLVER_WORK / 4  # of all solves from the replicas' ends
+FURTHER_COORDINATES = 20_000  # likewise, times the effort of a gradient
+FEWEST_FURTHER_SOLVES = 2
+MOST_FURTHER_SOLVES = 64
+FRUITLESS_SOLVES = 2  # that find nothing new, after which it stops; in a large game, one
 
 
 @dataclass(frozen=True)
@@ -33,137 +35,121 @@ class Unsolved:
     hopeless: bool = False  # no equilibrium exists, or the actions run away
 
 
-class Nearest:
-    """Equilibria found from the start and from the replicas' last actions, and which each replica is nearest to."""
+@dataclass(frozen=True)
+class NearestEquilibria:
+    """Some equilibria, and which of them each replica is nearest to."""
 
-    def __init__(self, solver: EquilibriumSearch, solution: Solution, ends: Floats) -> None:
-        self.solver = solver
-        self.solution = solution
-        self.ends = ends
-        self.equilibria = [solution.found]
-        self.choice = np.zeros(len(ends), int)
-        self.settled = np.ones(len(ends), bool)  # false for a replica that may have a nearer one, which was not sought
+    search: EquilibriumSearch
+    solution: Solution  # the first that was found
+    ends: Floats  # (replicas, n)
+    equilibria: list[Candidate]
+    choice: Integers  # (replicas,): an index into `equilibria`
+    settled: Booleans  # (replicas,): false for one that may have a nearer equilibrium, which was not sought
 
     @property
-    def first(self) -> Found:
+    def first(self) -> Candidate:
         return self.equilibria[0]
-
-    def look_for_others(self, scale: Floats) -> None:
-        """Solve again from the replica that is farthest from all equilibria so far, until nothing new turns up."""
-        if self._known and not self._known.dimension:
-            return
-        game = self.solver.game
-        affordable = int(SOLVED_NUMBERS / (game.dimension * effort(game)))
-        repeats_left = REPEATS if game.dimension <= DENSE_JACOBIAN_LIMIT else 1
-        least = np.linalg.norm((self.ends - self.first.actions) / scale, axis=1)
-        tried = least <= SAME
-        for _ in range(int(np.clip(affordable, REPEATS, MOST_SOLVES))):
-            if tried.all() or not repeats_left:
-                break
-            end = self.ends[np.where(tried, 0.0, least).argmax()]
-            tried |= (self.ends == end).all(axis=1)
-            found = self._new_equilibrium(end, scale)
-            if found is None:
-                repeats_left -= 1
-                continue
-            distances = np.linalg.norm((self.ends - found.actions) / scale, axis=1)
-            self.choice[distances < least] = len(self.equilibria)
-            self.equilibria.append(found)
-            least = np.minimum(least, distances)
-            tried |= least <= SAME
-        else:
-            self.settled = tried if repeats_left else self.settled
-        chosen, self.choice = np.unique(self.choice, return_inverse=True)
-        self.equilibria = [self.equilibria[each] for each in chosen]
-
-    def _new_equilibrium(self, start: Floats, scale: Floats) -> Found | None:
-        known = np.array([each.actions for each in self.equilibria])
-
-        def is_known(x: Floats) -> bool:
-            return bool((abs(x - known) <= SAME * scale).all(axis=1).any())
-
-        try:
-            found = self.solver.once(start, unless=is_known)
-        except InputError:
-            return None
-        return None if found is None or found.reason else found
 
     @functools.cached_property
     def targets(self) -> Floats:
-        """One row for each equilibrium."""
-        actions = np.array([found.actions for found in self.equilibria])
-        return actions + self._sampling_error if self.solver.game.sampled else actions
+        """The actions of the equilibria, one row for each."""
+        actions = np.array([equilibrium.actions for equilibrium in self.equilibria])
+        if self.search.game.sampled:
+            return actions + equilibrium_correction(self.search.game, self.first.actions, TOLERANCE)
+        return actions
 
     @functools.cached_property
     def form_a_continuum(self) -> bool:
-        if self._known:
-            return self._known.dimension > 0
-        return self.solver.has_neighbour(self.first)
+        if self._known_set is not None:
+            return self._known_set.dimension > 0
+        return self.search.has_neighbour(self.first)
 
     def distances(self) -> Floats:
-        """In the game's own units."""
-        found = np.linalg.norm(self.ends - self.targets[self.choice], axis=1)
-        known = self._known if found.max() > 0 else None
-        if not known or not known.dimension:
-            return found
-        count = len(found) if known.is_flat else MOST_SOLVES
-        found[:count] = np.minimum(found[:count], [np.linalg.norm(x - known.nearest(x)) for x in self.ends[:count]])
-        return found
+        """Of each replica, in the game's own units."""
+        distances = np.linalg.norm(self.ends - self.targets[self.choice], axis=1)
+        known = self._known_set if distances.max() > 0 else None
+        if known is None or not known.dimension:
+            return distances
+        count = len(distances) if known.is_flat else MOST_FURTHER_SOLVES  # else each takes a quadratic program
+        to_set = [np.linalg.norm(x - known.nearest(x)) for x in self.ends[:count]]
+        distances[:count] = np.minimum(distances[:count], to_set)
+        return distances
+
+    def with_others(self, scale: Floats) -> Self:
+        """Solve again from the replica that is farthest from all equilibria so far, until nothing new turns up.
+
+        Distances are relative to `scale`. Equilibria that no replica is nearest to are dropped.
+        """
+        if self._known_set is not None and not self._known_set.dimension:
+            return self
+        equilibria = [self.first]
+        choice = np.zeros(len(self.ends), np.int64)
+        least = self._distances_from(self.first, scale)
+        tried = least <= SAME_EQUILIBRIUM
+        patience = FRUITLESS_SOLVES if self._is_small else 1
+        for _ in range(self._affordable_solves()):
+            if tried.all() or not patience:
+                break
+            end = self.ends[np.where(tried, 0.0, least).argmax()]
+            tried |= (self.ends == end).all(axis=1)
+            new = self._new_equilibrium(end, equilibria, scale)
+            if new is None:
+                patience -= 1
+                continue
+            distances = self._distances_from(new, scale)
+            choice[distances < least] = len(equilibria)
+            equilibria.append(new)
+            least = np.minimum(least, distances)
+            tried |= least <= SAME_EQUILIBRIUM
+        settled = tried if patience else self.settled  # with patience left, new equilibria were still turning up
+        chosen, choice = np.unique(choice, return_inverse=True)
+        return replace(self, equilibria=[equilibria[index] for index in chosen], choice=choice, settled=settled)
+
+    def _distances_from(self, equilibrium: Candidate, scale: Floats) -> Floats:
+        return np.linalg.norm((self.ends - equilibrium.actions) / scale, axis=1)
+
+    def _affordable_solves(self) -> int:
+        game = self.search.game
+        affordable = int(FURTHER_COORDINATES / (game.dimension * effort(game)))
+        return max(FEWEST_FURTHER_SOLVES, min(affordable, MOST_FURTHER_SOLVES))
+
+    def _new_equilibrium(self, start: Floats, equilibria: list[Candidate], scale: Floats) -> Candidate | None:
+        known = np.array([equilibrium.actions for equilibrium in equilibria])
+
+        def is_known(x: Floats) -> bool:
+            return bool((abs(x - known) <= SAME_EQUILIBRIUM * scale).all(axis=1).any())
+
+        try:
+            return self.search.new_equilibrium(start, is_known)
+        except InputError:
+            return None
 
     @property
-    def _known(self) -> EquilibriumSet | None:
-        return self.solution.equilibria if self.solver.game.dimension <= DENSE_JACOBIAN_LIMIT else None
+    def _is_small(self) -> bool:
+        return self.search.problem.derivatives.dense
 
     @property
-    def _sampling_error(self) -> Floats:
-        """A long run sees more samples than stand in for the mean, so those are corrected by a larger sample."""
-        game, x = self.solver.game, self.first.actions
-        corrected = _Tilted(game, sampling_tilt(game, x))
-        better = EquilibriumSearch(corrected, TOLERANCE).stationary_near(x)
-        return np.zeros_like(x) if better is None else better - x
+    def _known_set(self) -> EquilibriumSet | None:
+        return self.solution.equilibria if self._is_small else None
 
 
-def nearest_equilibria(game: Game, ends: Floats, start: Floats) -> Nearest | Unsolved:
+def nearest_equilibria(game: Game, ends: Floats, start: Floats) -> NearestEquilibria | Unsolved:
+    """One equilibrium for all replicas, found from the start or else from the first end. `with_others` seeks more."""
     if game.black_box:
         return Unsolved("A black box cannot be solved.")
-    if game.dimension * effort(game) > LARGEST:
+    if game.dimension * effort(game) > LARGEST_GAME:
         return Unsolved("The game is too large to solve on the side.")
     try:
         require_derivatives(game)
-        solver = EquilibriumSearch(game, TOLERANCE, WORK / 4)
+        search = EquilibriumSearch(game, TOLERANCE, FURTHER_WORK)
         solution = solved_from(game, start)
         if not solution.converged and not game.sampled:
-            solution = as_solution(game, solver.run(ends[0]), TOLERANCE)
+            solution = Solution.of(game, search.run(ends[0]), TOLERANCE)
     except InputError:
         return Unsolved("The game has no derivatives to solve it with.")
     if solution.converged:
-        return Nearest(solver, solution, ends)
+        choice = np.zeros(len(ends), np.int64)
+        return NearestEquilibria(search, solution, ends, [solution.found], choice, settled=np.ones(len(ends), bool))
     if solution.found.hopeless:
         return Unsolved(str(solution.reason), hopeless=True)
     return Unsolved("No equilibrium was found.")
-
-
-def sampling_tilt(game: Game, x: Floats) -> Floats:
-    """What a far larger sample adds to the gradient of a random game that has no mean."""
-    return np.asarray(_resampled(game, x)) - game.gradient(x)
-
-
-class _Tilted(Game):
-    """A game with a constant added to its expected gradient."""
-
-    game: Game
-    tilt: Floats
-
-    def __init__(self, game: Game, tilt: Floats) -> None:
-        self.assign(game=game, tilt=tilt, space=game.space, shared=game.shared, constant=None, mean=None, random=False)
-
-    def draw_field(self, x: Array, key: Array | None) -> Array:
-        return self.game.field(x) + self.tilt
-
-
-@jax.jit
-def _resampled(game: Game, x: Array) -> Array:
-    keys = jax.random.split(jax.random.key(2, impl="threefry2x32"), (MEAN_SAMPLES, RESAMPLED))
-    draw = jax.vmap(game.draw_field, in_axes=(None, 0))
-    total, _ = jax.lax.scan(lambda total, some: (total + draw(x, some).mean(axis=0), None), jnp.zeros_like(x), keys)
-    return total / len(keys)

@@ -3,226 +3,233 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.text import SIGN_HINT, listed
 from nashlearn.core.types import Floats
-from nashlearn.equilibria.affine import expected_quadratic, is_affine
+from nashlearn.equilibria.affine import is_affine
+from nashlearn.equilibria.candidate import Candidate, objection
 from nashlearn.equilibria.deviations import has_payoffs
-from nashlearn.equilibria.examination import Examination
+from nashlearn.equilibria.existence import why_none_exists
 from nashlearn.equilibria.kinks import solve_on_kinks
-from nashlearn.equilibria.newton import NEAR_ZERO, WORK, Newton, Point, Reading
-from nashlearn.equilibria.quadratic import can_be_stationary, limits_can_be_met
-from nashlearn.equilibria.replies import Replies, ReplySearch
+from nashlearn.equilibria.newton import SOLVER_WORK, Newton, NewtonResult
+from nashlearn.equilibria.problem import Point
+from nashlearn.equilibria.replies import ReplySearch
+from nashlearn.equilibria.scaling import NEAR_ZERO
+from nashlearn.equilibria.verification import Verification
 from nashlearn.games.game import Game
 from nashlearn.games.priced import PricedGame
 from nashlearn.games.quadratic import QuadraticGame
-from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT
 
-STARTS = 7
+OTHER_STARTS = 7  # in a game that is cheap to solve; any other has none
 FOLLOWED = 12  # times that the search goes on from the players' best replies, over all starts
-FOLLOWED_IN_LARGE_GAMES = 3
-IN_TURN = 3  # once in this many times only one player moves
-LEAST_SCALE = 1e-6  # of that in the first attempt
-FARTHEST = 1e4  # times a player's scale; following gains without end makes any gradient look small beside the actions
+FOLLOWED_IF_COSTLY = 3
+ONE_MOVER_EVERY = 3  # times; moving all at once is quick, but can cycle
+FOLLOWED_REACH = 1e4  # times a player's scale; following gains without end makes any gradient look small
+MOST_SHRINKING = 1e-6  # of the first attempt's scale: actions that shrink towards a pole must not shrink the search
+INWARD = 1e-2  # of the way inside, if the gradient is not finite at the start
+LOW_END = 1e-3  # of the way from the lower bounds, for one of the other starts
 
-
-@dataclass(frozen=True)
-class Found:
-    """Where one attempt ended."""
-
-    actions: Floats
-    prices: Floats | None
-    charges: Floats  # what the prices add to the cost of each coordinate
-    reading: Reading  # of the actions followed by the prices
-    scale: Floats  # of each action, as the search saw it
-    replies: Replies
-    reason: str | None = None  # why it is not an equilibrium
-    hopeless: bool = False  # no equilibrium exists, or the actions run away
-
-    @property
-    def residual(self) -> float:
-        return self.reading.residual
-
-    @property
-    def gains(self) -> Floats:
-        return self.replies.gains
+NEIGHBOUR_START = 0.1  # of the scale: how far from an equilibrium the search for another begins
+NEIGHBOUR_GAP = 1e-3  # of the scale: how far from it the other must lie
+NEIGHBOUR_MARGIN = 10  # and how many times the root of the tolerance, which is the error on a flat top
 
 
 class EquilibriumSearch:
-    """Attempts on one game. Shared limits make it a larger game, in which prices are actions."""
+    """Attempts on one game, which share their budget of work and what the first of them learnt about its scale.
 
-    def __init__(self, game: Game, tolerance: float, work: float = WORK) -> None:
+    Shared limits make it a larger game, in which prices are actions. `newton` solves that one, and `problem` is always
+    the game without prices.
+    """
+
+    def __init__(self, game: Game, tolerance: float, most_work: float = SOLVER_WORK) -> None:
         self.game = game
         self.tolerance = tolerance
-        self.newton = self.unpriced = Newton(game, tolerance, work)
-        self.geometry = self.newton.geometry
-        self.priced: PricedGame | None = None
-        self.first_scale: Floats | None = None
-
-    @functools.cached_property
-    def reply_search(self) -> ReplySearch:
-        return ReplySearch(self.geometry)
+        self.newton = Newton.of(game, tolerance, most_work)
+        self.problem = self.newton.problem
+        self.geometry = self.problem.geometry
+        self._priced: PricedGame | None = None
+        self._first_scale: Floats | None = None
 
     @np.errstate(all="ignore")  # trial points may overflow, and are then rejected
-    def run(self, x0: Floats) -> Found:
+    def run(self, x0: Floats) -> Candidate:
         """An equilibrium, or else the best point found."""
-        first = self._first_point(x0)
-        best = found = self._attempt(first)
-        if best.reason is None:
-            return best
-        if best.residual > self.tolerance and (reason := self._why_none_exists()):
-            return replace(best, reason=reason, hopeless=True)
+        start = self._first_point(x0)
+        first = self._attempt(start)
+        if first.is_equilibrium:
+            return first
+        if first.residual > self.tolerance:
+            reason = why_none_exists(self.game)
+            if reason is not None:
+                return replace(first, reason=reason, hopeless=True)
         self._stay_where_utilities_are_defined()
-        small = self.game.dimension <= DENSE_JACOBIAN_LIMIT and not self.game.sampled
-        followed = FOLLOWED if small else FOLLOWED_IN_LARGE_GAMES
-        farthest = FARTHEST * np.maximum(np.maximum(abs(best.actions), abs(best.replies.actions)), best.scale)
-        farthest = np.where(np.isfinite(self.geometry.upper - self.geometry.lower), np.inf, farthest)
-        starts = itertools.islice(self._other_starts(first.x[: len(x0)], best.scale), STARTS if small else 0)
-        while self.newton.systems.work <= self.newton.work:
-            trusted = found.residual <= self.tolerance or self.geometry.bounded  # else it may be on its way to infinity
-            onward = self._onward(found, in_turn=followed % IN_TURN == 1) if followed and trusted else None
-            if onward is not None and (abs(onward) <= farthest).all() and (point := self._point(onward)):
-                followed -= 1
-            elif (start := next(starts, None)) is None:
-                break
-            elif not (point := self._point(start)):
-                continue
-            found = self._attempt(point)
-            if found.reason is None:
-                return found
-            if self.tolerance < best.residual > found.residual:
-                best = found
+        best = first
+        for candidate in self._further_attempts(self._actions(start), first):
+            if candidate.is_equilibrium:
+                return candidate
+            if best.residual > self.tolerance and candidate.residual < best.residual:
+                best = candidate
         return best
 
     @np.errstate(all="ignore")
     def stationary_near(self, x: Floats) -> Floats | None:
         """The stationary action that Newton's method reaches from x, with no search for gains."""
-        reading = self.newton.run(self._first_point(x))
-        return reading.point.x[: len(x)] if reading.residual <= self.tolerance else None
+        start = self._first_point(x)
+        estimate = self.newton.run(start).estimate
+        return self._actions(estimate.point) if estimate.residual <= self.tolerance else None
 
     @np.errstate(all="ignore")
-    def once(self, x: Floats, unless: Callable[[Floats], bool]) -> Found | None:
-        """One attempt from x; None if it ends at an action that `unless` knows already."""
-        reading = self._stationary(self._first_point(x))
-        return None if unless(reading.point.x[: len(x)]) else self._examined(reading)
+    def new_equilibrium(self, x: Floats, is_known: Callable[[Floats], bool]) -> Candidate | None:
+        """From one attempt; None if that fails, or ends at an action that is known already."""
+        result = self._stationary(self._first_point(x))
+        if is_known(self._actions(result.estimate.point)):
+            return None
+        candidate = self._verified(result)
+        return candidate if candidate.is_equilibrium else None
 
-    def has_neighbour(self, found: Found) -> bool:
+    def has_neighbour(self, equilibrium: Candidate) -> bool:
         """Whether a start beside this equilibrium ends at another."""
-        nudge = 0.1 * found.scale * np.random.default_rng(0).standard_normal(len(found.scale))
-        apart = found.scale * max(1e-3, 10 * self.tolerance**0.5)
-        starts = (self.geometry.project(found.actions + way) for way in (nudge, -nudge))
-        others = (self.once(start, unless=lambda x: bool((abs(x - found.actions) <= apart).all())) for start in starts)
-        return any(other is not None and other.reason is None for other in others)
+        x = equilibrium.actions
+        gap = equilibrium.scale * max(NEIGHBOUR_GAP, NEIGHBOUR_MARGIN * self.tolerance**0.5)
 
-    def _first_point(self, x0: Floats) -> Point:
-        inside = self.geometry.inside
-        for x in (x0, self.geometry.inward(x0, 1e-2), inside, self.geometry.project(inside + 1)):
-            if self.game.shared is not None and self.priced is None and self.unpriced.point(x):
-                self.priced = PricedGame(self.game, x)
-                self.newton = Newton(self.priced, self.tolerance, self.newton.work)
-            if point := self._point(x):
-                return point
-        bad = np.flatnonzero(~np.isfinite(self.unpriced.derivatives.gradient(x0)) & ~self.geometry.fixed)
-        whose = self.game.players.label(self.game.players.owners[bad[0]]) if bad.size else "a player"
-        raise InputError(
-            f"The gradient of {whose} or its slope is not finite at the start, nor beside it. Choose an x0, or action "
-            "sets, where every utility is defined and smooth."
-        )
+        def is_same(other: Floats) -> bool:
+            return bool((abs(other - x) <= gap).all())
 
-    def _point(self, x: Floats) -> Point | None:
-        """x, with prices of zero."""
-        return self.newton.point(np.append(x, np.zeros(self.newton.geometry.game.dimension - len(x))))
+        nudge = NEIGHBOUR_START * equilibrium.scale * np.random.default_rng(0).standard_normal(len(x))
+        starts = [self.geometry.project(x + nudge), self.geometry.project(x - nudge)]
+        return any(self.new_equilibrium(start, is_same) is not None for start in starts)
 
-    def _stay_where_utilities_are_defined(self) -> None:
-        """The derivative of a logarithm is finite beyond its pole. Checking costs time, so it waits for a failure."""
-        game = self.game.mean or self.game
-        if has_payoffs(game) and not isinstance(game, QuadraticGame):
-            self.newton.allowed = lambda z: not np.isnan(game.utilities(z[: game.dimension])).any()
+    def _attempt(self, start: Point) -> Candidate:
+        return self._verified(self._stationary(start))
+
+    def _stationary(self, start: Point) -> NewtonResult:
+        result = self.newton.run(start)
+        if result.estimate.residual <= self.tolerance or result.ran_away or is_affine(self.game):
+            return result
+        on_kink = solve_on_kinks(self.newton, result)
+        return result if on_kink is None else result._replace(estimate=on_kink)
+
+    def _verified(self, result: NewtonResult) -> Candidate:
+        estimate = result.estimate
+        prices = None
+        charges = np.zeros(self.game.dimension)
+        if self._priced is not None:
+            prices = self._priced.prices(estimate.point.x)
+            charges = self._priced.limits.A.array.T @ prices
+        scale = self._search_scale(result)
+        replies = Verification(self._reply_search, estimate, scale, charges, self.tolerance).replies()
+        candidate = Candidate(self._actions(estimate.point), prices, charges, estimate, scale, replies, result.ran_away)
+        return replace(candidate, reason=objection(candidate, self.game.players, self.tolerance))
+
+    @functools.cached_property
+    def _reply_search(self) -> ReplySearch:
+        return ReplySearch(self.game)
+
+    def _search_scale(self, result: NewtonResult) -> Floats:
+        """The lengths by which deviations are tried: each action's size, or its scale if it has vanished."""
+        sizes = result.estimate.sizes[: self.game.dimension]
+        scale = result.scale[: self.game.dimension]
+        scale = np.where(sizes > NEAR_ZERO * scale, sizes, scale)
+        if self._first_scale is None:
+            self._first_scale = scale
+        return np.maximum(scale, MOST_SHRINKING * self._first_scale)
+
+    def _further_attempts(self, first_start: Floats, first: Candidate) -> Iterator[Candidate]:
+        """From the best replies to the latest candidate where there are any, and otherwise from other starts."""
+        cheap = self.problem.derivatives.dense and not self.game.sampled
+        follows_left = FOLLOWED if cheap else FOLLOWED_IF_COSTLY
+        other_starts = itertools.islice(self._other_starts(first_start, first.scale), OTHER_STARTS if cheap else 0)
+        other_points = filter(None, map(self._point, other_starts))
+        reach = self._reach(first)
+        latest = first
+        while not self.newton.exhausted:
+            start = None
+            if follows_left:
+                start = self._after_deviations(latest, reach, one_mover=follows_left % ONE_MOVER_EVERY == 1)
+            if start is None:
+                start = next(other_points, None)
+            else:
+                follows_left -= 1
+            if start is None:
+                return
+            latest = self._attempt(start)
+            yield latest
+
+    def _reach(self, first: Candidate) -> Floats:
+        """The largest actions to which gains are followed."""
+        largest = np.maximum(abs(first.actions), abs(first.replies.actions))
+        reach = FOLLOWED_REACH * np.maximum(largest, first.scale)
+        return np.where(np.isfinite(self.geometry.upper - self.geometry.lower), np.inf, reach)
+
+    def _after_deviations(self, candidate: Candidate, reach: Floats, one_mover: bool) -> Point | None:
+        """Where the players who gain would go, if that is worth a new attempt."""
+        movers = candidate.replies.profitable
+        stationary = candidate.residual <= self.tolerance
+        may_be_running_away = not stationary and not self.geometry.bounded
+        if not movers.any() or may_be_running_away:
+            return None
+        if one_mover:
+            movers = np.arange(len(movers)) == movers.argmax()
+        x = np.where(movers[self.game.players.owners], candidate.replies.actions, candidate.actions)
+        return self._point(x) if (abs(x) <= reach).all() else None
 
     def _other_starts(self, first: Floats, scale: Floats) -> Iterator[Floats]:
         geometry = self.geometry
-        yield first
+        yield first  # again, now that it keeps to where the utilities are defined
         yield geometry.inside
         yield geometry.project(geometry.inside + 1)
         # In a set that is far wider than it need be, the middle is often a plateau and the low end is not.
         low = np.where(np.isfinite(geometry.lower), geometry.lower, first - scale)
-        yield geometry.project(low + 1e-3 * np.maximum(first - low, scale))
+        yield geometry.project(low + LOW_END * np.maximum(first - low, scale))
         random = np.random.default_rng(0)
         while True:
             yield geometry.project(first + scale * random.standard_normal(len(first)))
 
-    def _onward(self, found: Found, in_turn: bool) -> Floats | None:
-        """Where the players who gain would go. Moving all at once is quick, but can cycle; so at times one moves."""
-        movers = found.replies.real
-        if not movers.any():
-            return None
-        if in_turn:
-            movers = np.arange(len(movers)) == movers.argmax()
-        return np.where(movers[self.game.players.owners], found.replies.actions, found.actions)
+    def _stay_where_utilities_are_defined(self) -> None:
+        """The derivative of a logarithm is finite beyond its pole. Checking costs time, so it waits for a failure."""
+        game = self.game.mean or self.game
+        if not has_payoffs(game) or isinstance(game, QuadraticGame):
+            return
 
-    def _attempt(self, start: Point) -> Found:
-        return self._examined(self._stationary(start))
+        def in_domain(iterate: Floats) -> bool:
+            return not np.isnan(game.utilities(iterate[: game.dimension])).any()
 
-    def _stationary(self, start: Point) -> Reading:
-        reading = self.newton.run(start)
-        if reading.residual <= self.tolerance or self.newton.ran_away or is_affine(self.game):
-            return reading
-        return solve_on_kinks(self.newton, reading) or reading
+        self.newton = replace(self.newton, problem=replace(self.newton.problem, in_domain=in_domain))
 
-    def _examined(self, reading: Reading) -> Found:
-        ran_away = self.newton.ran_away
-        size = self.game.dimension
-        x = np.array(reading.point.x[:size])
-        prices = self.priced.prices(reading.point.x) if self.priced else None
-        charges = self.game.shared.A.array.T @ prices if self.game.shared else np.zeros(size)
-        scale = self.newton.scale[:size]
-        scale = np.where(reading.sizes[:size] > NEAR_ZERO * scale, reading.sizes[:size], scale)
-        # Actions that have shrunk towards a pole must not shrink the search with them.
-        self.first_scale = scale if self.first_scale is None else self.first_scale
-        scale = np.maximum(scale, LEAST_SCALE * self.first_scale)
-        replies = Examination(self.reply_search, reading, scale, charges, self.tolerance).replies()
-        found = Found(x, prices, charges, reading, scale, replies)
-        return replace(found, reason=self._objection(found, ran_away), hopeless=ran_away)
-
-    def _objection(self, found: Found, ran_away: bool) -> str | None:
-        """Why this is not an equilibrium."""
-        players = self.game.players
-        if found.residual > self.tolerance:
-            if ran_away:
-                return "The actions grow without limit, so there may be no equilibrium. Bound them, or check the signs."
-            worst = int((found.reading.errors / found.reading.sizes).argmax())
-            whose = f"shared limit {worst - players.dimension}"
-            if worst < players.dimension:
-                whose = players.label(players.owners[worst])
-            return (
-                f"The residual stopped at {found.residual:.2g}, for {whose}. The game may have no equilibrium, or too "
-                "few digits for this tolerance. Try another x0 or a larger tolerance, and see what certify says."
-            )
-        if found.replies.undefined.any():
-            player = players.label(int(found.replies.undefined.argmax()))
-            return f"The gradient vanishes here, but the utility of {player} is NaN. Keep it defined with actions=."
-        return self._gainer(found, int(found.replies.real.argmax())) if found.replies.real.any() else None
-
-    def _gainer(self, found: Found, player: int) -> str:
-        players = self.game.players
-        own = players.slice(player)
-        direction = np.zeros_like(found.reading.point.x)
-        direction[own] = (found.replies.actions - found.actions)[own]
-        curves_up = direction @ (found.reading.point.jacobian @ direction) > 0
-        return (
-            f"This point is stationary but is not an equilibrium: {players.label(player)} gains "
-            f"{found.gains[player]:.3g} by moving to {listed(found.replies.actions[own])}. "
-            + (SIGN_HINT if curves_up else "If that action makes no sense, exclude it with actions=.")
+    def _first_point(self, x0: Floats) -> Point:
+        """At x0, or beside it if the gradient is not finite there. The first such point sets the prices' units."""
+        for x in self._starts_near(x0):
+            if self.game.shared is not None and self._priced is None and self.problem.point(x):
+                self._priced = PricedGame(self.game, x)
+                self.newton = Newton.of(self._priced, self.tolerance, self.newton.most_work)
+            point = self._point(x)
+            if point is not None:
+                return point
+        raise InputError(
+            f"The gradient of {self._who_is_undefined(x0)} or its slope is not finite at the start, nor beside it. "
+            "Choose an x0, or action sets, where every utility is defined and smooth."
         )
 
-    def _why_none_exists(self) -> str | None:
-        if not limits_can_be_met(self.geometry):
-            return "No equilibrium exists: no action in the action sets meets all the shared limits. Loosen one."
-        quadratic = None if self.geometry.bounded else expected_quadratic(self.game)
-        if quadratic and can_be_stationary(quadratic) is False:
-            return "No equilibrium exists: at every action, some player gains by moving on. Bound the actions."
-        return None
+    def _starts_near(self, x0: Floats) -> Iterator[Floats]:
+        yield x0
+        yield self.geometry.inward(x0, INWARD)
+        yield self.geometry.inside
+        yield self.geometry.project(self.geometry.inside + 1)
+
+    def _who_is_undefined(self, x: Floats) -> str:
+        undefined = ~np.isfinite(self.problem.derivatives.gradient(x)) & ~self.geometry.fixed
+        if not undefined.any():
+            return "a player"
+        players = self.game.players
+        return players.label(players.owners[undefined.argmax()])
+
+    def _point(self, x: Floats) -> Point | None:
+        """x, with prices of zero."""
+        problem = self.newton.problem
+        return problem.point(np.append(x, np.zeros(problem.game.dimension - len(x))))
+
+    def _actions(self, point: Point) -> Floats:
+        """A copy, without the prices."""
+        return np.array(point.x[: self.game.dimension])

@@ -14,9 +14,9 @@ from nashlearn.analysis.certification.sampling import certify_by_sampling
 from nashlearn.analysis.verdicts import Verdict
 from nashlearn.core.inheritance import is_built_in
 from nashlearn.core.pytree import in_float64
+from nashlearn.equilibria.existence import limits_can_be_met
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.jacobian import require_derivatives
-from nashlearn.equilibria.quadratic import limits_can_be_met
 from nashlearn.games.game import Game, as_game
 from nashlearn.numerics.cocoercivity.examination import Monotonicity
 from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nashlearn.core.types import Floats
+from nashlearn.equilibria.existence import can_be_stationary
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.newton import Newton
-from nashlearn.equilibria.quadratic import can_be_stationary, equilibrium_set
+from nashlearn.equilibria.quadratic import equilibrium_set
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.numerics.cocoercivity.dense import examine
 from nashlearn.numerics.cocoercivity.examination import Examination, Monotonicity
@@ -24,17 +25,6 @@ class Equilibria(NamedTuple):
     dimension: int | None = None
 
 
-def stationary_point(newton: Newton) -> Floats | None:
-    """Where Newton's method ends from the usual start, if it converges."""
-    start = newton.point(newton.geometry.inside)
-    if not start:
-        return None
-    end = newton.run(start)
-    if end and end.residual <= newton.tolerance:
-        return end.point.x
-    return None
-
-
 def affine_equilibria(geometry: Geometry, dense: Floats | None, matrix: Examination) -> Equilibria:
     """What is established about the equilibria of an affine game, whose matrix is `dense` if that is small enough."""
     game = geometry.game
@@ -46,7 +36,7 @@ def affine_equilibria(geometry: Geometry, dense: Floats | None, matrix: Examinat
 
     # Every utility is concave in its player's own action, so the equilibria are the stationary points.
     found = _stationary_points(geometry, dense, matrix)
-    if found.exist is None and stationary_point(Newton(game, AFFINE_TOLERANCE, NEWTON_WORK)) is not None:
+    if found.exist is None and Newton.of(game, AFFINE_TOLERANCE, NEWTON_WORK).stationary_point() is not None:
         return Equilibria(exist=True)
     if not found.exist:
         return Equilibria(found.exist)
@@ -89,7 +79,7 @@ def _exist_in_sets(game: QuadraticGame, geometry: Geometry, matrix: Examination)
 
 
 def _dimension_in_sets(game: QuadraticGame) -> int | None:
-    point = stationary_point(Newton(game, AFFINE_TOLERANCE))
+    point = Newton.of(game, AFFINE_TOLERANCE).stationary_point()
     if point is None:
         return None
     equilibria = equilibrium_set(game, point)

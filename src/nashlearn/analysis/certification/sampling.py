@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 from nashlearn.analysis.certificate import Certificate, Region
-from nashlearn.analysis.certification.existence import stationary_point
 from nashlearn.analysis.certification.pairs import Pair
 from nashlearn.analysis.certification.query import Query, on_trust, refuted
 from nashlearn.analysis.certification.region import Area, bounded
@@ -23,14 +22,14 @@ UNEVEN = 30  # a player whose actions are this much smaller than the largest is 
 def certify_by_sampling(query: Query) -> Certificate:
     """Search the region for the worst Jacobian and the worst segment."""
     game = query.geometry.game
-    newton = Newton(game, LANDMARK_TOLERANCE)
-    stationary = stationary_point(newton) if newton.derivatives.dense else None
-    landmarks = [newton.geometry.inside]
+    newton = Newton.of(game, LANDMARK_TOLERANCE)
+    stationary = newton.stationary_point() if newton.problem.derivatives.dense else None
+    landmarks = [newton.problem.geometry.inside]
     if stationary is not None:
         landmarks.append(stationary)
 
     area = Area(game, bounded(query.region, *landmarks))
-    search = _worst_search(newton.derivatives, area, query.region, landmarks)
+    search = _worst_search(newton.problem.derivatives, area, query.region, landmarks)
     found = Certificate(
         Verdict.SAMPLED,
         constant=search.constant,

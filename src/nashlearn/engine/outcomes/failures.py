@@ -1,16 +1,16 @@
 """The ways in which one replica can fail."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nashlearn.core.types import Integers
+from nashlearn.core.words import Word
 from nashlearn.games.players import Players
 
 
-class Status(StrEnum):
+class Status(Word):
     """How one replica ended. Each member equals its word in `Result.status`.
 
     Attributes:
@@ -24,9 +24,6 @@ class Status(StrEnum):
     DIVERGED = "diverged"
     UNDEFINED = "undefined"
     MOVING_AWAY = "moving away"
-
-    def __repr__(self) -> str:
-        return repr(self.value)
 
 
 EXPLANATIONS = {

@@ -2,50 +2,66 @@
 
 import numpy as np
 
-from nashlearn.core.types import Floats
+from nashlearn.core.types import Booleans, Floats
+from nashlearn.engine.outcomes.measure import ErrorMeasure, over_replicas, percent
 from nashlearn.engine.outcomes.outcome import ARRIVED, LIMIT_KEPT
-from nashlearn.engine.outcomes.standing import Standing, over_replicas, percent
-from nashlearn.equilibria.scale import SMALL_ACTION, WIDE, ZERO, action_sizes
+from nashlearn.engine.outcomes.scale import SMALL_ACTION, WIDE, ZERO
+from nashlearn.equilibria.scaling import action_sizes
 from nashlearn.games.limits import SharedLimits
 
-PRICED = 1e-6  # of the highest worth of any limit: one that is worth less does not bind
+BINDING = 1e-6  # of the highest worth of any limit, which is its price times its size: one worth less does not bind
 
 
-class LimitStanding:
-    """A limit's size is the use that the players' own sizes make of it, which is its bound if they count from zero.
+class LimitErrors:
+    """An error for each shared limit, in the units of the players' errors: it holds if that is ARRIVED or less.
 
     At the right prices a player may be indifferent to leaving a limit unused. So where gains at those prices stand in
     for distances, a limit with a price must also be used up.
     """
 
-    def __init__(self, shared: SharedLimits, standing: Standing) -> None:
-        self.A = shared.A.array
-        self.b = shared.b
-        self.actions = standing.evidence.actions
-        geometry, scale = standing.evidence.geometry, standing.scale
-        sizes = action_sizes(geometry, standing.targets, standing.evidence.start)
-        sizes = np.where(geometry.is_coupled, sizes, np.minimum(sizes, scale))
-        use = abs(self.A) @ np.maximum(sizes, SMALL_ACTION * scale)
-        # Large uses may cancel, as in a limit on a difference. Its bound is then the size, unless that is zero.
-        self.sizes = np.where((use > WIDE * abs(self.b)) & (abs(self.b) > ZERO * use), abs(self.b), use)
-        prices = standing.prices_relied_on
-        worth = np.zeros(len(self.b)) if prices is None else prices * self.sizes
-        self.binding = worth > PRICED * worth.max()
+    def __init__(self, shared: SharedLimits, measure: ErrorMeasure) -> None:
+        self.shared = shared
+        self.actions = measure.run.actions
+        self.sizes = _limit_sizes(shared, measure)
+        self.binding = _binding(measure.prices_relied_on, self.sizes)
         self.errors = over_replicas(self.errors_at(self.actions))
 
     def errors_at(self, actions: Floats) -> Floats:
-        """For actions (..., n). An error of ARRIVED or less means that the limit holds."""
+        """For actions (..., n)."""
         excess = self._excess(actions)
         exceeded = np.where(excess > 0, ARRIVED / LIMIT_KEPT * excess / self.sizes, 0.0)
-        return np.where(self.binding & (excess < 0), -excess / self.sizes, exceeded)
+        unused = -excess / self.sizes
+        return np.where(self.binding & (excess < 0), unused, exceeded)
 
     def _excess(self, actions: Floats) -> Floats:
-        use = (self.A @ actions.reshape(-1, actions.shape[-1]).T).T
-        return (use - self.b).reshape(*actions.shape[:-1], -1)
+        rows = actions.reshape(-1, actions.shape[-1])
+        use = (self.shared.A.array @ rows.T).T
+        return (use - self.shared.b).reshape(*actions.shape[:-1], -1)
 
     def describe(self, limit: int) -> str:
-        excess = self._excess(self.actions)[self.errors_at(self.actions)[:, limit].argmax(), limit]
+        """What is wrong with a limit, in the replica where it is worst."""
+        replica = self.errors_at(self.actions)[:, limit].argmax()
+        excess = self._excess(self.actions)[replica, limit]
         amount = f"{abs(excess):.3g} ({percent(abs(excess) / self.sizes[limit])} of its size)"
         if excess > 0:
             return f"Shared limit {limit} is exceeded by {amount}"
         return f"Shared limit {limit} has a price, yet {amount} is left unused"
+
+
+def _limit_sizes(shared: SharedLimits, measure: ErrorMeasure) -> Floats:
+    """The use that the players' own sizes make of each limit, which is its bound if they count from zero."""
+    geometry = measure.run.geometry
+    sizes = action_sizes(geometry, measure.targets, measure.run.start)
+    sizes = np.where(geometry.is_coupled, sizes, np.minimum(sizes, measure.scale))
+    use = abs(shared.A.array) @ np.maximum(sizes, SMALL_ACTION * measure.scale)
+    # Large uses may cancel, as in a limit on a difference. Its bound is then the size, unless that is zero.
+    bounds = abs(shared.b)
+    cancels = (use > WIDE * bounds) & (bounds > ZERO * use)
+    return np.where(cancels, bounds, use)
+
+
+def _binding(prices: Floats | None, sizes: Floats) -> Booleans:
+    if prices is None:
+        return np.zeros(len(sizes), bool)
+    worth = prices * sizes
+    return worth > BINDING * worth.max()

@@ -1,9 +1,9 @@
 """The five outcomes of a run, and what it takes to have arrived. They are the same for every model and feedback."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 from nashlearn.core.types import Floats
+from nashlearn.core.words import Word
 
 # A player has arrived within this share of its own scale. Its gain is negligible below the square of this share of its
 # stake, which is what being that far from the top of a parabola loses.
@@ -13,7 +13,7 @@ LARGE_LOSS = 0.05  # of a player's stake: with a loss beyond this it has not arr
 LIMIT_KEPT = 0.001  # of a shared limit's size: a smaller excess counts as none
 
 
-class Outcome(StrEnum):
+class Outcome(Word):
     """Whether a run converged. Each member equals its word, so `result.outcome == "converged"` works.
 
     A player has arrived if it is within 1% of its equilibrium action, on its own scale, or if it has several
@@ -37,9 +37,6 @@ class Outcome(StrEnum):
     LEVELLED_OFF = "levelled off"
     NOT_CONVERGING = "not converging"
     FAILED = "failed"
-
-    def __repr__(self) -> str:
-        return repr(self.value)
 
 
 @dataclass(frozen=True)
