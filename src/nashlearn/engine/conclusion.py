@@ -17,8 +17,7 @@ from nashlearn.engine.outcomes.failures import Failure, Status, list_failures
 from nashlearn.engine.outcomes.outcome import Diagnosis, Outcome
 from nashlearn.engine.result import Result
 from nashlearn.engine.simulation import Simulation
-from nashlearn.games.black_box import BlackBoxGame
-from nashlearn.games.game import MEAN_SAMPLES
+from nashlearn.games.game import MEAN_SAMPLES, BlackBoxGame
 from nashlearn.games.noise import has_heavy_tails
 from nashlearn.tuning.at_start import start_variance
 

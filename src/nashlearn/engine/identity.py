@@ -19,7 +19,8 @@ from nashlearn.engine import replay
 from nashlearn.engine.conclusion import describe
 from nashlearn.engine.job import Job, Snapshot
 from nashlearn.engine.simulation import job_profile
-from nashlearn.games.black_box import BlackBoxGame, Handle
+from nashlearn.games.black_box import Handle
+from nashlearn.games.game import BlackBoxGame
 from nashlearn.learners.learner import Learner
 
 PROBED_STEPS = 2**16  # numbers of a schedule that are compared; a long run's would take as long as playing it

@@ -1,5 +1,7 @@
 """Check the arguments of `learn`, and decide all that they leave open."""
 
+from typing import Protocol, runtime_checkable
+
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +31,13 @@ PRICES_NOTE = (
     "Shared limits are learnt as prices, which picks the variational equilibrium: all players face the same "
     "prices. The priced game is in general not co-coercive, so no bound is claimed."
 )
+
+
+@runtime_checkable
+class HasOwnLearner(Protocol):
+    """A ready model, which may bring a learner that suits it."""
+
+    def own_learner(self, rounds: int) -> Learner | None: ...
 
 
 @in_float64
@@ -65,7 +74,7 @@ def prepare(
     start = game.space.start(x0)
     feedback.check(game)
     start_gradient(game, start)  # refuses a start at which the game is undefined
-    if learner is None and feedback.kind == "gradient" and not isinstance(model, Game):
+    if learner is None and feedback.kind == "gradient" and isinstance(model, HasOwnLearner):
         learner = model.own_learner(rounds)
         if learner is not None:
             notes.append(f"Chose {learner}: the model's own learner, whose steps need no constants.")

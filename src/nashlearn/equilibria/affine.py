@@ -14,8 +14,7 @@ from nashlearn.core.inheritance import behaves_as
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import derivatives_along, effort
-from nashlearn.games.functions import UtilityGame
-from nashlearn.games.game import Game
+from nashlearn.games.game import Game, UtilityGame
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.numerics.operators import FormedMatrix
 from nashlearn.numerics.sizes import DENSIFY_LIMIT

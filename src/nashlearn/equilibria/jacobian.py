@@ -12,8 +12,7 @@ from jax.tree_util import PyTreeDef
 from nashlearn.compiler.total_derivatives import fully_differentiable
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
-from nashlearn.games.functions import UtilityGame
-from nashlearn.games.game import MEAN_SAMPLES, Game
+from nashlearn.games.game import MEAN_SAMPLES, Game, UtilityGame
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.numerics.operators import LinearMap, Operator
 from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT

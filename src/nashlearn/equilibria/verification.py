@@ -73,7 +73,7 @@ class Verification:
 
         def keeps_limits(moves: Floats) -> Booleans:
             added_use = sum_by_player(self.players, moves[:, None] * A)  # (trials, limits, players)
-            return (added_use <= room[:, None]).all(axis=1)
+            return np.asarray((added_use <= room[:, None]).all(axis=1))
 
         return keeps_limits
 

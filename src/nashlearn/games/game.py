@@ -1,40 +1,85 @@
-"""What every game offers, and games written as functions."""
+"""What every game offers, and the four kinds of game that its constructors build.
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Protocol, TypedDict, Unpack
+Those kinds are thin. Their work is done in `functions`, `black_box` and `differences`, which know no games.
+"""
 
+import pickle
+from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar, NoReturn, Protocol, TypedDict, Unpack
+
+import cloudpickle
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 
+from nashlearn.compiler.tracing import Traced, takes_key
 from nashlearn.core.checks import number, vector
-from nashlearn.core.errors import InputError
+from nashlearn.core.errors import InputError, Untraceable
 from nashlearn.core.pytree import Pytree, in_float64
 from nashlearn.core.types import Floats
+from nashlearn.games.black_box import Caller, Handle, new_handle
+from nashlearn.games.differences import calls_for_gradient, estimate_gradient
+from nashlearn.games.functions import (
+    Function,
+    Functions,
+    any_takes_key,
+    as_list,
+    own_derivatives,
+    trace_gradient,
+    trace_potential,
+    trace_utilities,
+)
 from nashlearn.games.limits import SharedLimits
+from nashlearn.games.mean import check_mean
 from nashlearn.games.players import Players
 from nashlearn.games.sets.groups import Actions
 from nashlearn.games.space import ActionSpace
 
-MEAN_SAMPLES = 4096
+MEAN_SAMPLES = 4096  # fixed draws that stand in for a random game's expectation; they leave 1/64 of its noise
+VARIANCE_CALLS = 8  # to a black box, which may be slow; they give the order of its payoffs' variance
+NO_GRADIENT = "A black box has payoffs but no gradient. Use learn(game, PayoffLearner()), or write it with jax.numpy."
 
 
 class Options(TypedDict, total=False):
-    """What every constructor of a game also takes."""
+    """What every constructor of a game also takes.
 
-    actions: Actions  # one set that every player has, or one for each
+    Attributes:
+        actions: One set that every player has, or a list with a set or None for each.
+        shared: Limits that bind all players together.
+        names: A name for each player, for messages, plots and files.
+        constant: A co-coercivity constant that is known from the game's structure. It is taken on trust.
+        mean: For a random game, the game that is its expectation. Without it, residuals are estimated from samples.
+    """
+
+    actions: Actions
     shared: SharedLimits | None
-    names: Sequence[Any] | None
-    constant: float | None  # a co-coercivity constant known from the game's structure, taken on trust
-    mean: "Game | None"  # for a random game, its expectation; without it residuals are estimated from samples
+    names: Iterable[object] | None
+    constant: float | None
+    mean: "Game | None"
 
 
 class Game(Pytree):
-    """Players who each maximise a utility over their own part of the joint action x.
+    r"""Players who each maximise a utility $u_i(x)$ over their own part $x_i$ of the joint action $x$.
 
-    A kind of game defines `draw_field` and, if it knows them, `draw_payoffs`. Those and `field` and `payoffs` are
-    JAX code for one replica; `gradient` and `utilities` are their checked NumPy forms.
+    The joint action is one flat vector. The game's gradient stacks each player's derivative in its own action:
+
+    $$v(x) = (\nabla_{x_1} u_1(x), \dots, \nabla_{x_N} u_N(x)).$$
+
+    Build a game with `from_utilities`, `from_gradient`, `from_potential` or `from_black_box`, or as a `QuadraticGame`
+    or an `AggregativeGame`. A new kind of game subclasses this one, passes the sizes and options to `__init__`, and
+    defines `draw_field` and, if it knows them, `draw_payoffs`. Those, `field` and `payoffs` are JAX code for one
+    replica. `gradient` and `utilities` are their checked NumPy forms.
+
+    Attributes:
+        space: The players and their action sets.
+        shared: Limits that bind all players together, or None.
+        constant: The declared co-coercivity constant, or None.
+        mean: The declared expectation of a random game, or None.
+        random: Whether the game draws random numbers of its own.
+        utilities_are_costs: Whether each utility is minus a whole cost, so that its size means something.
+        black_box: Whether the game has payoffs but no derivatives.
     """
 
     space: ActionSpace
@@ -44,82 +89,124 @@ class Game(Pytree):
     random: bool
     static: ClassVar[tuple[str, ...]] = ("random",)
     host: ClassVar[tuple[str, ...]] = ("constant",)
-    utilities_are_costs: ClassVar[bool] = False  # whether each is minus a whole cost, so that its size means something
-    black_box: ClassVar[bool] = False  # whether it has payoffs but no derivatives
+    utilities_are_costs: ClassVar[bool] = False
+    black_box: ClassVar[bool] = False
 
-    def __init__(self, sizes: Any, *, random: bool = False, **options: Unpack[Options]) -> None:
-        for name in options.keys() - Options.__annotations__.keys():
-            raise InputError(f"A game has no option {name!r}. The options are {', '.join(Options.__annotations__)}.")
+    def __init__(self, sizes: ArrayLike, *, random: bool = False, **options: Unpack[Options]) -> None:
+        known = Options.__annotations__
+        unknown = [name for name in options if name not in known]
+        if unknown:
+            raise InputError(f"A game has no option {unknown[0]!r}. The options are {', '.join(known)}.")
         players = Players(sizes, options.get("names"))
-        shared, constant, mean = options.get("shared"), options.get("constant"), options.get("mean")
+
+        shared = options.get("shared")
         if shared is not None:
             if not isinstance(shared, SharedLimits):
                 raise InputError("shared must be SharedLimits(A, b).")
             shared.check(players.dimension)
+
+        mean = options.get("mean")
         if mean is not None and not (random and isinstance(mean, Game) and mean.players == players):
             raise InputError("mean is for a random game, and must be a game with the same sizes.")
-        self.assign(
-            space=ActionSpace.of(players, options.get("actions")),
-            shared=shared,
-            constant=None if constant is None else number(constant, "constant", above=0),
-            mean=mean,
-            random=random,
-        )
+
+        space = ActionSpace.of(players, options.get("actions"))
+        constant = options.get("constant")
+        if constant is not None:
+            constant = number(constant, "constant", above=0)
+        self.assign(space=space, shared=shared, constant=constant, mean=mean, random=random)
 
     @staticmethod
-    def from_utilities(
-        utilities: Callable[..., Any] | Sequence[Callable[..., Any]], sizes: Any, **options: Unpack[Options]
-    ) -> "Game":
-        """From a function of x that gives one utility for each player, or a list of one function of x each.
+    def from_utilities(utilities: Functions, sizes: ArrayLike, **options: Unpack[Options]) -> "Game":
+        """A game from the players' utilities, written with `jax.numpy`.
 
-        `sizes` lists each player's number of coordinates. A function of (x, key) makes the game random. One that JAX
-        cannot follow makes a black box, as `from_black_box` does.
+        A round differentiates the function once for each player. Beyond a few dozen players, use `AggregativeGame` or
+        `from_gradient`. Utilities that JAX cannot follow make a black box, as `from_black_box` does.
+
+        Args:
+            utilities: A function of `x` that gives one utility for each player, or a list of one function each. A
+                function of `(x, key)` gets a JAX key, and makes the game random.
+            sizes: Each player's number of coordinates. A single number means that many players with one each.
+            **options: `actions`, `shared`, `names`, `constant` and `mean`; see `Options`.
+
+        Examples:
+            >>> cost = np.array([1.0, 2.0])
+            >>> duopoly = nl.Game.from_utilities(lambda q: q * (10 - q.sum() - cost), sizes=2)
+            >>> duopoly.gradient([1, 1])
+            array([6., 5.])
         """
-        from nashlearn.games.functions import utility_game
-
-        return utility_game(utilities, sizes, **options)
+        try:
+            return UtilityGame(utilities, sizes, **options)
+        except Untraceable as error:
+            if any_takes_key(utilities):  # a black box would get a NumPy generator in place of the key
+                raise
+            return BlackBoxGame(utilities, sizes, str(error), **options)
 
     @staticmethod
-    def from_black_box(
-        payoffs: Callable[..., Any] | Sequence[Callable[..., Any]], sizes: Any, **options: Unpack[Options]
-    ) -> "Game":
-        """From plain Python that gives one payoff for each player, or a list of one function each.
+    def from_gradient(gradient: Function, sizes: ArrayLike, **options: Unpack[Options]) -> "Game":
+        """A game from its gradient, written with `jax.numpy`. It has no payoffs to learn from or to report.
 
-        It gets feasible actions as NumPy float64, one call at a time, and may be random. A function of (x, rng) also
-        gets a NumPy generator that follows the run's seed. Only learning from payoffs works on such a game.
+        Args:
+            gradient: The function $v(x)$. A function of `(x, key)` makes the game random.
+            sizes: As for `from_utilities`.
+            **options: As for `from_utilities`.
+
+        Examples:
+            >>> nl.Game.from_gradient(lambda x: 1 - x**3, sizes=[2, 1])
+            GradientGame(2 players, 3 coordinates)
         """
-        from nashlearn.games.black_box import BlackBoxGame
-
-        return BlackBoxGame(payoffs, sizes, **options)
-
-    @staticmethod
-    def from_gradient(gradient: Callable[..., Any], sizes: Any, **options: Unpack[Options]) -> "Game":
-        """From v(x), which stacks each player's derivative in its own action."""
-        from nashlearn.games.functions import GradientGame
-
         return GradientGame(gradient, sizes, **options)
 
     @staticmethod
-    def from_potential(potential: Callable[..., Any], sizes: Any, **options: Unpack[Options]) -> "Game":
-        """From one function of x that every player maximises."""
-        from nashlearn.games.functions import PotentialGame
+    def from_potential(potential: Function, sizes: ArrayLike, **options: Unpack[Options]) -> "Game":
+        r"""A game in which every player maximises one potential $\phi$, so that $v = \nabla \phi$.
 
+        Args:
+            potential: A function of `x` that gives one number. A function of `(x, key)` makes the game random.
+            sizes: As for `from_utilities`.
+            **options: As for `from_utilities`.
+
+        Examples:
+            >>> nl.Game.from_potential(lambda x: -((x.sum() - 1) ** 2), sizes=2).gradient([0, 0])
+            array([2., 2.])
+        """
         return PotentialGame(potential, sizes, **options)
+
+    @staticmethod
+    def from_black_box(payoffs: Functions, sizes: ArrayLike, **options: Unpack[Options]) -> "Game":
+        """A game from plain Python, such as a simulator. Only learning from payoffs works on it.
+
+        Args:
+            payoffs: A function that gives one payoff for each player, or a list of one function each. It gets feasible
+                actions as NumPy float64, one call at a time, and may be random. A function of `(x, rng)` also gets a
+                NumPy generator that follows the run's seed.
+            sizes: As for `from_utilities`.
+            **options: As for `from_utilities`, but for `shared` and `mean`.
+
+        Examples:
+            >>> game = nl.Game.from_black_box(lambda x: [min(x), -max(x)], sizes=2, actions=nl.Box(0, 5))
+            >>> game.utilities([1, 3])
+            array([ 1., -3.])
+        """
+        return BlackBoxGame(payoffs, sizes, **options)
 
     @property
     def players(self) -> Players:
+        """Which coordinates belong to whom."""
         return self.space.players
 
     @property
     def sizes(self) -> tuple[int, ...]:
+        """Each player's number of coordinates."""
         return tuple(self.players.sizes.tolist())
 
     @property
     def names(self) -> tuple[str, ...] | None:
+        """The players' names, if they were given."""
         return self.players.names
 
     @property
     def dimension(self) -> int:
+        """The number of coordinates of the joint action."""
         return self.players.dimension
 
     @property
@@ -148,7 +235,7 @@ class Game(Pytree):
         """Raise any exception that a user's function raised while compiled code was running."""
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
-        """v(x) as the players see it in one round. `key` is None unless the game is random."""
+        """$v(x)$ as the players see it in one round. `key` is None unless the game is random."""
         raise NotImplementedError
 
     def draw_payoffs(self, x: Array, key: Array | None) -> Array:
@@ -156,8 +243,10 @@ class Game(Pytree):
         raise InputError("This game was given by its gradient, so it has no payoffs. Use Game.from_utilities.")
 
     def field(self, x: Array) -> Array:
-        """v(x), free of randomness."""
-        return self._expected(self.draw_field, x) if self.mean is None else self.mean.field(x)
+        """$v(x)$, free of randomness."""
+        if self.mean is not None:
+            return self.mean.field(x)
+        return self._expected(self.draw_field, x)
 
     def payoffs(self, x: Array) -> Array:
         """Each player's utility, free of randomness."""
@@ -167,23 +256,183 @@ class Game(Pytree):
         if not self.random:
             return draw(x, None)
         keys = jax.random.split(jax.random.key(0, impl="threefry2x32"), MEAN_SAMPLES)
-        total = jnp.zeros(jax.eval_shape(draw, x, keys[0]).shape)
-        return jax.lax.scan(lambda total, key: (total + draw(x, key), None), total, keys)[0] / MEAN_SAMPLES
+        zero = jnp.zeros(jax.eval_shape(draw, x, keys[0]).shape)
+        total, _ = jax.lax.scan(lambda total, key: (total + draw(x, key), None), zero, keys)
+        return total / MEAN_SAMPLES
 
     @in_float64
-    def gradient(self, x: Any) -> Floats:
-        """v(x): each player's derivative of its utility in its own action."""
+    def gradient(self, x: ArrayLike) -> Floats:
+        """$v(x)$: each player's derivative of its utility in its own action. One number stands for all of `x`."""
         return np.array(compiled_field(self, vector(x, "x", self.dimension)))
 
     @in_float64
-    def utilities(self, x: Any) -> Floats:
-        """Each player's utility at x."""
-        return np.array(_payoffs(self, vector(x, "x", self.dimension)))
+    def utilities(self, x: ArrayLike) -> Floats:
+        """Each player's utility at `x`.
+
+        Raises:
+            InputError: If the game was given by its gradient alone.
+        """
+        return np.array(_compiled_payoffs(self, vector(x, "x", self.dimension)))
 
     def __repr__(self) -> str:
         traits = {"constrained": self.space.constrained, "shared limits": self.shared, "random": self.random}
-        details = "".join(f", {trait}" for trait, holds in traits.items() if holds)
-        return f"{type(self).__name__}({len(self.players):,} players, {self.dimension:,} coordinates{details})"
+        details = [f"{len(self.players):,} players", f"{self.dimension:,} coordinates"]
+        details += [trait for trait, holds in traits.items() if holds]
+        return f"{type(self).__name__}({', '.join(details)})"
+
+
+compiled_field = jax.jit(lambda game, x: game.field(x))
+_compiled_payoffs = jax.jit(lambda game, x: game.payoffs(x))
+
+
+class GradientGame(Game):
+    """What `Game.from_gradient` builds."""
+
+    function: Traced
+
+    def __init__(self, gradient: Function, sizes: ArrayLike, **options: Unpack[Options]) -> None:
+        super().__init__(sizes, random=takes_key(gradient, "gradient", 1), **options)
+        self.assign(function=trace_gradient(gradient, self.players, self.random))
+        check_mean(self, self.mean)
+
+    def draw_field(self, x: Array, key: Array | None) -> Array:
+        return self.function(x, key)
+
+
+class PotentialGame(Game):
+    """What `Game.from_potential` builds."""
+
+    potential: Traced
+
+    def __init__(self, potential: Function, sizes: ArrayLike, **options: Unpack[Options]) -> None:
+        super().__init__(sizes, random=takes_key(potential, "potential", 1), **options)
+        self.assign(potential=trace_potential(potential, self.players, self.random))
+        check_mean(self, self.mean)
+
+    def draw_field(self, x: Array, key: Array | None) -> Array:
+        return jax.grad(self.potential)(x, key)
+
+    def draw_payoffs(self, x: Array, key: Array | None) -> Array:
+        return jnp.full(len(self.players), self.potential(x, key))
+
+
+class UtilityGame(Game):
+    """What `Game.from_utilities` builds, if JAX can follow the utilities."""
+
+    functions: Traced
+    listed: bool  # whether each player has a function of its own
+    static: ClassVar = ("random", "listed")
+
+    def __init__(self, utilities: Functions, sizes: ArrayLike, **options: Unpack[Options]) -> None:
+        super().__init__(sizes, random=any_takes_key(utilities), **options)
+        self.assign(listed=isinstance(utilities, Sequence))
+        self.assign(functions=trace_utilities(utilities, self.players, self.random))
+        check_mean(self, self.mean)
+
+    def draw_field(self, x: Array, key: Array | None) -> Array:
+        if not self.listed:
+            return own_derivatives(lambda x: self.draw_payoffs(x, key), self.players, x)
+        utilities = enumerate(self.functions.each())
+        return jnp.concatenate([jax.grad(utility)(x, key)[self.players.slice(i)] for i, utility in utilities])
+
+    def draw_payoffs(self, x: Array, key: Array | None) -> Array:
+        if self.listed:
+            return jnp.stack([utility(x, key) for utility in self.functions.each()])
+        return self.functions(x, key)
+
+
+class BlackBoxGame(Game):
+    """What `Game.from_black_box` builds. Its `field` is a finite difference, and serves only to report a residual."""
+
+    handle: Handle
+    reason: str  # why there is no gradient, and the remedy
+    least_size: float  # of an action, for differences near zero
+    static: ClassVar = ("random", "reason")
+    black_box: ClassVar = True
+
+    def __init__(
+        self, payoffs: Functions, sizes: ArrayLike, reason: str = NO_GRADIENT, **options: Unpack[Options]
+    ) -> None:
+        super().__init__(sizes, **options)
+        if isinstance(payoffs, Sequence) and len(payoffs) != len(self.players):
+            raise InputError(f"There are {len(payoffs)} functions for {len(self.players)} players. Give one each.")
+        if self.shared is not None:
+            raise InputError(f"Prices for shared limits need gradients. {reason}")
+        caller = Caller(as_list(payoffs), len(self.players))
+        lower, upper = self.space.bounds()
+        widest = float((upper - lower).max())
+        self.assign(handle=new_handle(caller), reason=reason, least_size=min(1.0, widest or 1.0))
+
+    @property
+    def caller(self) -> Caller:
+        return self.handle.caller
+
+    @property
+    def payoffs_only(self) -> bool:
+        return self.reason == NO_GRADIENT
+
+    def require_gradient(self) -> NoReturn:
+        raise InputError(self.reason)
+
+    def raise_pending(self) -> None:
+        error = self.caller.pending
+        self.caller.pending = None
+        if error is not None:
+            raise error
+
+    def caveats(self) -> list[str]:
+        estimated = (
+            "The game is a black box, so its residual is only an estimate, by finite differences of feasible payoffs. "
+            f"Each recorded round takes {calls_for_gradient(self.dimension):,} more calls for each replica; at=[] "
+            "records only the ends. Random or rounded payoffs put a floor under that estimate."
+        )
+        if self.payoffs_only:
+            return [estimated]
+        return [estimated, f"Why it is a black box: {self.reason}"]
+
+    def draw_field(self, x: Array, key: Array | None) -> Array:
+        self.require_gradient()
+
+    def draw_payoffs(self, x: Array, key: Array | None) -> Array:
+        """Here `key` is two 32-bit words, which seed the function's generator."""
+        return self.handle.payoffs(x, key, len(self.players))
+
+    def field(self, x: Array) -> Array:
+        differences = jax.custom_jvp(BlackBoxGame._differences)
+        differences.defjvp(self._refuse_derivative)
+        return differences(self, x)
+
+    def _differences(self, x: Array) -> Array:
+        return estimate_gradient(self.draw_payoffs, self.space, x, self.least_size)
+
+    def _refuse_derivative(self, *_: object) -> NoReturn:
+        self.require_gradient()
+
+    def gradient(self, x: ArrayLike) -> Floats:
+        """An estimate of $v(x)$ by finite differences."""
+        estimate = super().gradient(x)
+        self.raise_pending()
+        return estimate
+
+    def utilities(self, x: ArrayLike) -> Floats:
+        return self.play(vector(x, "x", self.dimension), seed=0)
+
+    def play(self, x: Floats, seed: int) -> Floats:
+        """The payoffs at x, with the draws that this seed gives."""
+        return self.caller.payoffs(x, seed)
+
+    def own_variances(self, x: Floats) -> Floats:
+        """Of each player's payoff at x, from a few calls."""
+        payoffs = np.array([self.play(x, seed) for seed in range(VARIANCE_CALLS)])
+        return np.nan_to_num((payoffs - payoffs[0]).var(axis=0, ddof=1))  # equal payoffs give exactly 0
+
+    def frozen(self) -> "BlackBoxGame":
+        """A copy that later changes to the function's variables do not reach; itself if it cannot be copied."""
+        try:
+            handle = pickle.loads(cloudpickle.dumps(self.handle))
+        except Exception:  # a user's object may refuse in any way
+            return self
+        return self.replace(handle=handle)
 
 
 class HasGame(Protocol):
@@ -191,19 +440,13 @@ class HasGame(Protocol):
 
     def fixed_game(self) -> Game: ...
 
-    def own_learner(self, rounds: int) -> Any: ...
-
 
 Playable = Game | HasGame
 
 
-def as_game(given: Any) -> Game:
+def as_game(given: object) -> Game:
     """A game, or the game of a ready model."""
     game = given.fixed_game() if hasattr(given, "fixed_game") else given
     if not isinstance(game, Game):
         raise InputError(f"game must be a Game, such as Game.from_utilities(...), not {type(game).__name__}.")
     return game
-
-
-compiled_field = jax.jit(lambda game, x: game.field(x))
-_payoffs = jax.jit(lambda game, x: game.payoffs(x))

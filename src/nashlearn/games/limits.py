@@ -1,27 +1,41 @@
 """Limits that bind all players together."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nashlearn.core.checks import floats, vector
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
-from nashlearn.games.matrices import as_matrix, is_sparse
+from nashlearn.core.types import Floats
+from nashlearn.games.matrices import Matrix, MatrixLike, as_matrix, is_sparse
 
 
 class SharedLimits(Pytree):
-    """A x <= b, one row for each limit. A is dense or scipy.sparse, and is kept as a `Matrix`."""
+    r"""Linear limits on the joint action, $A x \le b$, such as the capacity of a line that all players use.
 
-    A: Any
-    b: Any
+    Give them to a game as `shared=`. Each limit gets a price, which rises while it is exceeded. That picks the
+    variational equilibrium, at which all players face the same prices. The limits hold in the end, not in every round.
 
-    def __post_init__(self) -> None:
-        given = self.A if is_sparse(self.A) else np.atleast_2d(floats(self.A, "SharedLimits A"))
-        matrix = as_matrix(given, "SharedLimits A")
-        self.assign(A=matrix, b=vector(self.b, "SharedLimits b", matrix.shape[0]))
+    Args:
+        A: One row for each limit and one column for each coordinate, dense or `scipy.sparse`. It is kept as `A.array`.
+        b: One number, or one for each limit.
+
+    Examples:
+        >>> capped = nl.QuadraticGame(-np.eye(2), [3, 5], shared=nl.SharedLimits([[1, 1]], 6))
+        >>> capped
+        QuadraticGame(2 players, 2 coordinates, shared limits)
+    """
+
+    A: Matrix
+    b: Floats
+
+    def __init__(self, A: MatrixLike, b: ArrayLike) -> None:
+        rows = A if is_sparse(A) else np.atleast_2d(floats(A, "SharedLimits A"))
+        matrix = as_matrix(rows, "SharedLimits A")
+        self.assign(A=matrix, b=vector(b, "SharedLimits b", matrix.shape[0]))
 
     def check(self, dimension: int) -> None:
+        """Refuse a joint action of another length than the rows."""
         if self.A.shape[1] != dimension:
             raise InputError(
                 f"SharedLimits A has {self.A.shape[1]} columns, but the joint action has {dimension} coordinates. "

@@ -1,6 +1,6 @@
 """Test a random game's declared mean= against the game's own draws.
 
-Each coordinate of the gradient is judged in its own units, at points of very different sizes. A small sample picks the
+Each coordinate of the gradient is tested in its own units, at points of very different sizes. A small sample picks the
 suspect points, and only a large new one can refuse the mean. That one grows only while the mean looks wrong, so a right
 mean costs little.
 """
@@ -9,20 +9,21 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, NamedTuple, Protocol
 
 import jax
 import numpy as np
 from jax import Array
-from numpy.typing import NDArray
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
-from nashlearn.core.types import Floats
-from nashlearn.games.game import Game
+from nashlearn.core.types import Booleans, Floats
+from nashlearn.games.samples import Sample
+from nashlearn.games.space import ActionSpace
 
 DISTANCES = (1e-2, 1.0, 3.0, 30.0, 1e3, 1e6)  # of the points from the start, where a set has no bound
 NEAR_POINTS = 9  # the start and the pairs up to 30 away, which show how large a gradient usually is
+ALIGNED = 0.9  # the least share of the distance that each action moves, where all move one way
 BATCH_NUMBERS = 2**16  # drawn in one call, in between FEWEST_DRAWS and MOST_DRAWS gradients
 FEWEST_DRAWS = 16
 MOST_DRAWS = 4096
@@ -42,62 +43,28 @@ STANDARD_ERRORS = 7.0  # Gaussian draws exceed this once in 4e11 tests
 UNSEEN_DRAWS = 1000
 MISSED_EVENTS = 30  # where this many are expected, a sample holds none once in 1e13
 LARGEST_SHARE = 0.02  # if one draw makes up more of all the deviations, the sample says nothing about the mean
-ROUNDING = 1e-5  # relative; it lets a mean be typed with six digits, or computed in float32
+TYPED_PRECISION = 1e-5  # relative; it lets a mean be typed with six digits, or computed in float32
+
+
+class GameLike(Protocol):
+    """What the test asks of a game and of its mean."""
+
+    black_box: ClassVar[bool]
+
+    @property
+    def space(self) -> ActionSpace: ...
+
+    @property
+    def sampled(self) -> bool: ...
+
+    def gradient(self, x: Floats) -> Floats: ...
+
+    def draw_field(self, x: Array, key: Array | None) -> Array: ...
 
 
 @dataclass(frozen=True)
-class _Sample:
-    """Of the drawn gradient at one point, for each coordinate."""
-
-    size: int
-    mean: Floats
-    squares: Floats  # the sum of the squared deviations
-    deviations: Floats  # the sum of their sizes
-    low: Floats
-    high: Floats
-
-    @classmethod
-    def of(cls, draws: Floats) -> Self:
-        values = np.ascontiguousarray(draws.T)  # NumPy is slow along a short row
-        mean = values.mean(axis=1)
-        sizes = abs(values - mean[:, None])
-        return cls(len(draws), mean, (sizes**2).sum(axis=1), sizes.sum(axis=1), values.min(axis=1), values.max(axis=1))
-
-    @property
-    def range(self) -> Floats:
-        return self.high - self.low
-
-    @property
-    def deviation(self) -> Floats:
-        return np.sqrt(self.squares / (self.size - 1))
-
-    @property
-    def standard_error(self) -> Floats:
-        return self.deviation / math.sqrt(self.size)
-
-    @property
-    def largest_outlier(self) -> float:
-        """Of all coordinates, in standard deviations of that coordinate's other draws."""
-        outlier = np.maximum(self.high - self.mean, self.mean - self.low)
-        others = np.maximum(self.squares - outlier**2 * self.size / (self.size - 1), 0)
-        return float(np.nan_to_num(outlier / np.sqrt(others / self.size)).max())
-
-    def joined(self, other: Self) -> "_Sample":
-        size = self.size + other.size
-        shift = other.mean - self.mean
-        return _Sample(
-            size,
-            self.mean + shift * other.size / size,
-            self.squares + other.squares + shift**2 * self.size * other.size / size,
-            self.deviations + other.deviations,
-            np.minimum(self.low, other.low),
-            np.maximum(self.high, other.high),
-        )
-
-
-@dataclass(frozen=True)
-class _Claim:
-    """The declared gradient at one point.
+class _Hypothesis:
+    """That the draws at x have the declared gradient as their mean.
 
     Draws that do not vary there have no scale of their own, so the other points lend theirs.
     """
@@ -107,92 +74,98 @@ class _Claim:
     usual_size: Floats
     widest_range: Floats
 
-    def error(self, sample: _Sample) -> Floats:
+    def error(self, sample: Sample) -> Floats:
         """How far the sample's mean is from it, beyond rounding."""
-        rounding = ROUNDING * (abs(self.gradient) + np.where(sample.range > 0, 0, self.usual_size))
+        borrowed_size = np.where(sample.range > 0, 0, self.usual_size)
+        rounding = TYPED_PRECISION * (abs(self.gradient) + borrowed_size)
         return abs(sample.mean - self.gradient) - rounding
 
-    def evidence(self, sample: _Sample, size: int) -> Floats:
+    def evidence(self, sample: Sample, size: int) -> Floats:
         """The error as a multiple of the most that chance can explain, if `size` draws showed the same tails."""
-        spreads = sample.range / sample.deviation  # about 8 for light tails
+        spreads = sample.range / sample.standard_deviation  # about 8 for light tails
         unseen = np.minimum(spreads**3, UNSEEN_DRAWS) * sample.range
         # A rare event that struck one coordinate may have spared another so far.
-        unseen = np.maximum(unseen, MISSED_EVENTS * sample.largest_outlier * sample.deviation)
+        unseen = np.maximum(unseen, MISSED_EVENTS * sample.largest_outlier * sample.standard_deviation)
         unseen = np.where(sample.range > 0, unseen, UNSEEN_DRAWS * self.widest_range)
         chance = STANDARD_ERRORS * sample.standard_error + unseen / size
         return np.nan_to_num(self.error(sample) / chance)
 
-    def contradicted(self, sample: _Sample, size: int) -> NDArray[np.bool_]:
+    def contradicted(self, sample: Sample, size: int) -> Booleans:
+        """In which coordinates `size` such draws would contradict it."""
         telling = sample.range <= LARGEST_SHARE * sample.deviations * size / sample.size
         return telling & (self.evidence(sample, size) > 1)
 
 
+class _Suspect(NamedTuple):
+    hypothesis: _Hypothesis
+    doubtful: Booleans  # the coordinates
+    evidence: float
+
+
 @in_float64
 @np.errstate(all="ignore")  # a point outside the functions' domain gives NaN, which is no evidence
-def check_mean(game: Game) -> None:
-    """Refuse a mean= that the game's draws contradict."""
-    if game.mean is None:
+def check_mean(game: GameLike, mean: GameLike | None) -> None:
+    """Refuse a declared mean that the game's draws contradict."""
+    if mean is None:
         return
-    if game.mean.sampled or game.mean.black_box:
+    if mean.sampled or mean.black_box:
         raise InputError("mean must be exact, so it can be neither a black box nor a random game without a mean.")
     generator = np.random.default_rng(0)
     suspects = _suspects(game, generator)
     began = time.process_time()
-    for claim, doubtful in suspects:
-        for sample in _growing_sample(game, claim.x, generator, CONFIRMING_DRAWS):
-            spent = time.process_time() - began
-            if spent > DOUBTING_SECONDS:
-                attainable = min(CONFIRMING_DRAWS, int(sample.size * CONFIRMING_SECONDS / spent))
-                looks_wrong = doubtful & claim.contradicted(sample, attainable)
-                if spent > CONFIRMING_SECONDS or not looks_wrong.any():
-                    break
-        wrong = claim.contradicted(sample, sample.size) & ((sample.range > 0) | (sample.size >= UNVARYING_DRAWS))
+    for suspect in suspects:
+        sample = _large_sample(game, suspect, generator, began)
+        conclusive = (sample.range > 0) | (sample.size >= UNVARYING_DRAWS)
+        wrong = conclusive & suspect.hypothesis.contradicted(sample, sample.size)
         if wrong.any():
-            raise _refusal(game, claim, sample, int(wrong.argmax()))
+            raise _refusal(game, suspect.hypothesis, sample, int(wrong.argmax()))
 
 
-def _suspects(game: Game, generator: np.random.Generator) -> list[tuple[_Claim, NDArray[np.bool_]]]:
-    """The most doubtful claims, each with its doubtful coordinates."""
-    points = _points(game)
+def _suspects(game: GameLike, generator: np.random.Generator) -> list[_Suspect]:
+    """The points at which a small sample casts the most doubt."""
+    points = _points(game.space)
     declared = np.array([game.gradient(x) for x in points])
     usual_size = np.nan_to_num(abs(declared[:NEAR_POINTS]), posinf=0).max(axis=0)
     samples = [_small_sample(game, x, generator) for x in points]
     widest_range = np.nan_to_num([sample.range for sample in samples], posinf=0).max(axis=0)
     suspects = []
     for x, gradient, sample in zip(points, declared, samples, strict=True):
-        claim = _Claim(x, gradient, usual_size, widest_range)
-        doubtful = claim.error(sample) > _student_level(sample.size, SUSPICION / declared.size) * sample.standard_error
+        hypothesis = _Hypothesis(x, gradient, usual_size, widest_range)
+        level = _student_level(sample.size, SUSPICION / declared.size)
+        doubtful = hypothesis.error(sample) > level * sample.standard_error
         doubtful &= sample.range <= sample.deviations / 2  # or it is all one draw
         if doubtful.any():
-            suspects.append((claim.evidence(sample, sample.size)[doubtful].max(), claim, doubtful))
-    suspects.sort(key=lambda suspect: -suspect[0])
-    return [(claim, doubtful) for _, claim, doubtful in suspects[:SUSPECTS]]
+            evidence = hypothesis.evidence(sample, sample.size)[doubtful].max()
+            suspects.append(_Suspect(hypothesis, doubtful, evidence))
+    suspects.sort(key=lambda suspect: -suspect.evidence)
+    return suspects[:SUSPECTS]
 
 
-def _refusal(game: Game, claim: _Claim, sample: _Sample, coordinate: int) -> InputError:
-    shown = np.array2string(claim.x, precision=4, threshold=8, separator=", ")
+def _refusal(game: GameLike, hypothesis: _Hypothesis, sample: Sample, coordinate: int) -> InputError:
+    shown = np.array2string(hypothesis.x, precision=4, threshold=8, separator=", ")
     return InputError(
         f"mean= is not this game's expectation. At x = {shown} it gives "
-        f"{game.players.coordinate_name(coordinate)} a gradient of {claim.gradient[coordinate]:.6g}, but "
+        f"{game.space.players.coordinate_name(coordinate)} a gradient of {hypothesis.gradient[coordinate]:.6g}, but "
         f"{sample.size:,} draws average {sample.mean[coordinate]:.6g}, with a standard error of "
         f"{sample.standard_error[coordinate]:.2g}. Correct mean=. If it rests on an event too rare for that many "
         "draws, leave it out."
     )
 
 
-def _points(game: Game) -> list[Floats]:
+def _points(space: ActionSpace) -> list[Floats]:
     """The default start, and pairs of feasible actions on opposite sides of it."""
     generator = np.random.default_rng(0)
-    start = game.space.start()
-    lower, upper = game.space.bounds()
+    start = space.start()
+    lower, upper = space.bounds()
+    widths = upper - lower
     points = [start]
     for index, distance in enumerate(DISTANCES):
-        least = 0.9 if index % 2 else -1  # every other pair moves all actions one way, for a large or small total
-        reach = np.where(np.isfinite(upper - lower), (upper - lower) / 2, distance * np.maximum(1, abs(start)))
-        move = reach * generator.uniform(least, 1, game.dimension)
+        least = ALIGNED if index % 2 else -1  # every other pair moves all actions one way, for a large or small total
+        reach = np.where(np.isfinite(widths), widths / 2, distance * np.maximum(1, abs(start)))
+        move = reach * generator.uniform(least, 1, len(start))
         for x in (start + move, start - move):
-            reflected = np.where(x < lower, 2 * lower - x, np.where(x > upper, 2 * upper - x, x))
-            points.append(game.space.nearest(reflected))
+            reflected = np.select([x < lower, x > upper], [2 * lower - x, 2 * upper - x], x)
+            points.append(space.nearest(reflected))
     return points
 
 
@@ -201,7 +174,7 @@ def _student_level(size: int, chance: float) -> float:
     return math.sqrt(size * math.expm1(-2 * math.log(chance) / (size - 1)))
 
 
-def _small_sample(game: Game, x: Floats, generator: np.random.Generator) -> _Sample:
+def _small_sample(game: GameLike, x: Floats, generator: np.random.Generator) -> Sample:
     samples = _growing_sample(game, x, generator, SCREENING_DRAWS)
     sample = next(samples)  # this may compile
     deadline = time.process_time() + SCREENING_SECONDS
@@ -210,12 +183,27 @@ def _small_sample(game: Game, x: Floats, generator: np.random.Generator) -> _Sam
     return sample
 
 
-def _growing_sample(game: Game, x: Floats, generator: np.random.Generator, most: int) -> Iterator[_Sample]:
-    count = min(max(BATCH_NUMBERS // game.dimension, FEWEST_DRAWS), MOST_DRAWS)
-    (own,) = generator.spawn(1)  # so that no sample depends on where the clock cut another short
+def _large_sample(game: GameLike, suspect: _Suspect, generator: np.random.Generator, began: float) -> Sample:
+    """Draw for a short time, and then for as long as the draws still to come could refuse the mean."""
+    for sample in _growing_sample(game, suspect.hypothesis.x, generator, CONFIRMING_DRAWS):
+        spent = time.process_time() - began
+        if spent <= DOUBTING_SECONDS:
+            continue
+        attainable = min(CONFIRMING_DRAWS, int(sample.size * CONFIRMING_SECONDS / spent))
+        looks_wrong = suspect.doubtful & suspect.hypothesis.contradicted(sample, attainable)
+        if spent > CONFIRMING_SECONDS or not looks_wrong.any():
+            break
+    return sample
 
-    def batch() -> _Sample:
-        return _Sample.of(np.asarray(_draws(game, x, own.integers(2**32, size=(count, 2), dtype=np.uint32))))
+
+def _growing_sample(game: GameLike, x: Floats, generator: np.random.Generator, most: int) -> Iterator[Sample]:
+    """The sample after each batch of draws, until it holds `most`."""
+    count = min(max(BATCH_NUMBERS // len(x), FEWEST_DRAWS), MOST_DRAWS)
+    (own_generator,) = generator.spawn(1)  # so that no sample depends on where the clock cut another short
+
+    def batch() -> Sample:
+        words = own_generator.integers(2**32, size=(count, 2), dtype=np.uint32)
+        return Sample.of(np.asarray(_draws(game, x, words)))
 
     sample = batch()
     yield sample
@@ -225,6 +213,6 @@ def _growing_sample(game: Game, x: Floats, generator: np.random.Generator, most:
 
 
 @jax.jit
-def _draws(game: Game, x: Array, words: Array) -> Array:
+def _draws(game: GameLike, x: Array, words: Array) -> Array:
     keys = jax.random.wrap_key_data(words, impl="threefry2x32")
     return jax.lax.map(lambda key: game.draw_field(x, key), keys)

@@ -3,39 +3,43 @@
 import functools
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 
 from nashlearn.core.checks import floats, require_memory, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Integers
 
+BYTES_PER_COORDINATE = 32  # four arrays of 64-bit numbers, the least that any use of a game needs
+
 
 class Players:
-    """Sizes and optional names. Equality looks at sizes alone, because names do not change compiled code."""
+    """The players' sizes and names. Equality looks at sizes alone, because names do not change compiled code.
 
-    def __init__(self, sizes: Any, names: Sequence[Any] | None = None) -> None:
-        if isinstance(sizes, int | np.integer):
-            count = whole(sizes, "The number of players", at_least=1)
-            require_memory(32 * count, f"A game of {count:,} players", "Use fewer players.")
-            sizes = np.ones(count)
-        given = floats(sizes, "sizes")
-        if given.ndim != 1 or not given.size:
-            raise InputError("sizes must list the number of coordinates of each player, such as (2, 3, 1).")
-        if (bad := np.flatnonzero((given < 1) | (given % 1 != 0))).size:
-            raise InputError(f"sizes[{bad[0]}] is {given[bad[0]]:g}. Each size must be a whole number, at least 1.")
-        require_memory(32 * given.sum(), f"A game of {given.sum():,.0f} coordinates", "Use smaller sizes.")
-        self.sizes: Integers = given.astype(np.int64)
+    Args:
+        sizes: Each player's number of coordinates. A single number means that many players with one each.
+        names: A different name for each player, or None.
+
+    Attributes:
+        sizes: Each player's number of coordinates.
+        starts: The place of each player's first coordinate in the joint action.
+        dimension: The number of coordinates of all players together.
+        common_size: The size that every player has; None if they differ.
+        names: The names as text, or None.
+    """
+
+    def __init__(self, sizes: ArrayLike, names: Iterable[object] | None = None) -> None:
+        self.sizes = _checked_sizes(sizes)
         self.starts: Integers = np.cumsum(self.sizes) - self.sizes
         self.dimension = int(self.sizes.sum())
         self.common_size = int(self.sizes[0]) if (self.sizes == self.sizes[0]).all() else None
         self.names = None if names is None else _checked_names(names, len(self))
-        self._digest = hashlib.sha256(self.sizes.tobytes()).hexdigest()[:16]
+        self._digest = hashlib.sha256(self.sizes.tobytes()).hexdigest()[:16]  # JAX compares players at every call
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -55,9 +59,12 @@ class Players:
         return np.repeat(np.arange(len(self)), self.sizes)
 
     def slice(self, player: int) -> slice:
-        return slice(int(self.starts[player]), int(self.starts[player] + self.sizes[player]))
+        """The player's part of the joint action."""
+        start = int(self.starts[player])
+        return slice(start, start + int(self.sizes[player]))
 
     def name(self, player: int) -> str:
+        """The player as tables and plots name it."""
         return self.names[player] if self.names else f"player {player}"
 
     def label(self, player: int) -> str:
@@ -65,24 +72,47 @@ class Players:
         return f"player {player} ({self.names[player]!r})" if self.names else f"player {player}"
 
     def coordinate_name(self, coordinate: int) -> str:
+        """Its player's name and, if the player has several, which one it is."""
         player = int(self.owners[coordinate])
-        return self.name(player) + (f" [{coordinate - self.starts[player]}]" if self.sizes[player] > 1 else "")
+        if self.sizes[player] == 1:
+            return self.name(player)
+        return f"{self.name(player)} [{coordinate - self.starts[player]}]"
 
     def sum(self, values: Array) -> Array:
-        """One total for each player, from one value for each coordinate."""
+        """One total for each player, from one value for each coordinate, in JAX."""
         if self.common_size:
             return values.reshape(len(self), self.common_size).sum(axis=1)
         return jax.ops.segment_sum(values, self.owners, len(self), indices_are_sorted=True)
 
     def spread(self, values: Array) -> Array:
-        """One value for each coordinate, from one for each player."""
-        return jnp.repeat(values, self.common_size) if self.common_size else jnp.asarray(values)[self.owners]
+        """One value for each coordinate, from one for each player, in JAX."""
+        if self.common_size:
+            return jnp.repeat(values, self.common_size)
+        return jnp.asarray(values)[self.owners]
 
 
-def _checked_names(names: Sequence[Any], count: int) -> tuple[str, ...]:
+def _checked_sizes(sizes: ArrayLike) -> Integers:
+    if isinstance(sizes, int | np.integer):
+        count = whole(sizes, "The number of players", at_least=1)
+        require_memory(BYTES_PER_COORDINATE * count, f"A game of {count:,} players", "Use fewer players.")
+        return np.ones(count, dtype=np.int64)
+    given = floats(sizes, "sizes")
+    if given.ndim != 1 or not given.size:
+        raise InputError("sizes must list the number of coordinates of each player, such as (2, 3, 1).")
+    unusable = (given < 1) | (given % 1 != 0)
+    if unusable.any():
+        player = unusable.argmax()
+        raise InputError(f"sizes[{player}] is {given[player]:g}. Each size must be a whole number, at least 1.")
+    dimension = given.sum()
+    require_memory(BYTES_PER_COORDINATE * dimension, f"A game of {dimension:,.0f} coordinates", "Use smaller sizes.")
+    return given.astype(np.int64)
+
+
+def _checked_names(names: Iterable[object], count: int) -> tuple[str, ...]:
     texts = (names,) if isinstance(names, str) else tuple(map(str, names))
     if len(texts) != count:
         raise InputError(f"There are {len(texts)} names for {count} players. Give one name to each player.")
     if len(set(texts)) < count:
-        raise InputError(f"Two players are named {Counter(texts).most_common(1)[0][0]!r}. Give each its own name.")
+        [(repeated, _)] = Counter(texts).most_common(1)
+        raise InputError(f"Two players are named {repeated!r}. Give each its own name.")
     return texts

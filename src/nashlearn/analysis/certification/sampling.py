@@ -12,8 +12,7 @@ from nashlearn.analysis.verdicts import Verdict
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import Derivatives
 from nashlearn.equilibria.newton import Newton
-from nashlearn.games.functions import PotentialGame
-from nashlearn.games.game import Game
+from nashlearn.games.game import Game, PotentialGame
 
 LANDMARK_TOLERANCE = 1e-8  # of the residual, as in `solve`
 UNEVEN = 30  # a player whose actions are this much smaller than the largest is also searched on its own scale

@@ -19,7 +19,6 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as, is_built_in
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats, Integers
-from nashlearn.games.matrices import is_sparse
 from nashlearn.games.noise import Feedback
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.games.space import ActionSpace
@@ -84,7 +83,7 @@ class Moments:
     """One unconstrained quadratic game with its noise and start, ready for any linear learner."""
 
     def __init__(self, game: QuadraticGame, noise: Feedback, x0: Floats) -> None:
-        A = game.A.toarray() if is_sparse(game.A) else game.A
+        A = game.A if isinstance(game.A, np.ndarray) else game.A.toarray()
         n = len(x0)
         shares = tuple(
             None if term is None else np.full(n, term if np.ndim(term) else term / n) for term in noise.terms()

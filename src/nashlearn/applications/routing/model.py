@@ -203,7 +203,8 @@ class Routing(GrowingModel):
             return CostNoise(self.cost_noise) if self.cost_noise else EXACT
         if self.cost_noise and noise is not EXACT:
             raise InputError("Both cost_noise and another noise are given. Remove one of them.")
-        is_total = isinstance(noise, GradientNoise) and not any(map(np.ndim, noise.terms()))
+        terms = [term for term in noise.terms() if term is not None]
+        is_total = isinstance(noise, GradientNoise) and not any(map(np.ndim, terms))
         return NoiseOnRoutes(noise) if is_total else noise
 
     def _savings(self, actions: Floats) -> Floats:

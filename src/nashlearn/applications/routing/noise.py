@@ -7,7 +7,7 @@ from jax import Array
 from nashlearn.applications.routing.game import RouteGame
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
-from nashlearn.games.noise import Feedback
+from nashlearn.games.noise import Feedback, Terms
 
 
 class CostNoise(Feedback, listed=False):
@@ -55,7 +55,7 @@ class NoiseOnRoutes(Feedback, listed=False):
     def variance(self, game: Game, x: Array | Floats, v: Array | Floats) -> Array | float:
         return self.noise.variance(game, x, v)
 
-    def terms(self) -> tuple[object, object, object]:
+    def terms(self) -> Terms:
         return self.noise.terms()
 
     def __repr__(self) -> str:

@@ -76,7 +76,7 @@ class FinishedRun:
         """What the learnt prices add to the cost of each coordinate."""
         if self.game.shared is None:
             return np.zeros(self.game.dimension)
-        return self.game.shared.A.array.T @ self.prices(iterate)
+        return self.game.shared.A.array.T @ np.asarray(self.prices(iterate))
 
     def by_player(self, values: Floats) -> Floats:
         """The root mean square over each player's coordinates, along the last axis."""
