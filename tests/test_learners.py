@@ -1,4 +1,4 @@
-"""One contract for every learner, and then each gradient learner against its formula."""
+"""Every learner takes steps of every kind and converges, and each gradient learner follows its formula."""
 
 import jax
 import numpy as np
@@ -46,12 +46,11 @@ def _replay(learner, space, x0, rates, normals, heard):
     return jax.lax.scan(one_round, learner.init(x0, space), (np.arange(ROUNDS), rates, normals, heard))[1]
 
 
-def replay(learner, first_player_hears=0.0, game=GAME, scale=1.0):
+def replay(learner, game=GAME, scale=1.0):
     """The plays and the iterates, given made-up feedback."""
     learner, random = learner.placed(game), np.random.default_rng(1)
     owners = np.arange(3) if learner.feedback == "payoff" else game.players.owners
-    heard = scale * (3 * random.normal(size=(ROUNDS, len(owners))) + first_player_hears * (owners == 0) * owners.size)
-    heard[:, 0] *= 1 + first_player_hears
+    heard = scale * 3 * random.normal(size=(ROUNDS, len(owners)))
     normals = random.normal(size=(ROUNDS, learner.draws(game.space)))
     with jax.enable_x64(True):
         return np.array(
@@ -61,21 +60,6 @@ def replay(learner, first_player_hears=0.0, game=GAME, scale=1.0):
 
 def noise_for(learner, size):
     return nl.PayoffNoise(size / 100) if learner.feedback == "payoff" else nl.AbsoluteNoise(size)
-
-
-@every_learner
-def test_every_play_is_feasible(make):
-    x = replay(make(2.0)).reshape(-1, 6)
-    assert x.dtype == np.float64 and np.ptp(x, axis=0).min() > 1e-3
-    assert x[:, :3].min() >= -1e-12 and abs(x[:, :3].sum(axis=1) - 1).max() < 1e-12
-    assert np.hypot(x[:, 3], x[:, 4]).max() <= 1 + 1e-12 and abs(x[:, 5]).max() <= 1 + 1e-12
-
-
-@every_learner
-def test_a_player_moves_on_its_own_feedback_alone(make):
-    before, after = replay(make(0.05)), replay(make(0.05), first_player_hears=-5.0)
-    assert (before[..., 3:] == after[..., 3:]).all()
-    assert (before[..., :3] != after[..., :3]).any()
 
 
 @every_learner
@@ -190,6 +174,19 @@ def test_what_is_missing_is_named_and_then_chosen(learner, missing):
     assert abs(result.actions - EQUILIBRIUM).max() < 0.02
 
 
+class Unconstrained(nl.Learner, listed=False):
+    constraints = "none"
+
+    def tell(self, state, feedback, turn):
+        return state + turn.rates * feedback
+
+
+def test_the_normal_map_gives_action_sets_to_a_learner_that_has_none():
+    player = nl.Player(nl.NormalMap(Unconstrained(1.0), 1), 0, nl.Box(0, 1))
+    player.tell(5)
+    assert player.ask() == 1
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -197,6 +194,10 @@ def test_what_is_missing_is_named_and_then_chosen(learner, missing):
         (lambda: nl.NormalMap(0.1), "takes a learner"),
         (lambda: nl.NormalMap(nl.PayoffLearner()), "only payoffs"),
         (lambda: nl.NormalMap(constant=0), "constant must be above 0"),
+        (lambda: nl.learn(GAME, Unconstrained(0.1)), r"only without action sets.*NormalMap\(Unconstrained"),
+        (lambda: nl.Player(nl.Delayed(Unconstrained(0.1)), 0, nl.Box(0, 1)), "only without action sets"),
+        (lambda: nl.learn(FREE, nl.Reallocate()), "needs action sets"),
+        (lambda: nl.learn(FREE, nl.Learner(0.1)), "Define tell"),
         (lambda: nl.Optax(0.1), "optax.adam"),
         (lambda: nl.learn(GAME, nl.Optax(ADAM)), "Use NormalMap"),
         (lambda: nl.learn(FREE, nl.Optax(optax.lbfgs())), "needs more"),

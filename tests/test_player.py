@@ -3,10 +3,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import optax
 import pytest
 
 import nashlearn as nl
+from nashlearn.engine.player_file import decode, from_format_1
 
 SIZES, STARTS = [1, 2, 3], [0, 1, 3]
 SETS = [nl.Box(0, 0.4), nl.Ball(1.0), nl.Simplex(2.0)]
@@ -15,20 +15,11 @@ A = -np.eye(6) + 0.3 * np.triu(np.ones((6, 6)), 3) - 0.2 * np.tril(np.ones((6, 6
 B = np.array([1, -1, 0.5, 0.2, 0.9, -0.4])
 GAME = nl.QuadraticGame(A, B, SIZES, actions=SETS)
 STEPS = nl.PowerSteps(0.1, 0.6, 2)
+# test_check_learner.py has every learner. These run past the first block of rounds, for which rates and draws are made.
 LEARNERS = {
-    "sgd": nl.SGD(STEPS),
-    "optimistic": nl.Optimistic(lambda k: 0.1 / (1 + k) ** 0.5),
-    "extragradient": nl.Extragradient(STEPS, 0.2),
-    "halpern": nl.Halpern(0.1),
-    "moving anchor": nl.MovingAnchor(STEPS, nl.LinearDecay(0.1, 1000)),
-    "adaptive": nl.Adaptive(),
-    "optax": nl.NormalMap(nl.Optax(optax.adam(0.01)), 0.5),
-    "normal map": nl.NormalMap(nl.SGD(STEPS), 0.5),
     "orthogonal": nl.PayoffLearner(STEPS, nl.PowerSteps(0.1, 0.2), "orthogonal", longest_move=0.02),
     "residual": nl.Intermittent(nl.PayoffLearner(0.005, 0.1, "residual"), 0.7),
-    "delayed": nl.Delayed(nl.SGD(STEPS), 3),
 }
-HOLD_CODE = ("optimistic", "optax")
 
 
 def seated(learner, i):
@@ -43,8 +34,8 @@ def test_separate_players_reproduce_the_simulation_and_resume_exactly(name, tmp_
         x = np.concatenate([player.ask() for player in players])
         if k == 101:  # between ask and tell, and in the middle of a cycle
             players[2].save(path)
-            twin = nl.Player.load(path, learner if name in HOLD_CODE else None)
-        heard = GAME.utilities(x) if learner.feedback == "payoff" else np.split(A @ x + B, STARTS[1:])
+            twin = nl.Player.load(path)
+        heard = GAME.utilities(x)
         if twin:
             np.testing.assert_array_equal(twin.ask(), x[3:])
             twin.tell(heard[2])
@@ -118,6 +109,22 @@ def test_loading_refuses_what_would_not_resume_exactly(tmp_path):
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(nl.InputError, match="damaged"):
         nl.Player.load(path)
+
+
+def format_1(module, name, **arguments):
+    return {"module": f"nashlearn.{module}", "class": name, "arguments": arguments}
+
+
+def test_format_1_is_migrated_by_class_name_alone():
+    half = format_1("learners.steps", "ConstantSteps", size=0.5)
+    steps = format_1("learners.scaled_steps", "ScaledSteps", steps=half, factors=[1, 2], common=None)
+    inner = format_1("learners.payoff", "PayoffLearner", steps=steps, radius=half, probes="residual")
+    saved = format_1("learners.imperfect", "Intermittent", learner=inner, probability=0.7)
+    expected = nl.Intermittent(nl.PayoffLearner(nl.ScaledSteps(0.5, [1, 2]), 0.5, "residual"), 0.7)
+    assert repr(decode(from_format_1(saved), "")) == repr(expected)
+    assert decode(from_format_1(format_1("games.sets", "Ball", radius=2.0)), "").radius == 2
+    with pytest.raises(nl.InputError, match="names 'Game', which this nashlearn does not have"):
+        from_format_1(format_1("games.game", "Game"))
 
 
 def test_the_live_market_example():
