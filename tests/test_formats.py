@@ -10,7 +10,7 @@ import xarray as xr
 import nashlearn as nl
 from nashlearn.core import netcdf
 from nashlearn.core.netcdf import FORMAT_VERSION, write_dataset
-from nashlearn.experiments.cells import load_cell
+from nashlearn.experiments.cell_file import load_cell
 
 FOLDER = Path(__file__).parent / "formats"
 SETTINGS = {

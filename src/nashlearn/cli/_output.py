@@ -5,18 +5,25 @@ import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Self
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import locked, replaced_together
 
 RESULTS = Path("nashlearn-results")
-PARTIAL = "partial.nc"  # an interrupted run's result, which the finished run replaces
 LOCK = ".nashlearn.lock"
-KINDS = (".nc", ".html", ".png", ".svg", ".csv")
+OUTPUT_SUFFIXES = (".nc", ".html", ".png", ".svg", ".csv")
+PARTIAL = "partial.nc"  # the result of an interrupted run
 
 
 class Output(contextlib.ExitStack):
-    """The folder for a command's files. `out` is checked and locked before the work; a default one is made after it."""
+    """The folder for a command's files, and the locks that the command holds until it ends.
+
+    Args:
+        out: The folder that the user named. It is checked and locked before the work.
+        name: That of the default folder, which is made only after the work.
+        overwrite: Whether earlier output may be replaced.
+    """
 
     def __init__(self, out: Path | None, name: str, overwrite: bool = False) -> None:
         super().__init__()
@@ -24,29 +31,32 @@ class Output(contextlib.ExitStack):
         self.name = name
         self.overwrite = overwrite
 
-    def __enter__(self) -> "Output":
+    def __enter__(self) -> Self:
         require_writable(self.out or RESULTS)
         if self.out:
-            with contextlib.ExitStack() as checking:
-                checking.enter_context(in_use(self.out))
+            with contextlib.ExitStack() as until_checked:  # a refusal releases the lock
+                until_checked.enter_context(in_use(self.out))
                 if not self.overwrite:
                     require_no_output(self.out)
-                self.push(checking.pop_all())
+                self.push(until_checked.pop_all())
         return self
 
     @property
     def folder(self) -> Path:
         if self.out is None:
-            self.out = next(folder for folder in numbered(RESULTS / self.name) if _made(folder))
+            self.out = _make_new_folder(RESULTS / self.name)
             self.enter_context(in_use(self.out))
         return self.out
 
     def writing(self) -> contextlib.AbstractContextManager[Path]:
         """The folder to write in. Earlier output stays whole until all of the new output is."""
-        return replaced_together(self.folder) if self.overwrite else contextlib.nullcontext(self.folder)
+        if self.overwrite:
+            return replaced_together(self.folder)
+        return contextlib.nullcontext(self.folder)
 
 
 def in_use(folder: Path) -> contextlib.AbstractContextManager[None]:
+    """Keep other commands out of the folder."""
     return locked(folder / LOCK, f"Another nashlearn command is writing to {folder}. Wait, or give another --out.")
 
 
@@ -57,25 +67,29 @@ def require_writable(folder: Path) -> None:
 
 
 def earlier_output(folder: Path) -> list[str]:
-    """The files that a command might replace."""
-    return sorted(file.name for file in folder.glob("*") if file.suffix.lower() in KINDS and file.name != PARTIAL)
+    """The names of the files that a command might replace."""
+    names = [file.name for file in folder.glob("*") if file.suffix.lower() in OUTPUT_SUFFIXES]
+    return sorted(name for name in names if name != PARTIAL)
 
 
 def require_no_output(folder: Path) -> None:
-    for name in earlier_output(folder):
-        raise InputError(f"{folder} already holds {name}. Give another --out, or --overwrite to replace output.")
+    names = earlier_output(folder)
+    if names:
+        raise InputError(f"{folder} already holds {names[0]}. Give another --out, or --overwrite to replace output.")
 
 
-def numbered(folder: Path) -> Iterator[Path]:
-    """NAME, NAME-2, NAME-3, ..."""
-    yield folder
+def numbered(path: Path, suffix: str = "") -> Iterator[Path]:
+    """NAME, NAME-2, NAME-3, ..., each with the suffix."""
+    yield path.with_name(path.name + suffix)
     for number in itertools.count(2):
-        yield folder.with_name(f"{folder.name}-{number}")
+        yield path.with_name(f"{path.name}-{number}{suffix}")
 
 
-def _made(folder: Path) -> bool:
-    try:
-        folder.mkdir(parents=True)
-    except FileExistsError:
-        return False
-    return True
+def _make_new_folder(path: Path) -> Path:
+    """Making it is the test, so that two commands never get the same one."""
+    candidates = numbered(path)
+    while True:
+        folder = next(candidates)
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            return folder

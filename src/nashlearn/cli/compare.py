@@ -1,14 +1,17 @@
-import shlex
+"""nashlearn compare."""
+
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nashlearn.cli import _support as cli
+from nashlearn.cli import _options as options
+from nashlearn.cli._experiment import how_to_repeat, is_failure, open_experiment
 from nashlearn.cli._output import Output
+from nashlearn.cli._reply import Reply
 
 if TYPE_CHECKING:
-    from nashlearn.experiments.file import Experiment
-    from nashlearn.learners.learner import Learner
+    from nashlearn.experiments.comparison import Comparison
 
 Methods = Annotated[
     list[str] | None,
@@ -19,26 +22,27 @@ Methods = Annotated[
 
 
 def command(
-    file: cli.File = None,
-    example: cli.Example = None,
+    file: options.File = None,
+    example: options.Example = None,
     method: Methods = None,
-    rounds: cli.Rounds = None,
-    replicas: cli.Replicas = None,
-    seed: cli.Seed = None,
-    out: cli.Out = None,
-    overwrite: cli.Overwrite = False,
-    as_json: cli.Json = False,
-) -> cli.Reply:
+    rounds: options.Rounds = None,
+    replicas: options.Replicas = None,
+    seed: options.Seed = None,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.AsJson = False,
+) -> Reply:
     """Run several learners on the same noise at equal feedback, and write one table, one plot and a report."""
     overrides = {"rounds": rounds, "replicas": replicas, "seed": seed}
-    experiment = cli.open_experiment(file, example, **overrides)
+    experiment = open_experiment(file, example, **overrides)
     from nashlearn.experiments.compare import compare
+    from nashlearn.experiments.compare_file import learners_to_compare
     from nashlearn.experiments.compare_report import write_comparison
-    from nashlearn.reports.terminal import show_lines, show_table
 
-    learners = _learners(experiment, method or [])
-    repeat = cli.how_to_repeat("compare", experiment.path, example, overrides)
-    repeat["command"] += "".join(f" --method {shlex.quote(name)}" for name in method or [])
+    methods = method or []
+    learners = learners_to_compare(experiment, methods)
+    method_words = [word for name in methods for word in ("--method", name)]
+    repeat = how_to_repeat("compare", experiment.path, example, overrides, *method_words)
     with Output(out, f"{experiment.name}-compare", overwrite) as output:
         try:
             comparison = compare(experiment.model, learners, experiment.noise, **dict(experiment.run))
@@ -47,39 +51,25 @@ def command(
         with output.writing() as folder:
             write_comparison(folder, comparison, name=experiment.name, repeat=repeat)
     if not as_json:
-        show_table(comparison.rows(), limit=len(learners))
-        lines = [("answer", comparison.answer()), ("basis", comparison.key()), *comparison.remarks().items()]
-        show_lines([*lines, ("report", output.folder / "report.html")])
-    data = {
+        _show(comparison, output.folder)
+    return Reply(_data(comparison, output.folder), failed=is_failure(comparison.standings[0].outcome))
+
+
+def _show(comparison: "Comparison", folder: Path) -> None:
+    from nashlearn.reports.terminal import show_lines, show_table
+
+    rows = comparison.rows()
+    show_table(rows, limit=len(rows))
+    lines = {"answer": comparison.answer(), "basis": comparison.key()}
+    show_lines({**lines, **comparison.remarks(), "report": folder / "report.html"})
+
+
+def _data(comparison: "Comparison", folder: Path) -> dict[str, object]:
+    return {
         "best": comparison.best,
         "answer": comparison.answer(),
-        "learners": [row._asdict() for row in comparison.standings],
+        "learners": [standing._asdict() for standing in comparison.standings],
         "notes": {label: result.notes for label, result in comparison.results.items()},
         "remarks": comparison.remarks(),
-        "folder": output.folder,
+        "folder": folder,
     }
-    return cli.Reply(data, cli.FAILED * (comparison.standings[0].outcome in cli.FAILING_OUTCOMES))
-
-
-def _learners(experiment: "Experiment", methods: list[str]) -> "dict[str, Learner | None]":
-    """Those of --method; or else the [[compare]] tables; or else the file's learner and the standard ones."""
-    from nashlearn.core import registry
-    from nashlearn.core.schema import split_kind
-    from nashlearn.core.spelling import canonical
-    from nashlearn.experiments.compare import DEFAULT, describe, distinct, standard_learners
-    from nashlearn.experiments.file import build_learner, within
-    from nashlearn.learners.learner import Learner
-
-    tables = [{"method": name} for name in methods] or experiment.document.compare
-    if not tables:
-        own = {"the file's learner": experiment.learner} if experiment.learner else {}
-        return own | standard_learners(experiment.game, experiment.noise)
-    labels, learners = [], []
-    for number, table in enumerate(tables, start=1):
-        with within("--method" if methods else f"{experiment.path}, [[compare]] table {number}"):
-            labels.append(next((str(value) for key, value in table.items() if canonical(key) == "label"), None))
-            rest = {key: value for key, value in table.items() if canonical(key) != "label"}
-            kind, arguments = split_kind(rest, "method", [*registry.members(Learner), DEFAULT], "sgd")
-            learners.append(None if kind == DEFAULT and not arguments else build_learner(rest))
-    names = [label or name for label, name in zip(labels, describe(learners), strict=True)]
-    return dict(zip(distinct(names), learners, strict=True))

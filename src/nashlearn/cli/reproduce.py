@@ -1,30 +1,39 @@
+"""nashlearn reproduce."""
+
 from typing import Annotated
 
-import typer
-
-from nashlearn.cli import _support as cli
+from nashlearn.cli import _options as options
+from nashlearn.cli._computing import start_jax
 from nashlearn.cli._output import Output
+from nashlearn.cli._reply import Reply
 
 
 def command(
-    rounds: Annotated[int, typer.Option(parser=cli.count, metavar="N", help="Of the longest simulations.")] = 100_000,
-    replicas: Annotated[int, typer.Option(parser=cli.count, metavar="N", help="Paths in each simulation.")] = 256,
-    seed: Annotated[int, typer.Option(parser=cli.count, metavar="N", help="Chooses the noise.")] = 0,
-    out: cli.Out = None,
-    overwrite: cli.Overwrite = False,
-    as_json: cli.Json = False,
-) -> cli.Reply:
+    rounds: Annotated[int, options.count_option("Of the longest simulations.")] = 100_000,
+    replicas: Annotated[int, options.count_option("Paths in each simulation.")] = 256,
+    seed: Annotated[int, options.count_option("Chooses the noise.")] = 0,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.AsJson = False,
+) -> Reply:
     """Check each claim of the paper, and write figures. It fails if a claim does."""
     with Output(out, "reproduce", overwrite) as output:
-        cli.start_jax()
+        start_jax()
         from nashlearn.experiments.reproduction.reproduce import reproduce
         from nashlearn.reports.terminal import show_lines, show_table
 
-        found = reproduce(rounds, replicas, seed)
+        reproduction = reproduce(rounds, replicas, seed)
         with output.writing() as folder:
-            files = [output.folder / file.name for file in found.write(folder)]
+            written = reproduction.write(folder)
+    files = [output.folder / file.name for file in written]
     if not as_json:
-        show_table([claim.row() for claim in found.claims], limit=len(found.claims))
-        show_lines({"result": found.headline, "report": files[0]})
-    data = {"passed": found.passed, **found.size._asdict(), "claims": found.records(), "files": files}
-    return cli.Reply(data, 0 if found.passed else cli.FAILED)
+        rows = [claim.row() for claim in reproduction.claims]
+        show_table(rows, limit=len(rows))
+        show_lines({"result": reproduction.headline, "report": files[0]})
+    data = {
+        "passed": reproduction.passed,
+        **reproduction.size._asdict(),
+        "claims": reproduction.records(),
+        "files": files,
+    }
+    return Reply(data, failed=not reproduction.passed)

@@ -1,60 +1,65 @@
-import os
-from pathlib import Path
+"""nashlearn sweep."""
 
-from nashlearn.cli import _support as cli
-from nashlearn.cli._output import RESULTS, in_use, numbered, require_writable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nashlearn.cli import _options as options
+from nashlearn.cli._computing import cluster, start_jax
+from nashlearn.cli._experiment import experiment_path, how_to_repeat
+from nashlearn.cli._output import in_use
+from nashlearn.cli._reply import Reply
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def command(
-    file: cli.File = None,
-    example: cli.Example = None,
-    rounds: cli.Rounds = None,
-    replicas: cli.Replicas = None,
-    seed: cli.Seed = None,
-    scheduler: cli.Scheduler = None,
-    out: cli.Out = None,
-    overwrite: cli.Overwrite = False,
-    as_json: cli.Json = False,
-) -> cli.Reply:
+    file: options.File = None,
+    example: options.Example = None,
+    rounds: options.Rounds = None,
+    replicas: options.Replicas = None,
+    seed: options.Seed = None,
+    scheduler: options.Scheduler = None,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.AsJson = False,
+) -> Reply:
     """Run the grid in an experiment's [sweep] table. Repeating the command runs only the missing cells."""
-    path = cli.experiment_path(file, example)
-    cli.start_jax()
-    from nashlearn.cli._sweep_folder import SweepFolder
+    path = experiment_path(file, example)
+    start_jax()
+    from nashlearn.cli._sweep_folder import choose_folder
     from nashlearn.core import netcdf
     from nashlearn.experiments.file import experiment_name, read_document
-    from nashlearn.experiments.sweep import sweep_file
-    from nashlearn.reports.sweep import headline, summary_rows, write_sweep
-    from nashlearn.reports.sweep_data import FAILED_OUTCOMES
-    from nashlearn.reports.terminal import show_lines, show_table
+    from nashlearn.experiments.sweep_file import sweep_file
+    from nashlearn.reports.sweep import write_sweep
 
     document = read_document(path)
-    name = experiment_name(path)
     overrides = {"rounds": rounds, "replicas": replicas, "seed": seed}
-    repeat = cli.how_to_repeat("sweep", path, example, overrides)
-
-    def at(folder: Path) -> SweepFolder:
-        source = f"example {name}" if example else os.path.relpath(path.resolve(), folder.resolve())
-        return SweepFolder(folder, source, document)
-
-    require_writable(out or RESULTS)
-    folder = out or next(each for each in numbered(RESULTS / f"{name}-sweep") if at(each).is_free)
-    with in_use(folder):
+    repeat = how_to_repeat("sweep", path, example, overrides)
+    folder = choose_folder(out, path, document, is_example=bool(example))
+    with in_use(folder.path):
         if not overwrite:
-            at(folder).require_free()
+            folder.require_free()
         try:
-            with cli.cluster(scheduler) as client:
-                data = sweep_file(path, document, folder / "cells", client, **overrides)
+            with cluster(scheduler) as client:
+                data = sweep_file(path, document, folder.path / "cells", client, **overrides)
         except KeyboardInterrupt:
             raise KeyboardInterrupt("Stopped. Finished cells are kept: repeat the command to run the rest.") from None
-        with at(folder).writing(data, overwrite) as draft:
+        with folder.writing(data, overwrite) as draft:
             netcdf.write_dataset(draft / "sweep.nc", data)
-            write_sweep(draft, data, name, repeat)
+            write_sweep(draft, data, experiment_name(path), repeat)
+    return _reply(data, folder.path, as_json)
 
-    rows, reused = summary_rows(data), int(data["reused"].sum())
+
+def _reply(data: "xr.Dataset", folder: Path, as_json: bool) -> Reply:
+    from nashlearn.reports.sweep import headline, summary_rows
+    from nashlearn.reports.sweep_data import failed_cells
+    from nashlearn.reports.terminal import show_lines, show_table
+
+    rows = summary_rows(data)
+    reused = int(data["reused"].sum())
     if not as_json:
+        cells = f"{len(rows) - reused:,} run, {reused:,} reused"
         show_table(rows)
-        show_lines(
-            {"best": headline(data), "cells": f"{len(rows) - reused:,} run, {reused:,} reused", "output": folder}
-        )
-    failed = any(row["outcome"] in FAILED_OUTCOMES for row in rows)
-    return cli.Reply({"cells": rows, "reused": reused, "folder": folder}, cli.FAILED * failed)
+        show_lines({"best": headline(data), "cells": cells, "output": folder})
+    return Reply({"cells": rows, "reused": reused, "folder": folder}, failed=bool(failed_cells(data).any()))

@@ -1,1 +1,1 @@
-"""Experiment files, sweeps and the reproduction of the paper."""
+"""Experiment files, comparisons, sweeps and the reproduction of the paper."""

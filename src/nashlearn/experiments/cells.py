@@ -1,115 +1,117 @@
 """Run the cells of a sweep, here or on an executor, and store each as soon as it is done."""
 
 import dataclasses
-import io
-import json
+import math
 import threading
-import zipfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
-import numpy as np
-
 from nashlearn.core.errors import InputError
-from nashlearn.core.files import write_atomically
 from nashlearn.core.shipping import pack, unpack
-from nashlearn.core.types import Json
-from nashlearn.engine.identity import label
 from nashlearn.engine.job import Job
-from nashlearn.engine.learn import run
 from nashlearn.engine.result import Result
-from nashlearn.engine.result_file import StoredResult
+from nashlearn.engine.run import run
 from nashlearn.engine.simulation import allowed_cores
+from nashlearn.experiments.cell_file import cell_path, find_cell, save_cell
 
-MOST_PENDING = 512  # cells sent to an executor and not yet back
+# Each cell that has started holds its game in memory, so only enough to keep the workers busy are started.
+PENDING_ON_EXECUTOR = 512
+PENDING_PER_CORE = 2
 
 
 @dataclasses.dataclass(frozen=True)
 class Cell:
+    """A finished cell: its place in the grid's row-major order, and its result or why it has none."""
+
+    index: int
     result: Result | None = None
     error: str = ""
     reused: bool = False
 
 
 def run_cells(
-    makers: Iterable[Callable[[], Job]], count: int, store: Path | None, executor: Executor | None
-) -> Generator[tuple[int, Cell], None, None]:
-    """Each cell's number and outcome, as they finish. A cell's file is named after all of its inputs."""
-    cores, stop = allowed_cores(), threading.Event()
-    pending: dict[Future[Result], tuple[int, Path | None]] = {}
-
-    def collect(keep: int) -> Iterator[tuple[int, Cell]]:
-        while finished := wait(pending, None if len(pending) > keep else 0, FIRST_COMPLETED).done:
-            for future in finished:
-                index, file = pending.pop(future)
-                yield index, _failed(error) if (error := future.exception()) else _stored(future.result(), file)
-
-    with ThreadPoolExecutor(cores) as local:
+    job_makers: Iterable[Callable[[], Job]], count: int, store: Path | None, executor: Executor | None
+) -> Generator[Cell, None, None]:
+    """Yield the `count` cells as they finish. Closing the generator stops those under way."""
+    cores = allowed_cores()
+    most_pending = PENDING_ON_EXECUTOR if executor else PENDING_PER_CORE * cores
+    with ThreadPoolExecutor(cores) as threads:
+        queue = _Queue(store, executor, threads, threads_per_cell=math.ceil(cores / count))
         try:
-            for index, make in enumerate(makers):
-                try:
-                    job = make()
-                    file = store and store / f"{label(job)}.npz"
-                    if stored := _earlier(file):
-                        yield index, Cell(stored, reused=True)
-                    elif executor:
-                        pending[executor.submit(_run_packed, pack(job))] = index, file
-                    else:
-                        pending[local.submit(_run_here, job, -(-cores // count), stop)] = index, file
-                except Exception as error:
-                    yield index, _failed(error)
-                yield from collect(MOST_PENDING if executor else 2 * cores)
-            yield from collect(0)
+            for index, make_job in enumerate(job_makers):
+                cell = queue.start(index, make_job)
+                if cell is not None:
+                    yield cell
+                yield from queue.collect(most_pending)
+            yield from queue.collect(most_pending=0)
         finally:
-            stop.set()
-            for future in pending:
-                future.cancel()
+            queue.cancel()
 
 
-def _earlier(file: Path | None) -> Result | None:
-    if not (file and file.exists()):
+class _Queue:
+    """The cells that have started and are not yet collected."""
+
+    def __init__(self, store: Path | None, executor: Executor | None, threads: Executor, threads_per_cell: int) -> None:
+        self.store = store
+        self.executor = executor
+        self.threads = threads
+        self.threads_per_cell = threads_per_cell
+        self.cancelled = threading.Event()
+        self.pending: dict[Future[Result], tuple[int, Path | None]] = {}  # each cell's index and file
+
+    def start(self, index: int, make_job: Callable[[], Job]) -> Cell | None:
+        """Start a cell. It is returned at once if it was stored earlier, or cannot run."""
+        try:
+            job = make_job()
+            file = cell_path(self.store, job) if self.store else None
+            earlier = find_cell(file) if file else None
+            if earlier is not None:
+                return Cell(index, earlier, reused=True)
+            self.pending[self._submit(job)] = index, file
+        except Exception as error:  # a user's game may raise anything, and the other cells go on
+            return _failed(index, error)
         return None
-    try:
-        return load_cell(file)
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):  # a damaged cell is run again
-        return None
 
+    def collect(self, most_pending: int) -> Iterator[Cell]:
+        """The cells that have finished, waiting for more until at most `most_pending` are left."""
+        while True:
+            timeout = None if len(self.pending) > most_pending else 0
+            finished = wait(self.pending, timeout, FIRST_COMPLETED).done
+            if not finished:
+                return
+            yield from map(self._finish, finished)
 
-def load_cell(file: Path) -> Result:
-    with file.open("rb") as content, np.load(content) as arrays:
-        stored = StoredResult.from_arrays(
-            {name[1:]: arrays[name] for name in arrays if name[0] == "_"}, json.loads(arrays["header"].item())
-        )
-    return Result.from_stored(stored)
+    def cancel(self) -> None:
+        self.cancelled.set()
+        for future in self.pending:
+            future.cancel()
 
+    def _submit(self, job: Job) -> Future[Result]:
+        if self.executor:
+            return self.executor.submit(_run_packed, pack(job))
+        return self.threads.submit(run, job, threads=self.threads_per_cell, on_stage=self._stop_if_cancelled)
 
-def _stored(result: Result, file: Path | None) -> Cell:
-    """As NumPy's .npz, since writing netCDF takes as long as a small cell runs."""
-    if file:
-        stored = result.to_stored()
-        labelled = stored.variables() | stored.coordinates()
-        arrays = {
-            f"_{name}": values.astype(str) if values.dtype == object else values
-            for name, (_, values) in labelled.items()
-        }
-        entries: dict[str, Json] = stored.attributes("cell") | arrays
-        np.savez(content := io.BytesIO(), **entries)
-        write_atomically(file, content.getbuffer())
-    return Cell(result)
-
-
-def _failed(error: BaseException) -> Cell:
-    return Cell(error=str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
-
-
-def _run_here(job: Job, threads: int, stop: threading.Event) -> Result:
-    def check(_: int) -> None:
-        if stop.is_set():
+    def _stop_if_cancelled(self, _round: int) -> None:
+        if self.cancelled.is_set():
             raise KeyboardInterrupt
 
-    return run(job, threads=threads, on_stage=check)
+    def _finish(self, future: Future[Result]) -> Cell:
+        index, file = self.pending.pop(future)
+        error = future.exception()
+        if error is not None:
+            return _failed(index, error)
+        if file:
+            save_cell(file, future.result())
+        return Cell(index, future.result())
+
+
+def _failed(index: int, error: BaseException) -> Cell:
+    if isinstance(error, InputError):
+        return Cell(index, error=str(error))
+    return Cell(index, error=f"{type(error).__name__}: {error}")
 
 
 def _run_packed(packed: bytes) -> Result:
-    return dataclasses.replace(run(unpack(packed)), learner=None, model=None)  # their functions may travel one way only
+    result = run(unpack(packed))
+    return dataclasses.replace(result, learner=None, model=None)  # their functions may travel one way only

@@ -1,11 +1,12 @@
 """Several learners in one game, on the same noise and with the same amount of feedback."""
 
-import itertools
 from collections.abc import Iterable, Mapping
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from nashlearn.applications.model import Model
 from nashlearn.core.errors import InputError
+from nashlearn.engine.prepare import DEFAULT_ROUNDS
 from nashlearn.engine.records import Wanted
 from nashlearn.experiments.comparison import Comparison
 from nashlearn.games.game import Game, as_game
@@ -14,7 +15,7 @@ from nashlearn.games.payoffs import PayoffNoise
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.line_up import line_up
 
-DEFAULT = "default"
+DEFAULT = "default"  # the label of the learner that `learn` chooses when it is given none
 Learners = Iterable[Learner | None] | Mapping[str, Learner | None]
 
 
@@ -22,78 +23,138 @@ def compare(
     game: Game | Model,
     learners: Learners | None = None,
     noise: Feedback | None = None,
-    x0: Any = None,
-    rounds: int = 10_000,
+    x0: ArrayLike | None = None,
+    rounds: int = DEFAULT_ROUNDS,
     replicas: int = 64,
     seed: int = 0,
     *,
     record: Wanted = (),
-    at: Any = None,
+    at: ArrayLike | None = None,
     threads: int | None = None,
     progress: bool = True,
 ) -> Comparison:
-    """Run `learn` once for each learner. Replica i meets the same random draws under all of them.
+    """Run `learn` once for each learner, and rank them. Replica i meets the same random draws under all of them.
 
     A round is one query of the game for every learner, so equal rounds are equal feedback. A learner that is refused
-    is listed with the reason, and the rest go on. The other arguments are those of `learn`.
+    is listed with the reason, and the rest go on. To vary other settings, or many, use `sweep`.
 
     Args:
         game: A game or a ready model, which then runs each learner as its own `learn` would.
         learners: A list, or a dictionary from labels to learners. None among them is the default choice.
             By default, the standard learners for this kind of feedback.
+        noise: What players observe. None is the exact gradient, or exact payoffs if every learner needs those.
+        x0: The start of every run.
+        rounds: Of every run.
+        replicas: Of every run. More of them tell closer learners apart.
+        seed: Chooses the noise that all learners meet.
+        record: As in `learn`.
+        at: As in `learn`.
+        threads: As in `learn`.
+        progress: As in `learn`.
+
+    Raises:
+        InputError: If every learner is refused.
+
+    Examples:
+        >>> game = nl.QuadraticGame(-np.eye(2), [1, 2])
+        >>> learners = {"large": nl.SGD(0.5), "small": nl.SGD(0.05)}
+        >>> nl.compare(game, learners, nl.AbsoluteNoise(1.0), rounds=300).best
+        'small'
     """
     model = game if isinstance(game, Model) else Model(as_game(game))
-    game, results, refused = model.game, {}, {}
-    entries = labelled(standard_learners(game, noise) if learners is None else learners)
-    if noise is None and (game.black_box or {each.feedback for each in entries.values() if each} == {"payoff"}):
+    if learners is None:
+        learners = standard_learners(model.game, noise)
+    by_label = _labelled(learners)
+    if noise is None and _needs_payoffs(model.game, by_label.values()):
         noise = PayoffNoise(0.0)
-    settings = {"noise": noise, "x0": x0, "rounds": rounds, "replicas": replicas, "seed": seed, "record": record}
-    for label, learner in entries.items():
+
+    results = {}
+    refused = {}
+    for label, learner in by_label.items():
         try:
-            if noise is None and learner and learner.feedback == "payoff":  # `learn` would switch its feedback
-                raise InputError("it learns from payoffs, and the others from gradients. Compare them separately.")
-            _, results[label] = model.learn(learner=learner, **settings, at=at, threads=threads, progress=progress)
+            _require_same_feedback(learner, noise)
+            _, results[label] = model.learn(
+                learner=learner,
+                noise=noise,
+                x0=x0,
+                rounds=rounds,
+                replicas=replicas,
+                seed=seed,
+                record=record,
+                at=at,
+                threads=threads,
+                progress=progress,
+            )
         except InputError as error:
             refused[label] = str(error)
-    if results:
-        return Comparison(results, refused)
-    if len(reasons := set(refused.values())) == 1:
-        raise InputError(*reasons)
-    raise InputError("Every learner was refused. " + " ".join(f"{label}: {why}" for label, why in refused.items()))
+    if not results:
+        raise InputError(_why_none_ran(refused))
+    return Comparison(results, refused)
 
 
 def standard_learners(game: Game, noise: Feedback | None) -> dict[str, Learner | None]:
     """The default choice, and each method for this kind of feedback with the settings that it picks itself."""
-    if game.black_box or as_feedback(noise).kind == "payoff":
-        return {DEFAULT: None} | line_up(FeedbackKind.PAYOFF)
-    return {DEFAULT: None} | line_up(FeedbackKind.GRADIENT)
+    kind = FeedbackKind.PAYOFF if game.black_box else as_feedback(noise).kind
+    return {DEFAULT: None} | line_up(kind)
 
 
-def labelled(learners: Learners) -> dict[str, Learner | None]:
-    """A list's learners are labelled by their method, or in full where two share one."""
-    if isinstance(learners, str) or not isinstance(learners, Iterable) or not (given := _values(learners)):
-        raise InputError("learners must be a list or dictionary of at least one learner, such as [SGD(), Halpern()].")
-    for learner in given:
-        if learner is not None and not isinstance(learner, Learner):
-            raise InputError(f"Each learner must be None or a learner such as SGD(0.1), not {learner!r}.")
-    labels = [str(label) for label in learners] if isinstance(learners, Mapping) else describe(given)
-    return dict(zip(distinct(labels), given, strict=True))
-
-
-def describe(learners: list[Learner | None]) -> list[str]:
+def default_labels(learners: list[Learner | None]) -> list[str]:
+    """Each learner's method, or the learner in full where two share a method."""
     methods = [DEFAULT if learner is None else type(learner).__name__ for learner in learners]
-    pairs = zip(learners, methods, strict=True)
-    return [repr(learner) if learner and methods.count(method) > 1 else method for learner, method in pairs]
+    labels = []
+    for learner, method in zip(learners, methods, strict=True):
+        is_ambiguous = learner is not None and methods.count(method) > 1
+        labels.append(repr(learner) if is_ambiguous else method)
+    return labels
 
 
 def distinct(labels: list[str]) -> list[str]:
     """Repeated labels are numbered, so that no learner takes the place of another."""
     unique: list[str] = []
     for label in labels:
-        names = (label if number == 1 else f"{label} ({number})" for number in itertools.count(1))
-        unique.append(next(name for name in names if name not in unique))
+        candidate = label
+        number = 1
+        while candidate in unique:
+            number += 1
+            candidate = f"{label} ({number})"
+        unique.append(candidate)
     return unique
 
 
-def _values(learners: Learners) -> list[Learner | None]:
-    return list(learners.values() if isinstance(learners, Mapping) else learners)
+def _labelled(learners: Learners) -> dict[str, Learner | None]:
+    given = _checked(learners)
+    labels = list(map(str, learners)) if isinstance(learners, Mapping) else default_labels(given)
+    return dict(zip(distinct(labels), given, strict=True))
+
+
+def _checked(learners: object) -> list[Learner | None]:
+    given = []
+    if isinstance(learners, Mapping):
+        given = list(learners.values())
+    elif isinstance(learners, Iterable) and not isinstance(learners, str):
+        given = list(learners)
+    if not given:
+        raise InputError("learners must be a list or dictionary of at least one learner, such as [SGD(), Halpern()].")
+    for learner in given:
+        if learner is not None and not isinstance(learner, Learner):
+            raise InputError(f"Each learner must be None or a learner such as SGD(0.1), not {learner!r}.")
+    return given
+
+
+def _needs_payoffs(game: Game, learners: Iterable[Learner | None]) -> bool:
+    kinds = {learner.feedback for learner in learners if learner is not None}
+    return game.black_box or kinds == {FeedbackKind.PAYOFF}
+
+
+def _require_same_feedback(learner: Learner | None, noise: Feedback | None) -> None:
+    """Without noise, `learn` would give a payoff learner payoffs, while the others see gradients."""
+    if noise is None and learner is not None and learner.feedback == FeedbackKind.PAYOFF:
+        raise InputError("it learns from payoffs, and the others from gradients. Compare them separately.")
+
+
+def _why_none_ran(refused: Mapping[str, str]) -> str:
+    reasons = set(refused.values())
+    if len(reasons) == 1:  # the fault lies in a setting that all share
+        return reasons.pop()
+    each = " ".join(f"{label}: {reason}" for label, reason in refused.items())
+    return f"Every learner was refused. {each}"

@@ -1,12 +1,13 @@
 """A grid over settings that are named by their paths, such as "learner.steps.exponent"."""
 
-import dataclasses
+import functools
 import inspect
 import itertools
 import math
 import numbers
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,44 +16,79 @@ from nashlearn.core.pytree import Pytree
 from nashlearn.core.schema import MAX_DEPTH
 from nashlearn.core.spelling import one_of
 
-MAX_CELLS = 100_000
+MAX_CELLS = 100_000  # the results of all are held in memory
 MAX_SETTINGS = 24  # each is a dimension of the dataset, and netCDF allows 32
+# Names in a sweep's dataset, which no setting's dimension may take.
 TAKEN = ("replica", "round", "coordinate", "player", "owner", "actions", "status", "outcome", "error", "slope", "path")
 
+SettingPath = tuple[str, ...]
 
-@dataclasses.dataclass(frozen=True)
+
+@dataclass(frozen=True)
 class Axis:
-    path: tuple[str, ...]
+    """One setting that the grid varies."""
+
+    path: SettingPath
     name: str  # of the dimension: the end of the path, where that is enough
-    labels: list[Any]
-    values: list[Any]
+    labels: list[object]  # numbers or text, one for each value
+    values: list[object]
 
 
-def axes_of(grid: Any) -> list[Axis]:
+class Change(NamedTuple):
+    """The value that one setting has in a cell."""
+
+    path: SettingPath
+    value: object
+
+
+def axes_of(grid: object) -> list[Axis]:
     """`grid` maps each path to a list of values, or to a dict of labelled values."""
     if not isinstance(grid, Mapping) or not grid:
         raise InputError('The grid must map settings to lists of values, such as {"noise.sigma": [0.1, 1]}.')
     if len(grid) > MAX_SETTINGS:
         raise InputError(f"The grid varies {len(grid):,} settings, and the limit is {MAX_SETTINGS}.")
     paths = [tuple(str(key).split(".")) for key in grid]
-    if len(deepest := max(paths, key=len)) > MAX_DEPTH:
+    deepest = max(paths, key=len)
+    if len(deepest) > MAX_DEPTH:
         raise InputError(f"The grid's {'.'.join(deepest[:3])}... has {len(deepest):,} parts. The limit is {MAX_DEPTH}.")
-    if (cells := math.prod(map(_count, paths, grid.values()))) > MAX_CELLS:
+    cells = math.prod(map(_count_values, paths, grid.values()))
+    if cells > MAX_CELLS:
         raise InputError(f"The grid has {cells:,} cells, and the limit is {MAX_CELLS:,}. Sweep it in parts.")
-    ends = [*(path[-1] for path in paths), *TAKEN]
-    axes = []
-    for path, given in zip(paths, grid.values(), strict=True):
-        values = list(given.values() if isinstance(given, Mapping) else given)
-        labels = list(given)
-        if not all(isinstance(label, numbers.Real) for label in labels):
-            labels = [_text(label) for label in labels]
-        if len(set(labels)) < len(labels):
-            raise InputError(f"Two values of the grid's {'.'.join(path)!r} look alike. Remove one, or label them.")
-        axes.append(Axis(path, path[-1] if ends.count(path[-1]) == 1 else "_".join(path), labels, values))
-    return axes
+    return [_axis(path, _dimension_name(path, paths), given) for path, given in zip(paths, grid.values(), strict=True)]
 
 
-def _count(path: tuple[str, ...], given: Any) -> int:
+def cells_of(axes: list[Axis]) -> Iterator[list[Change]]:
+    """The changes of each cell, in row-major order. Within a cell, a whole setting comes before its parts."""
+    choices = [[Change(axis.path, value) for value in axis.values] for axis in axes]
+    for changes in itertools.product(*choices):
+        yield sorted(changes, key=lambda change: len(change.path))
+
+
+def changed_table(table: Mapping[str, object], path: SettingPath, value: object) -> dict[str, object]:
+    """A copy of nested tables and settings objects, with `value` at `path`. Constructors check it again."""
+    key = path[0]
+    return {**table, key: _changed(table.get(key, {}), path[1:], value)}
+
+
+def _changed(target: object, path: SettingPath, value: object) -> object:
+    if not path:
+        return value
+    if isinstance(target, Mapping):
+        return changed_table(target, path, value)
+    if not isinstance(target, Pytree):
+        raise InputError(f"{path[0]!r} cannot be varied, because what it belongs to is {target!r}. Give that setting.")
+    cls: type = type(target)
+    arguments = {name: getattr(target, name) for name in _parameters(cls) if hasattr(target, name)}
+    key = one_of(path[0], list(arguments), f"setting of {cls.__name__}")
+    return cls(**changed_table(arguments, (key, *path[1:]), value))
+
+
+@functools.cache  # every cell asks, and reading a signature is slow
+def _parameters(cls: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(cls).parameters)
+
+
+def _count_values(path: SettingPath, given: object) -> int:
     """How many values there are, found without listing them."""
     count = 0
     if isinstance(given, range):  # it may be too long for len
@@ -64,29 +100,31 @@ def _count(path: tuple[str, ...], given: Any) -> int:
     return count
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return " ".join(
-            _text(each) if key in ("method", "kind") else f"{key}={_text(each)}" for key, each in value.items()
-        )
-    return "default" if value is None else str(value)
+def _dimension_name(path: SettingPath, paths: list[SettingPath]) -> str:
+    ends = [other[-1] for other in paths]
+    if path[-1] in TAKEN or ends.count(path[-1]) > 1:
+        return "_".join(path)
+    return path[-1]
 
 
-def cells_of(axes: list[Axis]) -> Iterator[list[tuple[tuple[str, ...], Any]]]:
-    """The changes of each cell, in row-major order. Within a cell, a whole setting comes before its parts."""
-    for values in itertools.product(*(axis.values for axis in axes)):
-        yield sorted(zip((axis.path for axis in axes), values, strict=True), key=lambda change: len(change[0]))
+def _axis(path: SettingPath, name: str, given: Collection[object]) -> Axis:
+    values = list(given.values() if isinstance(given, Mapping) else given)
+    labels = list(given)
+    if not all(isinstance(label, numbers.Real) for label in labels):
+        labels = [_as_text(label) for label in labels]
+    if len(set(labels)) < len(labels):
+        raise InputError(f"Two values of the grid's {'.'.join(path)!r} look alike. Remove one, or label them.")
+    return Axis(path, name, labels, values)
 
 
-def changed(target: Any, path: tuple[str, ...], value: Any) -> Any:
-    """A copy of nested tables or settings objects, with `value` at `path`. Constructors check it again."""
-    if not path:
-        return value
-    if isinstance(target, Mapping):
-        return {**target, path[0]: changed(target.get(path[0], {}), path[1:], value)}
-    if not isinstance(target, Pytree):
-        raise InputError(f"{path[0]!r} cannot be varied, because what it belongs to is {target!r}. Give that setting.")
-    parameters = [name for name in inspect.signature(type(target)).parameters if hasattr(target, name)]
-    key = one_of(path[0], parameters, f"setting of {type(target).__name__}")
-    arguments = {name: getattr(target, name) for name in parameters}
-    return type(target)(**arguments | {key: changed(arguments[key], path[1:], value)})
+def _as_text(value: object) -> str:
+    """A value as a label. A table of an experiment file reads like "sgd steps=0.1"."""
+    if value is None:
+        return "default"
+    if not isinstance(value, Mapping):
+        return str(value)
+    words = []
+    for key, entry in value.items():
+        prefix = "" if key in ("method", "kind") else f"{key}="
+        words.append(prefix + _as_text(entry))
+    return " ".join(words)

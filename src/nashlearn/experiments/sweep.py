@@ -1,177 +1,121 @@
-"""Run a grid of settings, and gather the results in one dataset."""
+"""Run a grid of settings."""
 
-import collections
 import contextlib
 import functools
 import inspect
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from nashlearn.applications.model import Model
-from nashlearn.core import netcdf
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.core.shipping import as_executor
-from nashlearn.core.spelling import canonical, one_of
 from nashlearn.engine.job import Job
-from nashlearn.engine.learn import prepare
+from nashlearn.engine.prepare import prepare
 from nashlearn.engine.progress import progress_bar
 from nashlearn.experiments.cells import Cell, run_cells
-from nashlearn.experiments.file import Document, assemble, build_model, within
-from nashlearn.experiments.grid import Axis, axes_of, cells_of, changed
-
-Changes = list[tuple[tuple[str, ...], Any]]
+from nashlearn.experiments.grid import Axis, Change, axes_of, cells_of, changed_table
+from nashlearn.experiments.sweep_dataset import gather
+from nashlearn.games.game import Playable
 
 
 def sweep(
-    game: Any,
-    grid: Mapping[str, Any],
+    game: Playable | Callable[..., Playable],
+    grid: Mapping[str, Collection[object]],
     *,
     store: PathLike | None = None,
-    executor: Any = None,
+    executor: object = None,
     progress: bool = True,
-    **settings: Any,
+    **settings: object,
 ) -> xr.Dataset:
-    """Run `learn(game, **settings)` for every combination in `grid`, all on the same noise.
+    """Run `learn(game, **settings)` for every combination of the values in `grid`. Each combination is a cell.
+
+    Cells that differ only in numbers share one compilation and the same noise. A cell that cannot run gets the outcome
+    "error" and a warning, and the rest go on. To rank a few learners with intervals, use `compare`.
 
     Args:
-        game: A game, or a function that builds one from the grid's "game.NAME" settings.
+        game: A game or a ready model, or a function that builds one from the grid's "game.NAME" settings.
         grid: Values for settings such as "seed", "learner", "learner.steps.exponent" and "noise.sigma": a list, or
             a dict of labelled values.
-        store: A folder that keeps each finished cell. Repeating the call runs only what is missing.
+        store: A folder that keeps each finished cell. Repeating the call runs only what is missing or changed.
         executor: A `concurrent.futures.Executor` or Dask client. By default the cells run on this machine.
+        progress: Whether a long sweep shows a bar in a terminal or notebook.
+        **settings: What all cells share: `learner`, `noise`, `x0`, `rounds`, `replicas`, `seed`, `record` and `at`,
+            as in `learn`.
+
+    Returns:
+        A dataset with a dimension for each setting of the grid, named after the end of its path where that is enough.
+        It holds the arrays of `Result.to_xarray`, padded with NaN where cells differ in size. For each cell it adds
+        `final_mean`, `final_low` and `final_high` (the last mean squared residual with its 95% band), `slope` (over
+        the last decade), `outcome`, `learner_used`, `error` and `reused`.
+
+    Raises:
+        InputError: If the grid is malformed or too large, or if no cell can run.
+
+    Examples:
+        >>> game = nl.QuadraticGame(-np.eye(2), [1, 2])
+        >>> data = nl.sweep(game, {"learner.steps": [0.1, 0.5]}, learner=nl.SGD(1.0), rounds=3)
+        >>> data["final_mean"].values.round(2)
+        array([2.66, 0.08])
     """
-    axes, known = axes_of(grid), inspect.signature(prepare).parameters
-    for name in [*settings, *(axis.path[0] for axis in axes)]:
+    axes = axes_of(grid)
+    _require_known([*settings, *(axis.path[0] for axis in axes)])
+    shared = {"learner": None, "noise": None, **settings}
+    if callable(game):
+        shared["game"] = {}  # the function's arguments
+    elif any(axis.path[0] == "game" and len(axis.path) > 1 for axis in axes):
+        raise InputError('To vary "game.NAME", pass as game a function that takes NAME and returns the game.')
+    else:
+        shared["game"] = game
+    return run_grid(functools.partial(_job, game, shared), axes, store, executor, progress)
+
+
+def run_grid(
+    job_of: Callable[[list[Change]], Job], axes: list[Axis], store: PathLike | None, executor: object, progress: bool
+) -> xr.Dataset:
+    """Run the job of each cell, and gather the results. The last three arguments are those of `sweep`."""
+    folder = Path(store) if store else None
+    if folder and folder.exists() and not folder.is_dir():
+        raise InputError(f"{store} is a file, and the cells need a folder. Move it, or store them elsewhere.")
+    workers = as_executor(executor) if executor else None
+    count = math.prod(len(axis.values) for axis in axes)
+    job_makers = (functools.partial(job_of, changes) for changes in cells_of(axes))
+
+    cells = []
+    finishing = run_cells(job_makers, count, folder, workers)
+    with progress_bar(count, "cells", progress) as show, contextlib.closing(finishing):
+        for cell in finishing:
+            cells.append(cell)
+            show(len(cells))
+    cells.sort(key=lambda cell: cell.index)
+    _report_errors(cells)
+    return gather(cells, axes)
+
+
+def _require_known(names: list[str]) -> None:
+    known = inspect.signature(prepare).parameters
+    for name in names:
         if name not in known:
             raise InputError(f"A sweep has no setting {name!r}. Choose from: {', '.join(known)}.")
-    if not callable(game) and any(axis.path[0] == "game" and axis.path[1:] for axis in axes):
-        raise InputError('To vary "game.NAME", pass as game a function that takes NAME and returns the game.')
-    base: dict[str, Any] = dict.fromkeys(("learner", "noise")) | settings | {"game": {} if callable(game) else game}
-
-    def job(changes: Changes) -> Job:
-        cell = functools.reduce(lambda earlier, change: changed(earlier, *change), changes, base)
-        return prepare(**cell | {"game": game(**cell["game"])} if isinstance(cell["game"], dict) else cell)
-
-    return _run(job, axes, store, executor, progress)
 
 
-def sweep_file(path: Path, document: Document, store: PathLike, executor: Any, **overrides: Any) -> xr.Dataset:
-    """The sweep that an experiment file's [sweep] table describes."""
-    with within(f"{path}, [sweep]"):
-        if not document.sweep:
-            raise InputError('the table is missing. Add one with lines such as "noise.sigma" = [0.1, 1].')
-        entries = list(_flat(document.sweep))
-        paths = [tuple(_plain_path(key.split("."))) for key, _ in entries]
-        counts = collections.Counter(paths)
-        if twice := [key for (key, _), each in zip(entries, paths, strict=True) if counts[each] > 1]:
-            raise InputError(f"the setting {twice[0]!r} is given twice. Put all its values in one list.")
-        axes = axes_of(dict(entries))
-        for axis in axes:
-            one_of(axis.path[0], ("game", "noise", "learner", "run"), "table")
-            if canonical(axis.path[0]) == "run" and overrides.get(key := canonical(axis.path[-1])) is not None:
-                raise InputError(f"it varies {key}, so --{key} cannot replace it.")
-    base, models = document.model_dump(exclude_none=True), dict[str, Model]()
-
-    def job(changes: Changes) -> Job:
-        cell = Document.parse(functools.reduce(_edited, changes, base))
-        if (key := repr(cell.game)) not in models:
-            models.clear()  # one at a time, since a game may be large
-            with within(f"{path}, [game]"):
-                models[key] = build_model(cell.game, path.parent)
-        return prepare(models[key], **assemble(path, cell, models[key], **overrides).settings)
-
-    return _run(job, axes, store, executor, True)
+def _job(game: object, shared: Mapping[str, object], changes: list[Change]) -> Job:
+    settings = dict(shared)
+    for change in changes:
+        settings = changed_table(settings, change.path, change.value)
+    if callable(game) and isinstance(settings["game"], dict):
+        settings["game"] = game(**settings["game"])
+    prepare_unchecked: Callable[..., Job] = prepare  # a grid may hold anything, and `prepare` checks it
+    return prepare_unchecked(**settings)
 
 
-def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted noise.sigma as a table within a table."""
-    for key, value in table.items():
-        yield from _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
-
-
-def _plain_path(path: Sequence[str]) -> list[str]:
-    """Spelling does not matter in a file's keys, but it does in the arguments of the user's function."""
-    plain = [canonical(part) for part in path]
-    return [*plain[:2], *path[2:]] if plain[:2] == ["game", "parameters"] else plain
-
-
-def _edited(document: Any, change: tuple[tuple[str, ...], Any]) -> Any:
-    """The file's tables with one setting changed, however the file spells its keys."""
-    (path, value), table, spelt = change, document, list[str]()
-    for part in path:
-        table = table if isinstance(table, Mapping) else {}
-        key = next((key for key in table if _plain_path([*spelt, key]) == _plain_path([*spelt, part])), part)
-        table = table.get(key)
-        spelt.append(key)
-    return changed(document, tuple(spelt), value)
-
-
-def _run(job: Callable[[Changes], Job], axes: list[Axis], store: Any, executor: Any, progress: bool) -> xr.Dataset:
-    if store and Path(store).exists() and not Path(store).is_dir():
-        raise InputError(f"{store} is a file, and the cells need a folder. Move it, or store them elsewhere.")
-    count, cells = math.prod(len(axis.values) for axis in axes), dict[int, Cell]()
-    makers = (functools.partial(job, changes) for changes in cells_of(axes))
-    finishing = run_cells(makers, count, store and Path(store), executor and as_executor(executor))
-    with progress_bar(count, "cells", progress) as show, contextlib.closing(finishing):
-        for index, cell in finishing:
-            cells[index] = cell
-            show(len(cells))
-    ordered = [cells[index] for index in range(count)]
-    errors = [cell.error for cell in ordered if cell.error]
-    if len(errors) == count:
+def _report_errors(cells: list[Cell]) -> None:
+    errors = [cell.error for cell in cells if cell.result is None]
+    if len(errors) == len(cells):
         raise InputError(f"No cell of the sweep could run. The first: {errors[0]}")
     if errors:
-        warnings.warn(
-            f"{len(errors)} of {count} cells could not run (see `error`). The first: {errors[0]}", stacklevel=3
-        )
-    return _gather(ordered, axes)
-
-
-def _gather(cells: list[Cell], axes: list[Axis]) -> xr.Dataset:
-    """Where cells differ in rounds, replicas or coordinates, the smaller ones are padded with NaN."""
-    names, shape = [axis.name for axis in axes], [len(axis.values) for axis in axes]
-    results = {index: cell.result for index, cell in enumerate(cells) if cell.result}
-    rounds = np.unique(np.concatenate([result.rounds for result in results.values()]))
-    parts = {index: result.to_stored().variables() for index, result in results.items()}
-    dimensions = {name: dims for part in parts.values() for name, (dims, _) in part.items()}
-    sizes = {"round": len(rounds)}
-    for dims, values in (variable for part in parts.values() for variable in part.values()):
-        sizes |= {dim: max(size, sizes.get(dim, 0)) for dim, size in zip(dims, values.shape, strict=True)}
-
-    variables: dict[str, Any] = {}
-    for name, dims in dimensions.items():
-        blank: Any = {"status": "", "failed_round": -1, "failed_player": -1}.get(name, np.nan)
-        whole = np.full(
-            (len(cells), *(sizes[dim] for dim in dims)), blank, dtype=object if blank == "" else type(blank)
-        )
-        for index, part in parts.items():
-            if name in part:
-                values, at = part[name][1], np.searchsorted(rounds, results[index].rounds)
-                place = [at if dim == "round" else slice(size) for dim, size in zip(dims, values.shape, strict=True)]
-                whole[index, ...][tuple(place)] = values
-        variables[name] = (*names, *dims), whole.reshape(*shape, *whole.shape[1:])
-    summaries = [_summary(cell) for cell in cells]
-    for name in summaries[0]:
-        variables[name] = names, np.reshape([summary[name] for summary in summaries], shape)
-
-    first = next(iter(results.values()))
-    header = {"grid": {axis.name: ".".join(axis.path) for axis in axes}, "settings": first.settings}
-    coordinates = {axis.name: axis.labels for axis in axes} | {"round": rounds, "replica": range(sizes["replica"])}
-    return xr.Dataset(variables, coordinates, netcdf.attributes("sweep", header))
-
-
-def _summary(cell: Cell) -> dict[str, Any]:
-    numbers = dict.fromkeys(("final_mean", "final_low", "final_high", "slope"), np.nan)
-    texts = {"outcome": "error", "learner_used": "", "error": cell.error, "reused": cell.reused}
-    if result := cell.result:
-        (mean, low, high, _), rate = result.mean(), None if result.failures else result.last_rate
-        numbers = dict(zip(numbers, (mean[-1], low[-1], high[-1], rate.slope if rate else np.nan), strict=True))
-        texts |= {"outcome": result.outcome, "learner_used": result.settings["learner"]}
-    return numbers | texts
+        message = f"{len(errors)} of {len(cells)} cells could not run (see `error`). The first: {errors[0]}"
+        warnings.warn(message, stacklevel=4)  # at the user's call of `sweep`

@@ -1,5 +1,6 @@
 """Summaries and tables on standard output."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -8,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nashlearn.core.text import shown
-from nashlearn.reports.rows import MAX_ROWS, Lines, Rows, as_pairs, rows_of
+from nashlearn.reports.rows import MAX_ROWS, Lines, Rows, as_pairs, note_lines, rows_of
 
 if TYPE_CHECKING:
     from nashlearn.applications.model import Findings
@@ -16,12 +17,12 @@ if TYPE_CHECKING:
 LOG_WIDTH = 1000  # characters, so that lines are not wrapped in a file or a pipe
 
 
-def show_lines(lines: Lines) -> None:
-    """Print labelled values in two columns."""
+def show_lines(lines: Lines, notes: Iterable[str] = ()) -> None:
+    """Print labelled values in two columns, and notes under them."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
-    for label, value in as_pairs(lines):
+    for label, value in [*as_pairs(lines), *note_lines(notes)]:
         table.add_row(_text(label), _text(value))
     _print(table)
 

@@ -1,0 +1,65 @@
+"""What `nashlearn run` keeps while it is unfinished: a checkpoint, and after Ctrl-C the result so far."""
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+from nashlearn.cli._output import PARTIAL, RESULTS, Output
+from nashlearn.core.files import Busy, locked
+from nashlearn.engine.result import Result
+from nashlearn.experiments.file import Experiment
+
+FINISHED_CHECKPOINT = "checkpoint.nc"
+NAME_DIGITS = 12  # of a digest: enough to tell one user's runs apart
+
+
+class Unfinished:
+    """The files from which a stopped run goes on. Their locks are held for as long as `output` is.
+
+    Attributes:
+        checkpoint: The file that the user named, or else a hidden one that the same command finds again. It is None
+            if the same command is running elsewhere, and has that one.
+    """
+
+    def __init__(self, experiment: Experiment, checkpoint: Path | None, output: Output) -> None:
+        label = _label(experiment)
+        self._output = output
+        self._is_hidden = checkpoint is None
+        if output.out:
+            self._partial = output.out / PARTIAL
+        else:
+            self._partial = RESULTS / f"{experiment.name}-{label}-{PARTIAL}"
+
+        self.checkpoint: Path | None = checkpoint or self._partial.with_name(f".unfinished-{label}")
+        try:
+            output.enter_context(_in_use(self.checkpoint))
+        except Busy:
+            if not self._is_hidden:
+                raise
+            self.checkpoint = None
+
+    def keep(self, result: Result) -> Path:
+        """Save an interrupted run's result, and return the file."""
+        result.save(self._partial)
+        return self._partial
+
+    def finish(self, result: Result) -> None:
+        """Remove what the finished result replaces, and put the checkpoint beside it."""
+        self._partial.unlink(missing_ok=True)
+        if self._is_hidden and self.checkpoint and self.checkpoint.exists():
+            self.checkpoint.replace(self._output.folder / FINISHED_CHECKPOINT)
+
+
+def _in_use(checkpoint: Path) -> contextlib.AbstractContextManager[None]:
+    folder = next(parent for parent in checkpoint.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        return contextlib.nullcontext()  # `learn` refuses it, with the reason
+    refusal = f"Another nashlearn command is using the checkpoint {checkpoint}. Wait, or give another."
+    return locked(checkpoint.parent / f".{checkpoint.name}.lock", refusal)
+
+
+def _label(experiment: Experiment) -> str:
+    """By which the same command finds its unfinished work again."""
+    description = repr((experiment.path.resolve(), experiment.document, experiment.run))
+    return hashlib.sha256(description.encode()).hexdigest()[:NAME_DIGITS]
