@@ -81,6 +81,26 @@ def test_a_stopped_run_resumes_and_a_finished_one_extends(cli, small, tmp_path, 
     assert extended.data["actions"] == cli("run", small, "--rounds", 900, "--json").data["actions"]
 
 
+def test_a_run_replaces_only_its_own_partial_result(cli, small, tmp_path, monkeypatch):
+    def stopping(self, threads, stages=simulation.Simulation.stages):
+        yield next(stages(self, threads))
+        raise KeyboardInterrupt
+
+    def seeds():
+        return {file.name: nl.load(file).settings["seed"] for file in tmp_path.glob("mine/partial*")}
+
+    with monkeypatch.context() as patch:
+        patch.setattr(simulation, "FIRST_STAGE_WORK", 1e4)
+        patch.setattr(simulation.Simulation, "stages", stopping)
+        for seed in (1, 2):
+            stopped = cli("run", small, "--out", "mine", "--seed", seed)
+        assert "partial-2.nc" in stopped.stderr
+        assert cli("run", small, "--out", "mine", "--seed", 1).exit_code == 130
+    assert seeds() == {"partial.nc": 1, "partial-2.nc": 2}
+    assert cli("run", small, "--out", "mine", "--seed", 2).exit_code == 0
+    assert seeds() == {"partial.nc": 1}
+
+
 def test_a_diverging_run_exits_with_one(cli, small):
     small.write_text(SMALL.replace("{ scale = 0.5, exponent = 0.6, offset = 2 }", "9"))
     reply = cli("run", small, "--json")

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
@@ -69,7 +70,7 @@ def require_writable(folder: Path) -> None:
 def earlier_output(folder: Path) -> list[str]:
     """The names of the files that a command might replace."""
     names = [file.name for file in folder.glob("*") if file.suffix.lower() in OUTPUT_SUFFIXES]
-    return sorted(name for name in names if name != PARTIAL)
+    return sorted(name for name in names if not is_numbered(name, PARTIAL))
 
 
 def require_no_output(folder: Path) -> None:
@@ -83,6 +84,11 @@ def numbered(path: Path, suffix: str = "") -> Iterator[Path]:
     yield path.with_name(path.name + suffix)
     for number in itertools.count(2):
         yield path.with_name(f"{path.name}-{number}{suffix}")
+
+
+def is_numbered(name: str, first: str) -> bool:
+    """Whether a file's name is `first`, or that with a number before its suffix."""
+    return re.sub(r"-\d+(?=\.\w+$)", "", name) == first
 
 
 def _make_new_folder(path: Path) -> Path:

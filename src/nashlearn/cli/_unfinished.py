@@ -5,9 +5,12 @@ import hashlib
 import os
 from pathlib import Path
 
-from nashlearn.cli._output import PARTIAL, RESULTS, Output
+import numpy as np
+
+from nashlearn.cli._output import PARTIAL, RESULTS, Output, is_numbered, numbered
+from nashlearn.core.errors import InputError
 from nashlearn.core.files import Busy, locked
-from nashlearn.engine.result import Result
+from nashlearn.engine.result import Result, load
 from nashlearn.experiments.file import Experiment
 
 FINISHED_CHECKPOINT = "checkpoint.nc"
@@ -40,15 +43,32 @@ class Unfinished:
             self.checkpoint = None
 
     def keep(self, result: Result) -> Path:
-        """Save an interrupted run's result, and return the file."""
-        result.save(self._partial)
-        return self._partial
+        """Save an interrupted run's result, in place of its earlier one but of no other run's. Returns the file."""
+        candidates = numbered(self._partial.with_suffix(""), self._partial.suffix)
+        file = next(file for file in candidates if not file.exists() or _is_start_of(file, result))
+        result.save(file)
+        return file
 
     def finish(self, result: Result) -> None:
         """Remove what the finished result replaces, and put the checkpoint beside it."""
-        self._partial.unlink(missing_ok=True)
+        for file in sorted(self._partial.parent.glob("*.nc")):
+            if is_numbered(file.name, self._partial.name) and _is_start_of(file, result):
+                file.unlink()
         if self._is_hidden and self.checkpoint and self.checkpoint.exists():
             self.checkpoint.replace(self._output.folder / FINISHED_CHECKPOINT)
+
+
+def _is_start_of(file: Path, result: Result) -> bool:
+    """Whether the file holds the same run as the result, and no further than it. Only the paths can show that."""
+    try:
+        partial = load(file)
+    except InputError:
+        return False
+    if partial.rounds[-1] > result.rounds[-1]:
+        return False
+    _, in_partial, in_result = np.intersect1d(partial.rounds, result.rounds, return_indices=True)
+    earlier = partial.squared_residual[:, in_partial]
+    return np.array_equal(earlier, result.squared_residual[:, in_result], equal_nan=True)
 
 
 def _in_use(checkpoint: Path) -> contextlib.AbstractContextManager[None]:
