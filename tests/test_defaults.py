@@ -10,9 +10,12 @@ import scipy.sparse
 
 import nashlearn as nl
 from nashlearn.engine.learn import prepare
-from nashlearn.tuning import oracle, units
-from nashlearn.tuning.families import best_of, families, forecast
-from nashlearn.tuning.survey import survey
+from nashlearn.tuning import units
+from nashlearn.tuning.gradients.candidates import candidates
+from nashlearn.tuning.gradients.estimates import estimate_game
+from nashlearn.tuning.gradients.forecast import forecast
+from nashlearn.tuning.gradients.queries import CountedGame
+from nashlearn.tuning.gradients.search import best_of
 
 SCALES = (1e-4, 1, 1e4)
 
@@ -90,14 +93,16 @@ def test_it_beats_tuned_sgd_on_the_rotation_ladder():
 
 
 def test_forecasts_agree_with_exact_moments(monkeypatch):
-    monkeypatch.setattr(units, "CLASS_WIDTH", np.inf)
-    monkeypatch.setattr(units, "ALIKE", np.inf)  # so that forecasts are in the units of the residual
+    monkeypatch.setattr(units, "ALIKE_SIZES", np.inf)
+    monkeypatch.setattr(units, "ALIKE_STEPS", np.inf)  # so that forecasts are in the units of the residual
     game = nl.QuadraticGame(scipy.linalg.block_diag([[-0.02, 0.3], [-0.3, -0.02]], -1, -0.05), [1, 0, 1, 0.1])
     noise, x0 = nl.AbsoluteNoise(0.3), np.zeros(4)
     with jax.enable_x64(True), np.errstate(all="ignore"):
-        found = survey(game, noise, x0, 5000)
-        learners = [best_of([family], found)[1] for family in families(found)]
-        best = [(learner, forecast([learner], found)[0]) for learner in learners]
+        estimates = estimate_game(game, noise, x0, 5000)
+        best = []
+        for candidate in candidates(estimates):
+            learner = best_of([candidate], estimates).learner
+            best.append((learner, forecast([learner], candidate.recursion_of, estimates)[0]))
     assert len(best) == 6
     for learner, expected in best:
         assert expected == pytest.approx(
@@ -107,8 +112,9 @@ def test_forecasts_agree_with_exact_moments(monkeypatch):
 
 @pytest.mark.parametrize("rounds", [100, 1000])
 def test_the_pilot_takes_at_most_a_fifth_and_is_reported(rounds, monkeypatch):
-    calls, gradient = [], oracle.Oracle.gradient
-    monkeypatch.setattr(oracle.Oracle, "gradient", lambda *given: calls.append(1) or gradient(*given))
+    calls = []
+    gradient = CountedGame.gradient
+    monkeypatch.setattr(CountedGame, "gradient", lambda *given: calls.append(1) or gradient(*given))
     chain = scipy.sparse.diags_array([0.49, -1, 0.49], offsets=[-1, 0, 1], shape=(500, 500))
     for game in published.cournot(), nl.QuadraticGame(chain, 1, actions=nl.Box(0)):
         calls.clear()

@@ -1,10 +1,11 @@
-"""Shared limits as prices: one more player charges for each limit, and raises the charge while it is exceeded.
+r"""Shared limits as prices: one more player charges for each limit, and raises the charge while it is exceeded.
 
+For limits $A x \le b$ and prices $p \ge 0$, the players' gradient is $v(x) - A^T p$ and the prices' is $A x - b$.
 Equilibria of the priced game are the variational equilibria, at which all players face the same prices. The priced
 game is monotone if the game is, but in general it is not co-coercive.
 """
 
-from typing import Any
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,17 +16,29 @@ from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.limits import SharedLimits
 from nashlearn.games.matrices import Matrix, as_matrix
-from nashlearn.games.noise import Feedback
+from nashlearn.games.noise import Feedback, FeedbackKind
 from nashlearn.games.players import Players
-from nashlearn.games.scales import steepness
+from nashlearn.games.scales import NUDGE, steepness
 from nashlearn.games.sets.box import Box
 from nashlearn.games.sets.groups import Group
 from nashlearn.games.space import ActionSpace
+from nashlearn.numerics.krylov import leading_singular_vector
 from nashlearn.numerics.vectors import length
+
+LEAST_SLOPE = 1e-6  # of the steepest: a finite difference over NUDGE cannot tell less from a bend
+
+Vector = TypeVar("Vector", Floats, Array)
 
 
 class PricedGame(Game):
-    """Its action is x followed by the prices divided by `units`, which lets one step suit both."""
+    """A game with shared limits as one without. Its action z is x, followed by the prices divided by `units`.
+
+    Attributes:
+        game: The game as the user wrote it.
+        limits: Its shared limits.
+        transposed: The transpose of their matrix, laid out for fast products.
+        units: The unit of each price, which lets one step suit both actions and prices.
+    """
 
     game: Game
     limits: SharedLimits
@@ -33,11 +46,19 @@ class PricedGame(Game):
     units: Floats
 
     def __init__(self, game: Game, x0: Floats) -> None:
-        assert game.shared is not None
-        A = game.shared.A.array
-        self.assign(game=game, limits=game.shared, transposed=as_matrix(A.T, "A"), units=_units(game, A, x0))
-        self.assign(space=_with_prices(game.space, A.shape[0]), shared=None, constant=None, mean=None)
-        self.assign(random=game.random)
+        limits = game.shared
+        assert limits is not None
+        self.assign(
+            game=game,
+            limits=limits,
+            transposed=as_matrix(limits.A.array.T, "A"),
+            units=_price_units(game, limits, x0),
+            space=_with_prices(game.space, len(limits.b)),
+            shared=None,
+            constant=None,
+            mean=None,
+            random=game.random,
+        )
 
     @property
     def original(self) -> Game:
@@ -47,15 +68,18 @@ class PricedGame(Game):
     def sampled(self) -> bool:
         return self.game.sampled
 
-    def prices(self, z: Any) -> Any:
-        return self.units * z[self.game.dimension :]
+    def prices(self, z: Vector) -> Vector:
+        """The price of each limit, in the user's units."""
+        return z[self.game.dimension :] * self.units
 
     def excess(self, z: Array) -> Array:
+        """A x - b: by how much each limit is exceeded."""
         return self.limits.A @ z[: self.game.dimension] - self.limits.b
 
     def charged(self, z: Array, v: Array) -> Array:
         """The priced game's gradient, given the game's own."""
-        return jnp.concatenate([v - self.transposed @ self.prices(z), self.units * self.excess(z)])
+        net_gradient = v - self.transposed @ self.prices(z)
+        return jnp.concatenate([net_gradient, self.units * self.excess(z)])
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
         return self.charged(x, self.game.draw_field(x[: self.game.dimension], key))
@@ -70,7 +94,7 @@ class PricedFeedback(Feedback, listed=False):
     noise: Feedback
 
     def __post_init__(self) -> None:
-        if self.noise.kind != "gradient":
+        if self.noise.kind != FeedbackKind.GRADIENT:
             raise InputError("Prices need gradient feedback, so shared limits cannot be learnt from payoffs alone.")
 
     def draws(self, game: Game) -> int:
@@ -78,7 +102,9 @@ class PricedFeedback(Feedback, listed=False):
 
     def observe(self, game: Game, x: Array, normals: Array, key: Array | None) -> Array:
         assert isinstance(game, PricedGame)
-        return game.charged(x, self.noise.observe(game.game, x[: game.game.dimension], normals, key))
+        actions = x[: game.original.dimension]
+        observed = self.noise.observe(game.original, actions, normals, key)
+        return game.charged(x, observed)
 
     def variance(self, game: Game, x: Any, v: Any) -> Any:
         size = game.original.dimension
@@ -91,35 +117,30 @@ class PricedFeedback(Feedback, listed=False):
         return repr(self.noise)
 
 
-def _units(game: Game, A: Any, x0: Floats) -> Floats:
-    """Row weights that make the limits about as stiff as the game is in the direction that they push."""
-    rows = np.sqrt((A * A).sum(axis=1))
-    rows[rows == 0] = 1.0
-    push = _strongest_push(A, rows, 1.0)
-    norm, nudge, steepest = length(push) or 1.0, 1e-6 * (length(x0) or 1.0), steepness(game, x0)
-    along = length(game.gradient(x0 + nudge * push / norm) - game.gradient(x0)) / nudge
-    return (along if along > 1e-6 * steepest else steepest) / (2 * norm * rows)
+def _price_units(game: Game, limits: SharedLimits, x0: Floats) -> Floats:
+    """Row weights that make the limits half as stiff as the game is in the direction in which they push hardest."""
+    A = limits.A.array
+    row_lengths = np.sqrt((A * A).sum(axis=1))
+    row_lengths[row_lengths == 0] = 1.0
+    push = leading_singular_vector(A, row_lengths, 1.0)
+    norm = length(push) or 1.0
 
-
-def spectral_norm(A: Any, rows: Floats, columns: Floats) -> float:
-    """About the norm of A with its rows and columns multiplied by these weights. It is 1 if A is zero."""
-    return length(_strongest_push(A, 1 / rows, columns)) or 1.0
-
-
-def _strongest_push(A: Any, rows: Floats, columns: Floats | float) -> Floats:
-    """The power method on A with its rows divided and its columns multiplied by these weights."""
-    weights = np.random.default_rng(0).uniform(0.5, 1, len(rows))
-    for _ in range(20):
-        push = columns * (A.T @ (weights / rows / (length(weights) or 1.0)))
-        weights = A @ (columns * push) / rows
-    return push
+    nudge = NUDGE * (length(x0) or 1.0)
+    slope = length(game.gradient(x0 + nudge * push / norm) - game.gradient(x0)) / nudge
+    steepest = steepness(game, x0)
+    if not slope > LEAST_SLOPE * steepest:
+        slope = steepest
+    return slope / (2 * norm * row_lengths)
 
 
 def _with_prices(space: ActionSpace, count: int) -> ActionSpace:
-    size, players = space.players.dimension, Players(np.append(space.players.sizes, count))
+    """The space with one more player, whose action is `count` prices that are not negative."""
+    players = Players(np.append(space.players.sizes, count))
     if space.is_box:
         lower, upper = space.bounds()
-        return ActionSpace.of(players, Box(np.append(lower, np.zeros(count)), np.append(upper, np.full(count, np.inf))))
-    own = np.arange(size, size + count)
-    groups = (*space.groups, Group(own[None], Box(np.zeros((1, 1)), np.full((1, 1), np.inf))))
-    return ActionSpace(players, groups, None if space.order is None else np.append(space.order, own))
+        joint_box = Box(np.append(lower, np.zeros(count)), np.append(upper, np.full(count, np.inf)))
+        return ActionSpace.of(players, joint_box)
+    coordinates = space.players.dimension + np.arange(count)
+    prices = Group(coordinates[None], Box(np.zeros((1, 1)), np.full((1, 1), np.inf)))
+    order = None if space.order is None else np.append(space.order, coordinates)
+    return ActionSpace(players, (*space.groups, prices), order)

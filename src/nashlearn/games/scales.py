@@ -8,9 +8,11 @@ import numpy as np
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
+from nashlearn.numerics.krylov import Response, power_method, random_start, response
 from nashlearn.numerics.vectors import length
 
-POWER_STEPS = 8
+NUDGE = 1e-6  # of the size of x: a finite difference over it keeps ten digits, and bends hardly show
+STEEPNESS_STEPS = 8  # of the power method; only the order of magnitude matters
 LARGEST_GRADIENT = 1e150  # sums of squares overflow soon after
 EXPLORATION_SHARE = 0.7  # of 1 / L; looking ahead by 1 / (sqrt(2) L) damps a pure rotation fastest
 
@@ -109,16 +111,24 @@ def steepness(game: Game, x: Floats) -> float:
 
     For a flat game it is the slope that would bring v to zero within the size of x, so that it has the right units.
     """
-    v, size = game.gradient(x), length(x) or 1.0
-    direction, slope = np.random.default_rng(0).random(game.dimension) - 0.4, 0.0
-    for _ in range(POWER_STEPS):
-        direction = (game.gradient(x + direction * (1e-6 * size / length(direction))) - v) / (1e-6 * size)
-        if not 0 < length(direction) < math.inf:
-            break
-        slope = max(slope, length(direction))
+    v = game.gradient(x)
+    size = length(x) or 1.0
+    nudge = NUDGE * size
+
+    def respond(direction: Floats) -> Response | None:
+        moved = x + direction * (nudge / length(direction))
+        return response((game.gradient(moved) - v) / nudge)
+
+    start = random_start(np.random.default_rng(0), game.dimension)
+    slope = power_method(respond, start, STEEPNESS_STEPS).gain
     return slope or length(v) / size or 1.0
 
 
 def residual_step(game: Game, x0: Floats) -> float:
-    """The step in the natural residual (project(x + step v) - x) / step. It carries the game's units."""
-    return game.constant or float(f"{1 / steepness(game, x0):.3g}")  # rounded, to be the same on every processor
+    """The step in the natural residual (project(x + step v) - x) / step. It carries the game's units.
+
+    Results and checkpoints hold residuals with this step, so neither it nor `steepness` may change its value.
+    """
+    if game.constant:
+        return game.constant
+    return float(f"{1 / steepness(game, x0):.3g}")  # rounded, to be the same on every processor

@@ -10,46 +10,39 @@ class Blocks:
     """Each player is a block. With `split`, each coordinate of a box is its own.
 
     Any other set ties its coordinates together: under unequal steps, projection would stop off the equilibrium.
+
+    Attributes:
+        of: The block of each coordinate. So `values[blocks.of]` gives each coordinate the value of its block.
+        count: The number of blocks.
+        widths: The typical width of each block's set. It is 0 if the block cannot move, and may be infinite.
     """
 
     def __init__(self, space: ActionSpace, *, split: bool) -> None:
-        starts = np.full(space.players.dimension, split)
-        self._in_budget = np.zeros(space.players.dimension, dtype=bool)
+        starts_block = np.full(space.players.dimension, split)
+        self._fixed_total = np.zeros(space.players.dimension, dtype=bool)
         for group in space.groups:
             if not group.sets.is_box:
-                starts[group.coordinates] = False
-                self._in_budget[group.coordinates] = group.sets.fixed_total
-        starts[space.players.starts] = True
-        self.of: Integers = np.cumsum(starts) - 1  # the block of each coordinate
+                starts_block[group.coordinates] = False
+                self._fixed_total[group.coordinates] = group.sets.fixed_total
+        starts_block[space.players.starts] = True
+        self.of: Integers = np.cumsum(starts_block) - 1
         self.count = int(self.of[-1]) + 1
+
         lower, upper = space.bounds()
         self._movable = upper > lower
+        self._movable_counts = np.maximum(np.bincount(self.of, self._movable), 1)
         self.widths = self.rms(upper - lower)
 
     def mean(self, values: Floats) -> Floats:
         """For each block, over the coordinates that can move."""
-        counts = np.bincount(self.of, self._movable)
-        return np.bincount(self.of, np.where(self._movable, values, 0.0)) / np.maximum(counts, 1)
+        return np.bincount(self.of, np.where(self._movable, values, 0.0)) / self._movable_counts
 
     def rms(self, values: Floats) -> Floats:
+        """Each block's root mean square, over the coordinates that can move."""
         return np.sqrt(self.mean(values * values))
 
     def push(self, gradient: Floats) -> Floats:
         """The size of each block's gradient, less the common part that a fixed total ignores."""
-        if self._in_budget.any():
-            gradient = gradient - self._in_budget * self.mean(gradient)[self.of]
+        if self._fixed_total.any():
+            gradient = gradient - self._fixed_total * self.mean(gradient)[self.of]
         return self.rms(gradient)
-
-
-def first_known(*candidates: Floats | float) -> Floats:
-    """For each entry, the first candidate that is positive and finite."""
-    known = np.asarray(candidates[-1], dtype=float)
-    for candidate in reversed(candidates[:-1]):
-        known = np.where(np.greater(candidate, 0) & np.isfinite(candidate), candidate, known)
-    return known
-
-
-def geometric_mean(values: Floats) -> float:
-    """Of the entries that are positive and finite, or 1 if there are none."""
-    known = values[(values > 0) & np.isfinite(values)]
-    return float(np.exp(np.log(known).mean())) if known.size else 1.0

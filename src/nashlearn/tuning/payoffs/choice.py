@@ -1,0 +1,108 @@
+"""Complete a payoff learner, and say why."""
+
+import numpy as np
+
+from nashlearn.core.errors import InputError
+from nashlearn.core.types import Floats
+from nashlearn.games.game import Game
+from nashlearn.games.noise import Feedback, FeedbackKind
+from nashlearn.games.probes import cycle_length
+from nashlearn.learners.homing import Homing
+from nashlearn.learners.learner import Learner
+from nashlearn.learners.payoff import PayoffLearner, Probes
+from nashlearn.learners.wrapper import Wrapper
+from nashlearn.tuning.blocks import Blocks
+from nashlearn.tuning.budget import HOMING_UPDATES
+from nashlearn.tuning.payoffs.estimates import estimate_game
+from nashlearn.tuning.payoffs.queries import CountedPlays
+from nashlearn.tuning.payoffs.settings import guessed, tuned
+from nashlearn.tuning.payoffs.units import apparent_sizes
+from nashlearn.tuning.units import geometric_mean
+
+# All by trial.
+FEWEST_CYCLES = 40  # that the run must hold for orthogonal probes
+SHORT_CYCLE = 32  # plays, as for 16 coordinates
+FEWEST_SHORT_CYCLES = 4
+ROUNDS_PER_HOMING_ROUND = 3  # an opening by `Homing` takes at most a third of the run
+
+
+def choose_from_payoffs(
+    game: Game, learner: Learner | None, noise: Feedback, x0: Floats, rounds: int, seed: int
+) -> tuple[Learner, list[str]]:
+    """A complete learner, and notes that say what was chosen and why."""
+    learner = learner or PayoffLearner()
+    if learner.feedback != FeedbackKind.PAYOFF:
+        game.require_gradient()
+        raise InputError(f"{learner} learns from gradients, but noise {noise} gives payoffs. Use PayoffLearner().")
+
+    inner = _innermost(learner)
+    if not (isinstance(inner, PayoffLearner) and inner.missing):
+        return learner, []
+    wrapped = inner is not learner
+    notes = []
+    if inner.probes is None:
+        inner, note = _with_probes(inner, game, rounds, misses_rounds=learner.misses_rounds)
+        notes.append(note)
+    if inner.missing:
+        plays = CountedPlays(game, noise, rounds, seed)
+        inner, note = _from_pilot(inner, plays, x0, rounds, wrapped=wrapped)
+        notes.append(note)
+    return _with_innermost(learner, inner), notes
+
+
+def _innermost(learner: Learner) -> Learner:
+    while isinstance(learner, Wrapper):
+        learner = learner.learner
+    return learner
+
+
+def _with_innermost(learner: Learner, inner: Learner) -> Learner:
+    if isinstance(learner, Wrapper):
+        return learner.replace(learner=_with_innermost(learner.learner, inner))
+    return inner
+
+
+def _with_probes(learner: PayoffLearner, game: Game, rounds: int, *, misses_rounds: bool) -> tuple[PayoffLearner, str]:
+    """With its kind of probes, and the note."""
+    cycle = cycle_length(game.dimension)
+    cycles = rounds // cycle
+    fewest = FEWEST_SHORT_CYCLES if cycle <= SHORT_CYCLE else FEWEST_CYCLES
+    probes = Probes.ORTHOGONAL if cycles >= fewest else Probes.RESIDUAL
+    reason = f"the run has room for {cycles:,} orthogonal cycles of {cycle:,} plays"
+    if misses_rounds:  # the other players' probes cancel only from a whole cycle
+        probes = Probes.RESIDUAL
+        reason = "players miss rounds"
+    return learner.replace(probes=probes.value), f"Chose {probes} probes: {reason}."
+
+
+def _from_pilot(
+    learner: PayoffLearner, plays: CountedPlays, x0: Floats, rounds: int, *, wrapped: bool
+) -> tuple[Learner, str]:
+    """With its steps and radius, and the note."""
+    game = plays.game
+    homing_rounds = 0 if wrapped else _homing_rounds(learner, game, rounds)
+    with np.errstate(all="ignore"):  # trials that overflow are passed over
+        estimates = estimate_game(plays, x0, may_home=homing_rounds > 0)
+    if estimates is None:
+        size = geometric_mean(apparent_sizes(Blocks(game.space, split=False), x0))
+        learner = guessed(learner, size, rounds)
+        cause = "found no change in the payoffs" if plays.spent else "would be too short"
+        return learner, f"A pilot {cause} ({plays.spent:,} plays), so {learner} is only a guess."
+
+    chosen: Learner
+    if homing_rounds and estimates.end.changes_scale:
+        chosen = Homing(tuned(learner, game, estimates, rounds - homing_rounds), homing_rounds)
+    else:
+        chosen = tuned(learner, game, estimates, rounds)
+    return chosen, (
+        f"Chose {chosen} from a pilot of {plays.spent:,} plays with noise of its own, which estimated each player's "
+        "scale and noise, and how steep the game is."
+    )
+
+
+def _homing_rounds(learner: PayoffLearner, game: Game, rounds: int) -> int:
+    """How long an opening by `Homing` would be, in whole cycles, or 0 if there can be none."""
+    if learner.steps is not None or learner.probes != Probes.ORTHOGONAL or not game.space.is_box:
+        return 0
+    cycle = cycle_length(game.dimension)
+    return cycle * min(HOMING_UPDATES, rounds // (ROUNDS_PER_HOMING_ROUND * cycle))
