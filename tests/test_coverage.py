@@ -7,7 +7,8 @@ import scipy.sparse
 
 import nashlearn as nl
 from nashlearn.analysis import coverage
-from nashlearn.analysis.coverage import Coverage, assess
+from nashlearn.analysis.coverage import Coverage
+from nashlearn.analysis.remarks import assess
 
 A, B = np.array([[-1, 2.0, 0], [-1, -1, 0], [0, 0, 0]]), np.array([1.0, 2, 0])  # equilibria (5/3, 1/3, anything)
 SGD, NOISE = nl.SGD(nl.PowerSteps(0.05, 2 / 3, 4)), nl.AbsoluteNoise(1)
@@ -137,7 +138,7 @@ def test_a_randomised_constant_is_not_called_exact():
     market = nl.AggregativeGame(lambda own, total, c: own * (c - total), np.ones(3000))
     found = Coverage(market, NOISE)
     assert 0 < found.certificate.risk < 1e-8 and "exact" not in found.certificate.basis
-    assert all("randomised" in text for text in (found.verdict, found.standing, repr(found.certificate)))
+    assert all("randomised" in text for text in (found.verdict, found.basis_in_words, repr(found.certificate)))
     dominant = nl.certify(nl.QuadraticGame(scipy.sparse.diags_array([-3.0, 1], offsets=[0, 1], shape=(3000, 3000)), 1))
     assert dominant.constant >= 1 / 6 and bool(dominant.risk) == (dominant.constant > 1 / 6)
 

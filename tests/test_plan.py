@@ -7,8 +7,8 @@ import published
 import pytest
 
 import nashlearn as nl
-from nashlearn.analysis.planning import judges
-from nashlearn.analysis.planning.search import Judge, Recipe, shortest
+from nashlearn.analysis.planning.evaluators import Simulator
+from nashlearn.analysis.planning.search import Candidate, Evaluator, shortest
 from nashlearn.cli._learner_table import learner_table
 from nashlearn.experiments.file import build_learner
 
@@ -130,11 +130,11 @@ def test_a_black_box_gets_a_simulated_plan():
 
 def test_luck_in_the_search_is_caught_on_fresh_noise(monkeypatch):
     def lucky(self, longest):
-        honest = judge(self, longest)
+        honest = evaluator(self, longest)
         return honest._replace(value=lambda learner, rounds: honest.value(learner, rounds) / 2)
 
-    judge, game = judges.Simulator.judge, nl.QuadraticGame([[-1]], [1])
-    monkeypatch.setattr(judges.Simulator, "judge", lucky)
+    evaluator, game = Simulator.evaluator, nl.QuadraticGame([[-1]], [1])
+    monkeypatch.setattr(Simulator, "evaluator", lucky)
     plan = nl.plan(game, NOISE, target=1e-2, basis="simulated")
     assert nl.predict(game, plan.learner, NOISE, rounds=plan.rounds).mean_squared_residual[-1] <= 1e-2
 
@@ -194,8 +194,8 @@ def test_impossible_targets_and_bad_input_get_the_reason():
 
 @pytest.mark.parametrize("law", [lambda t: 50 / t, lambda t: t**-0.2, lambda t: 0.99**t])
 def test_the_search_finds_the_best_factor_and_the_crossing(law):
-    judge = Judge(lambda factor, rounds: law(rounds) * (1 + np.log2(factor / 32) ** 2), 10**15, 10**15)
-    trial = shortest(judge, [Recipe(lambda rounds, factor: factor, 1)], 1e-2)
+    evaluator = Evaluator(lambda factor, rounds: law(rounds) * (1 + np.log2(factor / 32) ** 2), 10**15, 10**15)
+    trial = shortest(evaluator, [Candidate(lambda rounds, factor: factor, 1)], 1e-2)
     assert trial.learner == 32 and trial.value <= 1e-2 < law(trial.rounds / 1.3)
 
 

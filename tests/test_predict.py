@@ -7,7 +7,7 @@ import scipy.linalg
 import scipy.sparse
 
 import nashlearn as nl
-from nashlearn.analysis.moments.recursion import MAX_DIMENSION
+from nashlearn.analysis.moments.requirements import MAX_DIMENSION
 
 STEPS = nl.PowerSteps(0.3, 0.6, 2)
 B, X0 = np.array([1.0, -2, 1]), np.array([2.0, -1, 0.5])

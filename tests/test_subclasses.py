@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import nashlearn as nl
-from nashlearn.analysis.coverage import Coverage, assess
+from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.noise_estimate import estimate_noise
+from nashlearn.analysis.remarks import assess
 from nashlearn.games.noise import Feedback, GradientNoise
 from nashlearn.games.sets.action_set import ActionSet
 from nashlearn.learners.steps import Steps

@@ -1,9 +1,12 @@
 from .analysis.bounds import bound as bound
+from .analysis.bounds.guarantees import Curve as Curve
 from .analysis.bounds.method import Method as Method
 from .analysis.certificate import Certificate as Certificate
+from .analysis.certificate import Region as Region
 from .analysis.certification.certify import certify as certify
 from .analysis.noise_estimate import NoiseEstimate as NoiseEstimate
 from .analysis.noise_estimate import estimate_noise as estimate_noise
+from .analysis.planning.paper import Prescription as Prescription
 from .analysis.planning.plan import Plan as Plan
 from .analysis.planning.plan import plan as plan
 from .analysis.predict import Prediction as Prediction
@@ -89,3 +92,4 @@ from .learners.steps.schedules import LinearDecay as LinearDecay
 from .learners.steps.schedules import PowerSteps as PowerSteps
 from .learners.steps.warm_up import WarmUp as WarmUp
 from .learners.wrapper import Wrapper as Wrapper
+from .numerics.cocoercivity.examination import Monotonicity as Monotonicity

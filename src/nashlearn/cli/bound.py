@@ -43,7 +43,7 @@ def command(
             "noise": arguments["noise"],
             "distance": arguments["distance"],
             "bound": f"{bound:.5g} after {job.rounds:,} rounds, on {_what_is_bounded(method, failure_probability)}",
-            "basis": coverage.standing,
+            "basis": coverage.basis_in_words,
         }
         show_lines(lines, job.notes)
         show_table([{"method": name, "bound": value} for name, value in bounds.items()])

@@ -13,7 +13,7 @@ from nashlearn.cli._reply import Reply
 from nashlearn.core.errors import InputError
 
 if TYPE_CHECKING:
-    from nashlearn.analysis.coverage import Assessment
+    from nashlearn.analysis.remarks import Remarks
     from nashlearn.applications.model import Findings, Model
     from nashlearn.cli._unfinished import Unfinished
     from nashlearn.engine.result import Result
@@ -35,7 +35,7 @@ class Run(NamedTuple):
     model: "Model"
     result: "Result"
     findings: "Findings | None"  # None if no replica stayed finite
-    theory: "Assessment"
+    theory: "Remarks"
 
 
 def command(
@@ -100,7 +100,7 @@ def _learn(experiment: "Experiment", unfinished: "Unfinished", scheduler: str | 
 
 
 def _interpret(experiment: "Experiment", model: "Model", result: "Result") -> Run:
-    from nashlearn.analysis.coverage import assess
+    from nashlearn.analysis.remarks import assess
 
     findings = None
     if result.survivors.any():

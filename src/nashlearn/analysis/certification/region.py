@@ -1,6 +1,4 @@
-"""The region that `certify` examines, and pairs of points in it."""
-
-from typing import Any
+"""The region that `certify` examines."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,36 +13,43 @@ from nashlearn.games.section import Section
 from nashlearn.games.sets.box import Box
 from nashlearn.games.space import ActionSpace
 
+MARGIN = 3  # times the size of the landmarks: how far beyond them a side with no end is cut off
+NO_SCALE = 1e-8  # of the largest action: a smaller one may be a solver's idea of 0, and so shows no scale
+PINNED_ROOM = 1e-6  # of the largest action: the move that is allowed where the region has no width
+
 RegionLike = Box | tuple[ArrayLike | None, ArrayLike | None]
 
-ZERO = 1e-8  # of the largest action: a smaller one may be a solver's idea of 0, and so shows no scale
 
-
-def read_region(game: Game, given: Any) -> Region:
+def read_region(game: Game, given: RegionLike | None) -> Region:
     """The given bounds within those of the action sets. Sides may still be infinite."""
     lower, upper = game.space.bounds()
     if given is None:
         return Region(lower, upper)
-    if type(given) is not Box:
-        if not isinstance(given, tuple | list | np.ndarray) or len(np.atleast_1d(np.array(given, object))) != 2:
-            raise InputError("region must be Box(lower, upper) or a pair (lower, upper).")
-        given = Box(*given)
-    asked = Geometry(game.replace(space=ActionSpace.of(game.players, given)))
-    region = Region(np.maximum(lower, asked.lower), np.minimum(upper, asked.upper))
-    for coordinate in np.flatnonzero(region.lower > region.upper):
-        player = game.players.label(game.players.owners[coordinate])
+    asked_lower, asked_upper = ActionSpace.of(game.players, _as_box(given)).bounds()
+    region = Region(np.maximum(lower, asked_lower), np.minimum(upper, asked_upper))
+    empty = region.lower > region.upper
+    if empty.any():
+        player = game.players.label(game.players.owners[empty.argmax()])
         raise InputError(f"region lies outside the action set of {player}. Give a region that overlaps it.")
     return region
 
 
+def _as_box(given: RegionLike) -> Box:
+    if type(given) is Box:
+        return given
+    if isinstance(given, tuple | list | np.ndarray) and len(np.atleast_1d(np.array(given, object))) == 2:
+        return Box(*given)
+    raise InputError("region must be Box(lower, upper) or a pair (lower, upper).")
+
+
 def bounded(region: Region, *landmarks: Floats, players: Players | None = None) -> Region:
-    """Infinite sides moved in, to three times the size of the landmarks beyond them. With `players`, each one's own."""
+    """With infinite sides moved in to a margin beyond the landmarks. With `players`, each has a margin of its own."""
     points = np.clip(landmarks, *region)
     size = abs(points).max() or 1.0
     if players is not None:
-        own = np.maximum.reduceat(abs(points).max(axis=0), players.starts)[players.owners]
-        size = np.where(own > ZERO * size, own, size)
-    margin = 3 * size
+        own_sizes = np.maximum.reduceat(abs(points).max(axis=0), players.starts)[players.owners]
+        size = np.where(own_sizes > NO_SCALE * size, own_sizes, size)
+    margin = MARGIN * size
     return Region(
         np.where(np.isfinite(region.lower), region.lower, points.min(axis=0) - margin),
         np.where(np.isfinite(region.upper), region.upper, points.max(axis=0) + margin),
@@ -52,31 +57,33 @@ def bounded(region: Region, *landmarks: Floats, players: Players | None = None) 
 
 
 def tangent_units(geometry: Geometry, units: Floats) -> Floats:
-    """`units`, made equal over coordinates that share a total, so that a feasible move stays one."""
+    """`units`, made equal over coordinates that are projected together, so that a feasible move stays one."""
     return 1 / geometry.shared_largest(1 / units)
 
 
 class Area:
-    """A bounded region within the action sets."""
+    """A bounded region within the action sets, and the chords across it."""
 
     def __init__(self, game: Game, region: Region) -> None:
-        self.region, self.widths = region, region.upper - region.lower
-        self.sets = self.geometry = Geometry(game)
-        self.section = Section(game.space, *region)
-        self.middle = self.section.middle
+        self.region = region
+        self.widths = region.upper - region.lower
+        self.geometry = Geometry(game)
+        self._section = Section(game.space, *region)
+        self.middle = self._section.middle
 
     def project(self, x: Floats) -> Floats:
         """A point of the area near x."""
-        return self.section.project(x)
+        return self._section.project(x)
 
-    def chord(self, u: Floats) -> Floats:
-        """A long multiple of u that stays in the area on both sides of its middle."""
+    def chord(self, direction: Floats) -> Floats:
+        """A long multiple of the direction that stays in the area on both sides of its middle."""
         room = np.minimum(self.middle - self.region.lower, self.region.upper - self.middle)
-        room = np.where(room > 0, room, 1e-6 * (abs(self.middle).max() or 1.0))
-        return self.section.shortened(u / (abs(u) / room).max())
+        room = np.where(room > 0, room, PINNED_ROOM * (abs(self.middle).max() or 1.0))
+        return self._section.shortened(direction / (abs(direction) / room).max())
 
     def across(self, x: Floats, chord: Floats, share: float) -> tuple[Floats, Floats]:
-        """The chord's ends, shrunk towards x."""
+        """The chord's ends, shrunk towards x until they are this share as far apart."""
         centre = x + share * (self.middle - x)
-        first, second = (np.clip(centre + side * share * chord, self.sets.lower, self.sets.upper) for side in (-1, 1))
+        first = np.clip(centre - share * chord, self.geometry.lower, self.geometry.upper)
+        second = np.clip(centre + share * chord, self.geometry.lower, self.geometry.upper)
         return first, second

@@ -1,13 +1,14 @@
 """What Chandak, Tamizholi and Bambos prescribe for a game, to set beside a plan."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from nashlearn.analysis.bounds import MAX_ROUNDS
+from nashlearn.analysis.bounds import MAX_ROUNDS, Method
 from nashlearn.analysis.coverage import Coverage
-from nashlearn.analysis.planning import judges
-from nashlearn.analysis.planning.search import Recipe, shortest
+from nashlearn.analysis.planning.evaluators import by_bounds
+from nashlearn.analysis.planning.proposal import Proposal
+from nashlearn.analysis.planning.search import Candidate, shortest
+from nashlearn.analysis.verdicts import Basis
 from nashlearn.core.errors import InputError
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.sgd import SGD
@@ -16,42 +17,71 @@ from nashlearn.learners.steps import PowerSteps, smallest_offset
 
 @dataclass(frozen=True)
 class Prescription:
-    """Gradient play with steps (k + offset)^(-2/3) and the least offset allowed. It depends on the utilities' units."""
+    """The paper's learner: gradient play with steps $(k + T_0)^{-2/3}$, and the least offset $T_0$ that it allows.
+
+    These steps have scale 1, so unlike a plan they depend on the units of the utilities.
+
+    Attributes:
+        learner: `SGD` with those steps. `None` if no bound applies to the game.
+        value: Its mean squared residual after the plan's rounds, if the plan is exact or simulated.
+        bound: The paper's bound, Theorem 3, after the plan's rounds.
+        rounds: When that bound meets the target. `None` beyond $10^{15}$.
+        basis: That of the bound: `"proved"` or `"sampled"`.
+        reason: Why there is no bound.
+        proviso: What a proved bound assumes, from the certificate.
+    """
 
     learner: Learner | None = None
-    value: float | None = None  # its mean squared residual after the plan's rounds, if the plan is exact or simulated
-    bound: float | None = None  # the paper's bound after the plan's rounds
-    rounds: int | None = None  # after which that bound meets the target; None if there are more than 10^15
-    basis: str | None = None  # of the bound: "proved" or "sampled"
-    reason: str | None = None  # why there is no bound
-    proviso: str = ""  # what a proved bound rests on, from the certificate
+    value: float | None = None
+    bound: float | None = None
+    rounds: int | None = None
+    basis: Basis | None = None
+    reason: str | None = None
+    proviso: str = ""
 
     def summary(self) -> dict[str, str]:
+        """The prescription in one or two labelled lines."""
         if self.learner is None:
             return {"paper's steps": f"none: {self.reason}"}
-        steps = repr(self.learner) + ("" if self.value is None else f", which give {self.value:.3g} in as many rounds")
+        steps = repr(self.learner)
+        if self.value is not None:
+            steps += f", which give {self.value:.3g} in as many rounds"
+        return {"paper's steps": steps, "paper's bound": self._bound_in_words()}
+
+    def _bound_in_words(self) -> str:
+        if self.reason:
+            return f"none: {self.reason}"
         needed = f"{self.rounds:,}" if self.rounds else f"more than {MAX_ROUNDS:.0e}"
-        basis = f"proved{self.proviso}" if self.basis == "proved" else "from sampled constants, not proved"
-        bound = (
-            self.reason or f"{self.bound:.3g} after as many rounds; meeting the target takes {needed} rounds ({basis})"
-        )
-        return {"paper's steps": steps, "paper's bound": f"none: {bound}" if self.reason else bound}
+        basis = f"proved{self.proviso}" if self.basis == Basis.PROVED else "from sampled constants, not proved"
+        return f"{self.bound:.3g} after as many rounds; meeting the target takes {needed} rounds ({basis})"
 
 
-def prescribe(
-    coverage: Coverage, target: float, rounds: int, measure: Callable[[Learner, int], float] | None
-) -> Prescription:
-    if coverage.obstacle:
-        return Prescription(reason=coverage.obstacle)
+def prescribe(coverage: Coverage, target: float, proposal: Proposal) -> Prescription:
+    """The paper's learner, with its value and its bound after the proposal's rounds."""
+    if coverage.why_no_bound:
+        return Prescription(reason=coverage.why_no_bound)
     try:
         learner = SGD(PowerSteps(1.0, 2 / 3, smallest_offset(coverage.arguments["constant"])))
     except InputError as error:
         return Prescription(reason=str(error))
-    measured = measure(learner, rounds) if measure else math.nan
-    value = None if math.isnan(measured) else measured
+    value = _measured(learner, proposal)
     if coverage.game.space.constrained:
         return Prescription(learner, value, reason="the paper's theorems are for games without action sets")
-    judge = judges.proved(coverage, None, "paper")
-    found = shortest(judge, [Recipe(lambda _: learner)], target)
-    needed = found.rounds if found.value <= target else None
-    return Prescription(learner, value, judge.value(learner, rounds), needed, coverage.basis, proviso=coverage.proviso)
+
+    evaluator = by_bounds(coverage, method=Method.PAPER)
+    found = shortest(evaluator, [Candidate(lambda _: learner)], target)
+    return Prescription(
+        learner,
+        value,
+        bound=evaluator.value(learner, proposal.rounds),
+        rounds=found.rounds if found.value <= target else None,
+        basis=coverage.basis,
+        proviso=coverage.proviso,
+    )
+
+
+def _measured(learner: Learner, proposal: Proposal) -> float | None:
+    if proposal.measure is None:
+        return None
+    value = proposal.measure(learner, proposal.rounds)
+    return None if math.isnan(value) else value

@@ -1,11 +1,14 @@
-"""From a game, its noise and a target to a learner, its steps and the rounds that it needs."""
+"""The entry point: a learner, its steps and the rounds that it needs to meet a target."""
 
 from dataclasses import dataclass, field
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from nashlearn.analysis.bounds import MAX_ROUNDS
+from nashlearn.analysis.planning.goal import Goal
 from nashlearn.analysis.planning.paper import Prescription, prescribe
 from nashlearn.analysis.planning.planner import BASES, Planner
+from nashlearn.analysis.verdicts import CO_COERCIVE, Basis
 from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
@@ -14,20 +17,31 @@ from nashlearn.games.game import Game, as_game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 
-__all__ = ["Plan", "Prescription", "plan"]
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Plan:
-    """`learn(game, plan.learner, noise, x0, plan.rounds)` ends with a mean squared residual of at most `target`."""
+    """`learn(game, plan.learner, noise, x0, plan.rounds)` ends with a mean squared residual of at most `target`.
 
-    learner: Learner  # with every setting chosen, so that a lone Player can take it
+    Attributes:
+        learner: With every setting chosen, so that a lone `Player` can take it. Its steps are made for these rounds and
+            for the start.
+        rounds: The length of the run.
+        basis: `"exact"`, `"proved"` or `"simulated"`.
+        target: The mean squared residual that was asked for. Single runs scatter around their mean.
+        value: The mean squared residual after `rounds`: the exact one, its bound, or the simulated one.
+        evidence: The same in a sentence.
+        verdict: Whether the game is co-coercive, in a sentence.
+        paper: What Chandak, Tamizholi and Bambos would run instead.
+        notes: What else to know, such as why an earlier basis gave no plan.
+    """
+
+    learner: Learner
     rounds: int
-    basis: str  # "exact", "proved" or "simulated"
+    basis: Basis
     target: float
-    value: float  # the mean squared residual after `rounds`: the exact one, its bound, or the simulated one
+    value: float
     evidence: str
-    verdict: str  # on co-coercivity
+    verdict: str
     paper: Prescription
     notes: list[str] = field(default_factory=list)
 
@@ -38,41 +52,87 @@ class Plan:
             "learner": repr(self.learner),
             "rounds": f"{self.rounds:,}",
             "basis": f"{self.basis}: {self.evidence}",
-            "co-coercive": self.verdict,
+            CO_COERCIVE: self.verdict,
             **self.paper.summary(),
         }
 
     def __repr__(self) -> str:
-        return as_text(self.summary() | ({"notes": " ".join(self.notes)} if self.notes else {}))
+        lines = self.summary()
+        if self.notes:
+            lines["notes"] = " ".join(self.notes)
+        return as_text(lines)
 
 
 @in_float64
 def plan(
     game: Game,
     noise: Feedback | None = None,
-    x0: Any = None,
+    x0: ArrayLike | None = None,
     target: float | None = None,
     *,
-    basis: str | None = None,
+    basis: Basis | str | None = None,
     max_rounds: int | None = None,
 ) -> Plan:
-    """A learner and a number of rounds that bring the mean squared residual down to `target`.
+    r"""A learner and a number of rounds $t$ that bring the mean squared residual down to a target.
 
-    If there is none, `InputError` gives the reason. The same arguments give the same plan.
+    It tunes several kinds of learner for longer and longer runs, and returns the shortest that it finds with
+
+    $$E|v(x_t)|^2 \le \text{target}.$$
+
+    Under constraints the natural residual takes the place of $v$. The left side is known on one of three bases:
+
+    | Basis | It assumes | Margin |
+    |---|---|---|
+    | `"exact"` | what `predict` does: a quadratic game without constraints | 10% |
+    | `"proved"` | what `bound` does, with a proved or declared constant | the bound's own slack |
+    | `"simulated"` | nothing | two standard errors, on fresh noise |
+
+    The same arguments give the same plan.
 
     Args:
+        game: A game or a ready model.
+        noise: The feedback, as for `learn`.
+        x0: The start. By default that of `learn`.
         target: By default 1/10,000 of the squared residual at the start.
-        basis: Insist on "exact", "proved" or "simulated". By default it is the first of these that applies and meets
-            the target, except that simulation may replace a proved plan of more than 10^7 rounds.
+        basis: The one to insist on. By default the first that applies and meets the target, except that simulation may
+            replace a proved plan of more than $10^7$ rounds.
         max_rounds: The longest run to consider. By default, what each basis can check in some seconds.
+
+    Raises:
+        InputError: If no plan is found. It gives the reason.
+
+    Examples:
+        >>> game = nl.QuadraticGame([[-1]], [1])
+        >>> plan = nl.plan(game, nl.AbsoluteNoise(1), target=0.01)
+        >>> plan.basis, plan.value <= 0.01, plan.rounds < 200
+        ('exact', True, True)
     """
     game = as_game(game)
-    target = None if target is None else number(target, "target (a mean squared residual)", above=0)
-    if basis is not None and not (isinstance(basis, str) and basis in BASES):
+    if target is not None:
+        target = number(target, "target (a mean squared residual)", above=0)
+    bases = _read_bases(basis)
+    if max_rounds is not None:
+        max_rounds = whole(max_rounds, "max_rounds", at_least=1, at_most=MAX_ROUNDS)
+
+    goal = Goal(game, noise, x0, target, max_rounds)
+    planner = Planner(goal)
+    proposal = planner.best(bases)
+    return Plan(
+        learner=proposal.learner,
+        rounds=proposal.rounds,
+        basis=proposal.basis,
+        target=goal.target,
+        value=proposal.value,
+        evidence=proposal.evidence,
+        verdict=goal.coverage.verdict,
+        paper=prescribe(goal.coverage, goal.target, proposal),
+        notes=planner.notes,
+    )
+
+
+def _read_bases(basis: Basis | str | None) -> tuple[Basis, ...]:
+    if basis is None:
+        return BASES
+    if not (isinstance(basis, str) and basis in BASES):
         raise InputError(f"There is no basis {basis!r}. Choose from {', '.join(BASES)}, or leave it out.")
-    longest = None if max_rounds is None else whole(max_rounds, "max_rounds", at_least=1, at_most=MAX_ROUNDS)
-    planner = Planner(game, noise, x0, target, longest)
-    found, target = planner.best(BASES if basis is None else (basis,)), planner.target
-    paper = prescribe(planner.coverage, target, found.rounds, found.measure)
-    verdict, notes = planner.coverage.verdict, planner.notes
-    return Plan(found.learner, found.rounds, found.basis, target, found.value, found.evidence, verdict, paper, notes)
+    return (Basis(basis),)

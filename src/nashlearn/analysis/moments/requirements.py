@@ -1,0 +1,53 @@
+"""When the moments obey a closed recursion, and the reason when they do not."""
+
+from nashlearn.core.errors import InputError
+from nashlearn.core.inheritance import behaves_as, is_built_in
+from nashlearn.equilibria.affine import as_quadratic
+from nashlearn.games.game import Game
+from nashlearn.games.noise import Feedback, FeedbackKind, is_described
+from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.learners.learner import Learner
+
+MAX_DIMENSION = 4000  # a dense matrix of this size takes 128 MB, and is decomposed in about a minute
+MAX_WORK = 1e12  # in the units of `Moments.work`: a quarter of an hour or so
+
+
+def predictable(game: Game, noise: Feedback) -> QuadraticGame:
+    """The game as a matrix, unless it or its noise is refused."""
+    game.require_gradient()
+    if game.space.constrained or game.shared is not None:
+        raise _refusal("the game has action sets or shared limits, and projection is not linear")
+    if game.random:
+        raise _refusal("the game is random, and the variance of its draws is not known exactly")
+    if noise.kind != FeedbackKind.GRADIENT:
+        raise _refusal("payoffs are not linear in the actions")
+    if not is_described(noise):
+        raise _refusal(f"{type(noise).__name__} observes in a way of its own, whose moments are not known")
+    if game.dimension > MAX_DIMENSION:
+        raise _refusal(f"the game has {game.dimension:,} coordinates, and the limit is {MAX_DIMENSION:,}")
+    quadratic = as_quadratic(game)
+    if quadratic is None:
+        raise _refusal("the game is not quadratic, as far as its code shows")
+    return quadratic
+
+
+def is_linear(learner: Learner) -> bool:
+    """Whether it is a linear learner of this library, or a subclass of one that changes only its steps."""
+    parent = next(cls for cls in type(learner).__mro__ if is_built_in(cls))
+    settings = (getattr(learner, name) for name in learner.field_names())
+    return (
+        learner.linear
+        and behaves_as(learner, parent, "linear", "draws", "init", "iterate", "ask", "tell")
+        and all(is_linear(inner) for inner in settings if isinstance(inner, Learner))
+    )
+
+
+def require_linear(learner: Learner) -> None:
+    if not learner.linear:
+        raise _refusal(f"{learner} is not linear in its feedback, as SGD, Optimistic or MovingAnchor are")
+    if not is_linear(learner):
+        raise _refusal(f"{type(learner).__name__} has an update of its own, which is not known to be linear")
+
+
+def _refusal(reason: str) -> InputError:
+    return InputError(f"There is no exact prediction: {reason}. Simulate it with learn, or use bound or plan.")

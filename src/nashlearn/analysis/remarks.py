@@ -1,0 +1,168 @@
+"""What the theory says about a finished run."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nashlearn.analysis.bounds import Curve, Facts, Method
+from nashlearn.analysis.bounds.theorems import on_last_iterate
+from nashlearn.analysis.certificate import Certificate
+from nashlearn.analysis.coverage import Coverage
+from nashlearn.analysis.moments.exact import Moments
+from nashlearn.analysis.moments.requirements import is_linear, predictable
+from nashlearn.analysis.verdicts import CO_COERCIVE
+from nashlearn.core.errors import InputError
+from nashlearn.engine.result import Result
+from nashlearn.equilibria.solution import Solution
+from nashlearn.games.game import Game, as_game
+from nashlearn.games.matrices import is_sparse
+from nashlearn.games.noise import Feedback
+from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.learners.learner import Learner
+from nashlearn.numerics.vectors import length
+
+# Nobody asked for these remarks, so each may take only about a second. A game is solved up to these coordinates:
+LARGEST_GAME = 10_000
+LARGEST_DENSE_GAME = 1000  # whose matrix is decomposed, as it also is for the exact mean
+LARGEST_SAMPLED_GAME = 50  # whose every gradient is an average of many draws
+EXACT_MEAN_WORK = 1e9  # in the units of `Moments.work`
+
+HIGHEST_DRAWN = 1e6  # times the run's largest residual: a bound that lies further above it would flatten the plot
+
+
+@dataclass
+class Remarks:
+    """The theory's remarks on a run.
+
+    Attributes:
+        lines: Labelled sentences.
+        curves: For `Result.plot(bounds=...)`. Each label states its basis.
+    """
+
+    lines: dict[str, str] = field(default_factory=dict)
+    curves: dict[str, Curve] = field(default_factory=dict)
+    certificate: Certificate | None = None
+    solution: Solution | None = None
+
+
+def assess(game: Game, learner: Learner, noise: Feedback | None, x0: ArrayLike | None, result: Result) -> Remarks:
+    """The verdict, the bound and the distance to equilibrium for a run of `learn` with these arguments.
+
+    It raises nothing: a run's result matters more than the remarks on it, so a part that fails says so in its line.
+    """
+    game = as_game(game)
+    coverage = Coverage(game, noise, x0, solvable=game.dimension <= _largest_solved(game))
+    assessor = _Assessor(coverage, learner, result)
+    assessor.add(CO_COERCIVE, assessor.verdict)
+    assessor.add("bound", assessor.bound)
+    assessor.add("exact mean", assessor.exact_mean)
+    assessor.add("distance", assessor.distance)
+    return assessor.remarks
+
+
+def _largest_solved(game: Game) -> int:
+    if game.sampled:
+        return LARGEST_SAMPLED_GAME
+    if isinstance(game, QuadraticGame) and not is_sparse(game.A):
+        return LARGEST_DENSE_GAME
+    return LARGEST_GAME
+
+
+class _Assessor:
+    """Each remark returns its sentence, or None for none, and puts what else it finds in `remarks`."""
+
+    def __init__(self, coverage: Coverage, learner: Learner, result: Result) -> None:
+        self.coverage = coverage
+        self.learner = learner
+        self.result = result
+        self.rounds = int(result.rounds[-1])
+        self.remarks = Remarks()
+
+    def add(self, label: str, remark: Callable[[], str | None]) -> None:
+        try:
+            line = remark()
+        except InputError as error:
+            line = str(error)
+        except Exception as error:
+            line = f"not assessed, because of {type(error).__name__}: {error}"
+        if line:
+            self.remarks.lines[label] = line
+
+    def verdict(self) -> str:
+        self.remarks.certificate = self.coverage.certificate
+        return self.coverage.verdict
+
+    def bound(self) -> str:
+        try:
+            return self._best_bound()
+        except InputError as error:
+            return f"None applies. {error}"
+
+    def _best_bound(self) -> str:
+        facts = Facts(residual_step=self.result.settings["residual_step"])
+        values = self.coverage.bounds(self.learner, self.rounds, **facts)
+        value, method = min((value, method) for method, value in on_last_iterate(values).items())
+        if value == math.inf:
+            return "It overflows, because the noise grows with the action and the steps are long."
+
+        basis = self.coverage.basis_in_words
+        self._draw_bound(f"bound ({basis})", Method.BEST, facts)
+        if Method.TIME_AVERAGE in values and "time_average" in self.result.records:
+            short_basis = "not proved" if self.coverage.why_unproved else basis
+            self._draw_bound(f"bound on the time average ({short_basis})", Method.TIME_AVERAGE, facts)
+        return f'{value:.3g} on the mean squared residual at the end, by method "{method}" ({basis})'
+
+    def _draw_bound(self, label: str, method: Method, facts: Facts) -> None:
+        rounds, values = self.coverage.curve(self.learner, self.rounds, method, **facts)
+        visible = values <= HIGHEST_DRAWN * np.nanmax(self.result.squared_residual)
+        if visible.any():
+            self.remarks.curves[label] = Curve(rounds[visible], values[visible])
+
+    def exact_mean(self) -> str | None:
+        moments = self._quick_moments()
+        if moments is None:
+            return None
+        rounds = self.result.rounds
+        found = moments.residuals(self.learner, rounds)
+        visible = (rounds > 0) & found.exact & (found.values >= moments.floor) & np.isfinite(found.values)
+        if visible.any():
+            self.remarks.curves["exact mean"] = Curve(rounds[visible], found.values[visible])
+        if not found.exact[-1] or found.values[-1] < moments.floor:
+            return "below rounding error at the end"
+        return f"{found.values[-1]:.3g} at the end, over endlessly many replicas"
+
+    def _quick_moments(self) -> Moments | None:
+        """None where there are no exact moments, or they would take long."""
+        coverage = self.coverage
+        if not is_linear(self.learner) or coverage.game.dimension > LARGEST_DENSE_GAME:
+            return None
+        try:
+            moments = Moments(predictable(coverage.game, coverage.noise), coverage.noise, coverage.x0)
+        except InputError:
+            return None
+        if moments.work(self.learner) * self.rounds > EXACT_MEAN_WORK:
+            return None
+        return moments
+
+    def distance(self) -> str | None:
+        solution = self.remarks.solution = self.coverage.solution
+        distances = self.result.distance[np.isfinite(self.result.distance)]
+        if not distances.size:
+            if solution and solution.converged:
+                return None
+            return f"No equilibrium is known. {self.coverage.why_unsolved}"
+        line = f"{length(distances) / math.sqrt(len(distances)):.3g} from {_measured_from(solution)}"
+        if len(self.result.actions) > 1:
+            return f"{line} (root mean square over {len(distances):,} replicas)"
+        return line
+
+
+def _measured_from(solution: Solution | None) -> str:
+    if not (solution and solution.equilibria):
+        return "the nearest equilibrium found"
+    if solution.equilibria.dimension:
+        return f"the set of equilibria, which has dimension {solution.equilibria.dimension}"
+    return "the equilibrium"
