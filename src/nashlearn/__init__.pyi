@@ -24,6 +24,7 @@ from .applications.quadratic import QuadraticModel as QuadraticModel
 from .applications.regression.model import Regression as Regression
 from .applications.routing.model import Routing as Routing
 from .contracts.learners import check_learner as check_learner
+from .contracts.models import check_model as check_model
 from .core.errors import ContractError as ContractError
 from .core.errors import InputError as InputError
 from .core.errors import PrecisionWarning as PrecisionWarning

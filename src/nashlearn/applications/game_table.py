@@ -35,7 +35,7 @@ def read_arguments(
     `key_types` replace the annotations of some parameters.
     """
     parameters = _parameters(target)
-    annotations = _annotations(target) | key_types
+    annotations = annotations_of(target) | key_types
     fields: dict[str, Json] = {}
     for name, parameter in parameters.items():
         required = parameter.default is parameter.empty
@@ -55,7 +55,8 @@ def _parameters(target: Callable[..., object]) -> dict[str, inspect.Parameter]:
     return {name: each for name, each in parameters.items() if each.kind in keywords and not name.startswith("_")}
 
 
-def _annotations(target: Callable[..., object]) -> dict[str, object]:
+def annotations_of(target: Callable[..., object]) -> dict[str, object]:
+    """Those of a function, or of the constructor of a class."""
     function = inspect.getattr_static(target, "__init__") if inspect.isclass(target) else target
     try:
         return typing.get_type_hints(function)
