@@ -103,3 +103,8 @@ def test_the_picture(players):
     model, ax = Regression(data, "x49", players), new_axes()
     assert model.draw(ax, np.ones(model.game.dimension))
     assert render(ax.figure, dpi=40)
+
+
+def test_a_missing_class_0_is_called_0():
+    with pytest.raises(nl.InputError, match="no row has the class 0"):
+        Regression({"a": [1, 2], "y": [1, 2]}, "y", loss="logistic", positive=0)

@@ -96,7 +96,7 @@ def _read_classes(table: Table, column: str, positive: str | int | None) -> Floa
         is_positive = _labelled_classes(table, column) == str(positive).casefold()
     if is_positive.all() or not is_positive.any():
         rows = "every row" if is_positive.all() else "no row"
-        label = positive or 1
+        label = 1 if positive is None else positive
         raise InputError(f"{table.name}, column {column!r}: {rows} has the class {label!r}. Give both classes.")
     return is_positive.astype(float)
 
