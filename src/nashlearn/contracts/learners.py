@@ -1,16 +1,16 @@
 """Check that a learner keeps the promises on which the simulator, live players and saved files rely."""
 
-import contextlib
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
 import numpy as np
 
 from nashlearn.contracts.learner_trials import ROUNDS, SCALES, Sets, Trial, sets_for, trial_game
-from nashlearn.core.errors import ContractError, InputError
+from nashlearn.contracts.promises import Broken, promise
+from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
 from nashlearn.core.pytree import fingerprint, in_float64, is_key
 from nashlearn.core.types import Floats, Tree
@@ -25,10 +25,6 @@ TOLERANCE = 1e-8  # actions are of size 1; far above the rounding of a few round
 LOUD = 100.0  # feedback this many times the usual size drives even short steps out of the sets
 SAVED_ROUND = 11  # odd, so that it falls within a two-round update or a cycle of probes
 OWN_RANDOMNESS = re.compile(r"\b(random_bits|threefry2x32)\b")  # how `jax.random` shows in traced code
-
-
-class _Broken(Exception):
-    """The case that breaks the promise which is being checked."""
 
 
 @in_float64
@@ -71,40 +67,28 @@ def check_learner(learner: Learner, seed: int = 0) -> None:
     sets = sets_for(learner.constraints)
     game = trial_game(sets, random)
 
-    with _promise(learner, "complete leaves nothing missing"):
+    with promise(learner, "complete leaves nothing missing"):
         learner = _completed(learner, game)
-    with _promise(learner, "its state keeps its shapes and types"):
+    with promise(learner, "its state keeps its shapes and types"):
         trial = Trial(learner, game, random)
         _check_shapes(trial)
-    with _promise(learner, "it uses only the draws that it declares"):
+    with promise(learner, "it uses only the draws that it declares"):
         _check_draws(trial)
-    with _promise(learner, "its rates depend only on the round"):
+    with promise(learner, "its rates depend only on the round"):
         _check_rates(trial)
-    with _promise(learner, "a new value of a setting does not compile again"):
+    with promise(learner, "a new value of a setting does not compile again"):
         _check_static_fields(learner)
         trial.play(trial.x0, trial.feedback)  # the settings are traced here, so Python cannot branch on them
-    with _promise(learner, "its actions are feasible"):
+    with promise(learner, "its actions are feasible"):
         _check_feasible(trial)
-    with _promise(learner, "a player's part depends only on its own feedback"):
+    with promise(learner, "a player's part depends only on its own feedback"):
         _check_decentralised(trial)
-    with _promise(learner, "it is linear, as it declares"):
+    with promise(learner, "it is linear, as it declares"):
         _check_linear(learner, random)
-    with _promise(learner, "live players follow the simulator's path"):
+    with promise(learner, "live players follow the simulator's path"):
         players = _check_players(learner, game, sets, seed)
-    with _promise(learner, "a saved player goes on exactly"):
+    with promise(learner, "a saved player goes on exactly"):
         _check_saving(players[0], trial)
-
-
-@contextlib.contextmanager
-def _promise(learner: Learner, promise: str) -> Iterator[None]:
-    """Whatever goes wrong in the block breaks this promise."""
-    broken = f"{type(learner).__name__} breaks the promise that {promise}"
-    try:
-        yield
-    except _Broken as case:
-        raise ContractError(f"{broken}: {case}") from None
-    except Exception as error:  # the learner's own code may raise anything
-        raise ContractError(f"{broken}: it raised {type(error).__name__}: {error}") from error
 
 
 def _completed(learner: Learner, game: Game) -> Learner:
@@ -115,24 +99,24 @@ def _completed(learner: Learner, game: Game) -> Learner:
     else:
         completed = learner.complete(SCALES)
     if not isinstance(completed, Learner):
-        raise _Broken(f"it returned {completed!r}, which is not a learner.")
+        raise Broken(f"it returned {completed!r}, which is not a learner.")
     if completed.missing:
-        raise _Broken(f"{completed} still lacks {', '.join(completed.missing)}.")
+        raise Broken(f"{completed} still lacks {', '.join(completed.missing)}.")
     for name in learner.host:
         given = getattr(learner, name)
         if given is not None and getattr(completed, name) is not given:
-            raise _Broken(f"it replaced {name}={given}, which was given.")
+            raise Broken(f"it replaced {name}={given}, which was given.")
     return completed
 
 
 def _check_shapes(trial: Trial) -> None:
     before, after, played, iterate = jax.eval_shape(trial.first_round)
     if not _same_structure(before, after) or _types(before) != _types(after):
-        raise _Broken(f"init gives {_types(before)}, and tell gives {_types(after)}.")
+        raise Broken(f"init gives {_types(before)}, and tell gives {_types(after)}.")
     joint_action = _types(trial.x0)
     for method, action in (("ask", played), ("iterate", iterate)):
         if _types(action) != joint_action:
-            raise _Broken(f"{method} gives {_types(action)}, and a joint action is {joint_action}.")
+            raise Broken(f"{method} gives {_types(action)}, and a joint action is {joint_action}.")
 
 
 def _same_structure(a: Tree, b: Tree) -> bool:
@@ -148,14 +132,14 @@ def _check_draws(trial: Trial) -> None:
     advice = "Declare draws(space), and use turn.normals."
     draws = trial.normals.shape[1]
     if draws % trial.game.dimension:
-        raise _Broken(f"it declares {draws} for {trial.game.dimension} coordinates. Take equally many for each.")
+        raise Broken(f"it declares {draws} for {trial.game.dimension} coordinates. Take equally many for each.")
     # Each new function is traced afresh, which runs the learner's Python again.
     first = jax.make_jaxpr(lambda: trial.first_round())()
     second = jax.make_jaxpr(lambda: trial.first_round())()
     if OWN_RANDOMNESS.search(str(first)) or any(is_key(each) for each in first.out_avals):
-        raise _Broken(f"it draws with jax.random, so all replicas would draw alike. {advice}")
+        raise Broken(f"it draws with jax.random, so all replicas would draw alike. {advice}")
     if fingerprint(first.consts, str(first)) != fingerprint(second.consts, str(second)):
-        raise _Broken(f"its code changes each time that it is traced, as it does with NumPy's random numbers. {advice}")
+        raise Broken(f"its code changes each time that it is traced, as it does with NumPy's random numbers. {advice}")
 
 
 def _check_rates(trial: Trial) -> None:
@@ -163,7 +147,7 @@ def _check_rates(trial: Trial) -> None:
     again = trial.learner.schedule(later_rounds)
     for whole, part in zip(jax.tree.leaves(trial.rates), jax.tree.leaves(again), strict=True):
         if not np.allclose(whole[later_rounds], part, rtol=TOLERANCE, atol=0):
-            raise _Broken(f"schedule gives other rates from round {SAVED_ROUND} on when it is asked for those alone.")
+            raise Broken(f"schedule gives other rates from round {SAVED_ROUND} on when it is asked for those alone.")
 
 
 def _check_static_fields(learner: Learner) -> None:
@@ -171,12 +155,12 @@ def _check_static_fields(learner: Learner) -> None:
     arguments = arguments_of(learner)
     constructor: Callable[..., Learner] = type(learner)
     if not _same_structure(learner, constructor(**arguments)):
-        raise _Broken("two that are built alike differ in a static field. Make those hashable, and equal if alike.")
+        raise Broken("two that are built alike differ in a static field. Make those hashable, and equal if alike.")
     for name, value in arguments.items():
         if isinstance(value, Learner):
             _check_static_fields(value)
         elif isinstance(value, float) and name in learner.static:
-            raise _Broken(f"the number {name} is a static field. Leave it out of `static`, and use it with jax.numpy.")
+            raise Broken(f"the number {name} is a static field. Leave it out of `static`, and use it with jax.numpy.")
 
 
 def _check_feasible(trial: Trial) -> None:
@@ -186,7 +170,7 @@ def _check_feasible(trial: Trial) -> None:
     for what, actions in (("action played", path.played), ("iterate", path.iterates)):
         for k, x in enumerate(actions):
             if not np.isfinite(x).all() or not _close(x, trial.game.space.nearest(x)):
-                raise _Broken(f"in round {k} the {what} is {_shown(x)}. Use turn.space.project.")
+                raise Broken(f"in round {k} the {what} is {_shown(x)}. Use turn.space.project.")
 
 
 def _check_decentralised(trial: Trial) -> None:
@@ -197,7 +181,7 @@ def _check_decentralised(trial: Trial) -> None:
         changed = np.hstack(trial.play(trial.x0, others_changed))
         own = np.tile(players.owners == player, 2)  # in the action played, and in the iterate
         if not _close(usual[:, own], changed[:, own]):
-            raise _Broken(
+            raise Broken(
                 f"{players.label(player)} moves differently when only the others' feedback changes. Take sums and "
                 "norms with turn.space.players.sum."
             )
@@ -214,7 +198,7 @@ def _check_linear(learner: Learner, random: np.random.Generator) -> None:
     weights = np.array([LOUD, -1.0])
     combined = trial.play(np.tensordot(weights, starts, 1), np.tensordot(weights, feedbacks, 1))
     if not _close(np.array(combined), np.tensordot(weights, paths, 1)):
-        raise _Broken("without constraints, a weighted sum of starts and feedback does not give that sum of paths.")
+        raise Broken("without constraints, a weighted sum of starts and feedback does not give that sum of paths.")
 
 
 def _check_players(learner: Learner, game: Game, sets: Sets, seed: int) -> list[Player]:
@@ -237,7 +221,7 @@ def _check_players(learner: Learner, game: Game, sets: Sets, seed: int) -> list[
     live = np.concatenate([player.iterate for player in players])
     simulated = learn(game, learner, x0=x0, rounds=ROUNDS, seed=seed, at=[], progress=False).actions[0]
     if not _close(live, simulated):
-        raise _Broken(
+        raise Broken(
             f"after {ROUNDS} rounds they are at {_shown(live)}, and the simulator at {_shown(simulated)}. A live "
             "player's space holds only itself, so the rule may not depend on the number of players or on their order."
         )
@@ -258,7 +242,7 @@ def _check_saving(player: Player, trial: Trial) -> None:
         player.tell(heard)
         loaded.tell(heard)
     if not np.array_equal(player.ask(), loaded.ask()):
-        raise _Broken(f"it plays {_shown(loaded.ask())}, where the player that was saved plays {_shown(player.ask())}.")
+        raise Broken(f"it plays {_shown(loaded.ask())}, where the player that was saved plays {_shown(player.ask())}.")
 
 
 def _close(a: Floats, b: Floats) -> bool:
