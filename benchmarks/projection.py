@@ -6,7 +6,7 @@ import optax
 
 import nashlearn as nl
 from benchmarks._timing import first_and_warm, print_table
-from nashlearn.engine.loop import CPU_OPTIONS
+from nashlearn.compiler.xla import CPU_OPTIONS
 from nashlearn.games.players import Players
 from nashlearn.games.space import ActionSpace
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import ndtr
 
 import nashlearn as nl
-from nashlearn.engine.philox import normals
+from nashlearn.numerics.philox import normals
 
 A, B = np.array([[-2.0, -1, 0], [1, -1, 0.5], [0, 0.5, -1]]), np.array([-3, 1, 1.5])
 GAME, OWNERS, ROUNDS = nl.QuadraticGame(A, B, [1, 2]), [0, 1, 1], 40

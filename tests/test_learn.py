@@ -13,8 +13,9 @@ import pytest
 from scipy import stats
 
 import nashlearn as nl
-from nashlearn.engine import philox, tiles
+from nashlearn.engine import tiling
 from nashlearn.engine.learn import prepare, run
+from nashlearn.numerics import philox
 
 # Non-symmetric, singular and co-coercive, with constant 1/6.
 A, B = np.array([[-1.0, 2, 0], [-1, -1, 0], [0, 0, 0]]), np.array([1.0, 2, 0])
@@ -137,7 +138,7 @@ def test_a_path_does_not_depend_on_how_it_is_run(monkeypatch):
     np.testing.assert_allclose(learn(record=["path", "time_average"]).actions, reference, rtol=1e-12)
     for replicas in (1, 13):
         np.testing.assert_allclose(learn(replicas=replicas).actions, reference[:replicas], rtol=1e-12)
-    monkeypatch.setattr(tiles, "BLOCK_ROUNDS", 12)
+    monkeypatch.setattr(tiling, "BLOCK_ROUNDS", 12)
     np.testing.assert_allclose(learn().actions, reference, rtol=1e-12)
 
 

@@ -6,8 +6,8 @@ import pytest
 from scipy.linalg import hadamard
 
 import nashlearn as nl
-from nashlearn.engine.philox import normals
 from nashlearn.games.probes import cycle_length, orthogonal_signs
+from nashlearn.numerics.philox import normals
 
 A, B = np.array([[-2.0, -1, 0], [1, -1, 0.5], [0, -0.5, -1]]), np.array([-3, 1, 1.5])
 LOPSIDED = nl.QuadraticGame(A, B)

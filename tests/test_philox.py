@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nashlearn.engine import philox
+from nashlearn.numerics import philox
 
 CHANCE = 1e-6  # of a false alarm in any one check
 SIGMAS = stats.norm.isf(CHANCE / 2)

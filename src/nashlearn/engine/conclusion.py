@@ -136,7 +136,7 @@ class _Ending:
         from nashlearn.engine.outcomes.finished_run import FinishedRun
 
         setup = self.job.setup
-        rates = self.job.first_rates
+        rates = setup.first_rates
         rounds, trail = self._survivors_trail()
         random = any(setup.draws) or self.game.random or self.game.black_box
         return FinishedRun(self.game, setup.feedback, setup.learner, rates, self.ends, rounds, trail, random)

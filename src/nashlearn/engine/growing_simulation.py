@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from nashlearn.engine.growth import Growth
 from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.simulation import Simulation, Stages, job_profile
+from nashlearn.engine.profile import profile_of
+from nashlearn.engine.simulation import Simulation, Stages
 
 
 class GrowingSimulation:
@@ -24,7 +25,7 @@ class GrowingSimulation:
         self, job: Job, simulation_of: Callable[[Job, Snapshot | None], Stages], resume: Snapshot | None = None
     ) -> None:
         self.job = job
-        self.profile = job_profile(job)
+        self.profile = profile_of(job.setup)
         self.simulation_of = simulation_of
         if resume is None:
             resume = replace(Simulation(job).snapshot(), growth=job.growth)

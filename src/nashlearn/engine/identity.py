@@ -18,7 +18,7 @@ from nashlearn.core.types import Integers, Json, Tree
 from nashlearn.engine import replay
 from nashlearn.engine.conclusion import describe
 from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.simulation import job_profile
+from nashlearn.engine.profile import profile_of
 from nashlearn.games.black_box import Handle
 from nashlearn.games.game import BlackBoxGame
 from nashlearn.learners.learner import Learner
@@ -187,7 +187,7 @@ def _definition(job: Job, steps_digest: str) -> dict[str, str]:
         "learner": _data_digest(setup.learner),
         "records": _data_digest(setup.records),
         "steps": steps_digest,
-        "game, noise, learner or records": " ".join(program.digest for program in job_profile(job).programs),
+        "game, noise, learner or records": " ".join(program.digest for program in profile_of(job.setup).programs),
     }
 
 
@@ -199,7 +199,7 @@ def _data_digest(part: Tree) -> str:
 
 def _callbacks(job: Job) -> list[object]:
     game = job.setup.game
-    callbacks: list[object] = [callback for program in job_profile(job).programs for callback in program.callbacks]
+    callbacks: list[object] = [callback for program in profile_of(job.setup).programs for callback in program.callbacks]
     if isinstance(game, BlackBoxGame):
         callbacks += game.caller.functions
     return callbacks
@@ -207,7 +207,7 @@ def _callbacks(job: Job) -> list[object]:
 
 def _steps_digest(job: Job, rounds: int) -> str:
     """Of the steps in a sample of the first `rounds` rounds."""
-    numbers_per_round = 1 + sum(np.size(rate) for rate in jax.tree.leaves(job.first_rates))
+    numbers_per_round = 1 + sum(np.size(rate) for rate in jax.tree.leaves(job.setup.first_rates))
     count = min(rounds, max(2, PROBED_STEPS // numbers_per_round))
     probed = _probed_rounds(rounds, count).copy()  # a user's function may change its argument
     rates = jax.tree.leaves(job.setup.learner.schedule(probed))

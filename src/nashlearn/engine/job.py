@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
-import jax
 import numpy as np
 
-from nashlearn.core.types import Booleans, Floats, Integers, Tree
+from nashlearn.core.types import Booleans, Floats, Integers
 from nashlearn.engine.growth import Growth
-from nashlearn.engine.loop import Setup
+from nashlearn.engine.setup import Setup
 from nashlearn.engine.trail import Trail
 from nashlearn.games.game import Game
 
@@ -54,12 +53,6 @@ class Job:
     @property
     def rounds(self) -> int:
         return int(self.at[-1])
-
-    @property
-    def first_rates(self) -> Tree:
-        """The learner's rates in round 0. They have the shapes of every round's."""
-        schedule = self.setup.learner.schedule(np.arange(1))
-        return jax.tree.map(lambda rates: rates[0], schedule)
 
     def until(self, end: int) -> "Job":
         """The same run, ending with a record at round `end`."""

@@ -18,10 +18,10 @@ from numpy.typing import ArrayLike
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats, Tree
-from nashlearn.engine import philox
 from nashlearn.games.space import ActionSpace
 from nashlearn.games.view import PlayerView
 from nashlearn.learners.learner import Learner, Turn
+from nashlearn.numerics import philox
 
 LEARNER_STREAM = 1  # of the simulator's noise; stream 0 is the feedback's
 ROWS_AT_ONCE = 256  # enough that making them costs little beside the rounds

@@ -2,17 +2,17 @@
 
 from typing import Protocol, runtime_checkable
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nashlearn.compiler import xla
 from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
 from nashlearn.engine.growth import Growing, Growth, RunSettings
 from nashlearn.engine.job import Job
-from nashlearn.engine.loop import Setup
 from nashlearn.engine.records import Wanted, build_records, recorded_rounds
+from nashlearn.engine.setup import Setup
 from nashlearn.engine.trail import landmark_rounds
 from nashlearn.games.game import Game, Playable, as_game
 from nashlearn.games.noise import Feedback, as_feedback
@@ -97,7 +97,7 @@ def prepare(
         at=recorded,
         replicas=replicas,
         seed=seed,
-        noise_on_device=jax.default_backend() != "cpu",
+        noise_on_device=not xla.on_cpu(),
         notes=notes + reasons,
         landmarks=landmark_rounds(rounds, game.dimension, on_default_grid=at is None),
         growth=growth,

@@ -2,31 +2,30 @@
 
 import contextlib
 import sys
-import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
-PATIENCE_SECONDS = 0.5
+DELAY_SECONDS = 0.5  # a shorter run would only flash its bar
+ABBREVIATED = 1000  # counts from this one on are shown as 1.00k
 
 
 @contextlib.contextmanager
 def progress_bar(total: int, unit: str, enabled: bool = True) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with the count done so far."""
-    began = time.perf_counter()
-    bar: Any = None
+    """Yields a function to call with the count done so far. The bar stays out of files and pipes."""
+    if not (enabled and _is_watched()):
+        yield lambda done: None
+        return
 
-    def update(done: int) -> None:
-        nonlocal bar
-        if bar is None and enabled and done < total and time.perf_counter() - began > PATIENCE_SECONDS:
-            from tqdm import tqdm
+    from tqdm import tqdm  # only now, so that a script does not wait for it to load
 
-            hidden = not (sys.stderr.isatty() or "ipykernel" in sys.modules)  # it stays out of files and pipes
-            bar = tqdm(total=total, initial=done, unit=f" {unit}", unit_scale=total > 999, leave=False, disable=hidden)
-        if bar is not None:
-            bar.update(done - bar.n)
+    with tqdm(total=total, unit=f" {unit}", unit_scale=total >= ABBREVIATED, leave=False, delay=DELAY_SECONDS) as bar:
 
-    try:
-        yield update
-    finally:
-        if bar is not None:
-            bar.close()
+        def show(done: int) -> None:
+            if done < total:
+                bar.update(done - bar.n)
+
+        yield show
+
+
+def _is_watched() -> bool:
+    is_terminal = sys.stderr is not None and sys.stderr.isatty()
+    return is_terminal or "ipykernel" in sys.modules

@@ -6,8 +6,9 @@ import numpy as np
 
 from nashlearn.engine.growing_simulation import GrowingSimulation
 from nashlearn.engine.job import FAILED_ROUND, Job, Snapshot
-from nashlearn.engine.simulation import Simulation, job_profile, simulate
-from nashlearn.engine.tiles import Tiling
+from nashlearn.engine.profile import profile_of
+from nashlearn.engine.simulation import Simulation, simulate
+from nashlearn.engine.tiling import Tiling
 
 REPLAYED_ROUNDS = 256  # few enough that rounding, which differs between versions, has not yet grown
 AGREEMENT = 1e-4  # of replayed residuals; the noise is drawn in float32, and rounds by processor
@@ -42,7 +43,7 @@ def starts_alike(job: Job, saved: Snapshot) -> bool:
 
 
 def _first_tile(job: Job) -> range:
-    width = Tiling.of(job, job_profile(job)).width
+    width = Tiling.of(job, profile_of(job.setup)).width
     return range(min(job.replicas, width))
 
 

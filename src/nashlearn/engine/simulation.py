@@ -1,108 +1,105 @@
-"""Run a job's tiles on several threads, in short stages after which all stand at the same round."""
+"""Run a job's tiles on several threads, in stages.
 
-import math
+A stage lasts a fraction of a second, and ends with every tile at the same round. Only then can the run be saved, or
+stopped without loss. Where the stages fall depends on the clock, and changes no bit of the result.
+"""
+
+import functools
 import os
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import PyTreeDef
 
+from nashlearn.compiler import xla
 from nashlearn.core.checks import require_memory
 from nashlearn.core.pytree import in_float64
-from nashlearn.engine import loop
-from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.philox import ROUNDS_PER_CALL
-from nashlearn.engine.tiles import Runner, Tile, Tiling
-from nashlearn.engine.trail import watched_replicas
+from nashlearn.core.types import Integers
+from nashlearn.engine.job import NO_FAILURE, Job, Snapshot
+from nashlearn.engine.profile import Profile, profile_of
+from nashlearn.engine.recording import Recording
+from nashlearn.engine.setup import compiled_start, replica_keys
+from nashlearn.engine.tiles import Runner, Tile
+from nashlearn.engine.tiling import Tiling
+from nashlearn.numerics.philox import ROUNDS_PER_CALL
 
-STAGE_SECONDS = 0.25
-FIRST_STAGE_WORK = 3e8
+STAGE_SECONDS = 0.25  # Ctrl-C still feels prompt, and threads seldom wait for each other
+FIRST_STAGE_WORK = 3e8  # operations: about that long, before any stage has been timed
+MOST_STAGE_GROWTH = 16  # times the last stage, since a very short one is timed badly
 
-
-def allowed_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@in_float64
-def job_profile(job: Job) -> loop.Profile:
-    return loop.profile(job.setup, job.first_rates)
+RECORD_COPIES = 2  # those being written, and a snapshot's
+STATE_COPIES = 3  # before a stage, after it, and a snapshot's
 
 
 class Stages(Protocol):
-    profile: loop.Profile
+    """What `run` asks of a simulation."""
 
-    def stages(self, threads: int = 1) -> Generator[int, None, None]: ...
+    profile: Profile
 
-    def snapshot(self) -> Snapshot: ...
+    def stages(self, threads: int = 1) -> Generator[int, None, None]:
+        """Run to the end, yielding the round after each stage. If it is interrupted, the last stage stands."""
+
+    def snapshot(self) -> Snapshot:
+        """Where the run stands now."""
+
+
+class Position(NamedTuple):
+    """One value, so that Ctrl-C cannot part the tiles from their round."""
+
+    round: int
+    tiles: list[Tile]
 
 
 class Simulation:
-    """Some of a job's replicas, from the start or from a snapshot. `replicas` must begin on a tile's edge."""
+    """Some of a job's replicas, in this process and in a game that stays as it is.
+
+    Args:
+        job: What to run.
+        replicas: By default all. They must begin on a tile's edge.
+        resume: Those replicas at an earlier round. By default they are at the start.
+    """
 
     @in_float64
     def __init__(self, job: Job, replicas: range | None = None, resume: Snapshot | None = None) -> None:
-        self.job, self.replicas = job, replicas or range(job.replicas)
-        self.profile = job_profile(job)
+        self.job = job
+        self.replicas = replicas or range(job.replicas)
+        self.profile = profile_of(job.setup)
         self.runner = Runner(job, Tiling.of(job, self.profile))
-        leaves, structure = jax.tree.flatten(loop.start(self.runner.setup, job.x0))
-        count, shapes = len(self.replicas), self.profile.shapes
-        recorded = len(job.at) * sum(map(math.prod, shapes.values()))
-        require_memory(
-            8 * count * (2 * recorded + 3 * job.x0.size + 3 * sum(leaf.size for leaf in leaves)),
-            f"A run of {count:,} replicas with {recorded:,} recorded numbers each",
-            "Use fewer replicas, record less, or give fewer rounds in at=.",
-        )
-        self.records = {name: np.full((count, len(job.at), *shape), np.nan) for name, shape in shapes.items()}
-        watched = np.clip(watched_replicas(job.x0.size) - self.replicas.start, 0, count)
-        self.trail = np.zeros((len(job.landmarks), watched, job.x0.size))
-        self.lost = job.landmarks <= (resume.round if resume else 0)  # passed before this simulation, and not kept
+        leaves, structure = jax.tree.flatten(compiled_start(self.runner.setup, job.x0))
+        self._require_memory(remembered=sum(leaf.size for leaf in leaves))
+        self.recording = Recording(job, self.replicas, self.profile.shapes)
+
         if resume is None:
-            carry = [np.broadcast_to(leaf, (count, *leaf.shape)) for leaf in map(np.asarray, leaves)]
-            failures = np.full((count, 3), -1)
+            count = len(self.replicas)
+            carry = [np.broadcast_to(np.asarray(leaf), (count, *leaf.shape)) for leaf in leaves]
+            tiles = self._tiles(structure, carry, np.tile(NO_FAILURE, (count, 1)))
+            self.position = Position(0, tiles)
+            first_records, _ = self.runner.read(tiles[0], 0)
+            self.recording.begin_with(first_records)
         else:
-            carry, failures = resume.carry, resume.failures
-            _, ours, theirs = np.intersect1d(job.at, resume.at, return_indices=True)
-            for name, rows in self.records.items():
-                rows[:, ours] = resume.records[name][:, theirs]
-            for place, k in enumerate(job.landmarks.tolist()):
-                if k in resume.trail:
-                    self.trail[place] = resume.trail[k]
-                    self.lost[place] = False
-
-        width, tiles = self.runner.tiling.width, []
-        for row in range(0, count, width):
-            rows = np.minimum(np.arange(row, row + width), count - 1)
-            own = jax.tree.unflatten(structure, [np.moveaxis(leaf[rows], 0, -1).copy() for leaf in carry])
-            spare = np.where(np.arange(row, row + width)[:, None] < count, failures[rows], 0)  # spares count as failed
-            first = self.replicas.start + row
-            keys = _keys(np.uint64(job.seed), np.arange(first, first + width)) if self._needs_keys else None
-            tiles.append(Tile(first, loop.place(own), spare, loop.place(jax.device_get(keys))))
-        self.position = (resume.round if resume else 0), tiles  # one value, so that Ctrl-C cannot split it
-        if resume is None:
-            for name, values in self.runner.read(tiles[0], 0)[0].items():
-                self.records[name][:, 0] = values[0]
-
-    @property
-    def _needs_keys(self) -> bool:
-        return self.job.setup.game.random or self.job.noise_on_device
+            self.position = Position(resume.round, self._tiles(structure, resume.carry, resume.failures))
+            self.recording.resume_from(resume)
 
     def stages(self, threads: int = 1) -> Generator[int, None, None]:
         """Run to the end, yielding the round after each stage. If it is interrupted, the last stage stands."""
         k, tiles = self.position
         length = FIRST_STAGE_WORK / (self.profile.work * len(self.replicas))
-        alone = min(threads, len(tiles)) == 1 or self.job.setup.game.black_box  # whose calls should keep their order
-        pool = None if alone else ThreadPoolExecutor(threads)
+        in_order = self.job.setup.game.black_box  # its calls should not depend on the threads
+        pool = None if in_order or min(threads, len(tiles)) == 1 else ThreadPoolExecutor(threads)
+        for_each = pool.map if pool else map
         try:
             while k < self.job.rounds:
-                began, whole_groups = time.perf_counter(), int(length) // ROUNDS_PER_CALL * ROUNDS_PER_CALL
-                end = min(self.job.rounds, k + (whole_groups or max(1, int(length))))
-                tiles = list((pool.map if pool else map)(self._advance, tiles, [k] * len(tiles), [end] * len(tiles)))
-                length = (end - k) * min(16, STAGE_SECONDS / (time.perf_counter() - began))
-                self.position, k = (end, tiles), end
+                began = time.perf_counter()
+                end = min(self.job.rounds, k + _whole_rounds(length))
+                tiles = list(for_each(functools.partial(self._advance, k, end), tiles))
+                seconds = time.perf_counter() - began
+                length = (end - k) * min(MOST_STAGE_GROWTH, STAGE_SECONDS / seconds)
+                self.position = Position(end, tiles)
+                k = end
                 yield k
         finally:
             if pool:
@@ -111,41 +108,77 @@ class Simulation:
                 self.runner.stop.clear()
 
     @in_float64
-    def _advance(self, tile: Tile, begin: int, end: int) -> Tile:
-        row = tile.first - self.replicas.start
-        out = {name: rows[row : row + len(tile.failures)] for name, rows in self.records.items()}
-        return self.runner.advance(tile, begin, end, out, self.trail[:, row : row + len(tile.failures)])
-
-    @in_float64
     def snapshot(self) -> Snapshot:
         """Where the run stands now."""
-        (k, tiles), count = self.position, len(self.replicas)
-
-        def joined(parts: list[Any]) -> Any:
-            return np.concatenate(parts)[:count]
-
-        values, actions = zip(*(self.runner.read(tile, k) for tile in tiles), strict=True)
+        k, tiles = self.position
         at = self.job.until(k).at
-        records = {name: rows[:, : len(at)].copy() for name, rows in self.records.items()}
-        for name, rows in records.items():
-            rows[:, -1] = joined([each[name] for each in values])
-        leaves = zip(*(jax.tree.leaves(tile.carry) for tile in tiles), strict=True)
-        carry = [joined([np.moveaxis(np.asarray(part), -1, 0) for part in parts]) for parts in leaves]
-        passed = np.flatnonzero((self.job.landmarks <= k) & ~self.lost)
-        trail = {int(self.job.landmarks[place]): self.trail[place] for place in passed}
-        return Snapshot(at, records, joined(list(actions)), joined([tile.failures for tile in tiles]), carry, trail)
+        records, actions = zip(*(self.runner.read(tile, k) for tile in tiles), strict=True)
+        last_records = {name: self._joined([tile[name] for tile in records]) for name in self.profile.shapes}
+        carries = [[np.moveaxis(np.asarray(leaf), -1, 0) for leaf in jax.tree.leaves(tile.carry)] for tile in tiles]
+        return Snapshot(
+            at=at,
+            records=self.recording.records_ending_with(last_records, len(at)),
+            actions=self._joined(actions),
+            failures=self._joined([tile.failures for tile in tiles]),
+            carry=[self._joined(leaves) for leaves in zip(*carries, strict=True)],
+            trail=self.recording.trail_until(k),
+        )
 
+    @in_float64
+    def _advance(self, begin: int, end: int, tile: Tile) -> Tile:
+        return self.runner.advance(tile, begin, end, self.recording)
 
-@jax.jit
-def _keys(seed: jax.Array, replicas: jax.Array) -> jax.Array:
-    words = jnp.stack([seed >> 32, seed & 0xFFFFFFFF]).astype(jnp.uint32)
-    root = jax.random.wrap_key_data(words, impl="threefry2x32")
-    return jax.vmap(lambda replica: jax.random.key_data(jax.random.fold_in(root, replica)), out_axes=-1)(replicas)
+    def _joined(self, by_tile: Sequence[np.ndarray]) -> np.ndarray:
+        """One array with the replicas first, without the last tile's spares."""
+        return np.concatenate(by_tile)[: len(self.replicas)]
+
+    def _tiles(self, structure: PyTreeDef, carry: list[np.ndarray], failures: Integers) -> list[Tile]:
+        """From arrays that have the replicas first."""
+        count = len(self.replicas)
+        width = self.runner.tiling.width
+        needs_keys = self.job.setup.game.random or self.job.noise_on_device
+        tiles = []
+        for row in range(0, count, width):
+            wanted = np.arange(row, row + width)
+            rows = np.minimum(wanted, count - 1)  # spares copy the last replica
+            own_carry = structure.unflatten([np.moveaxis(leaf[rows], 0, -1).copy() for leaf in carry])
+            own_failures = failures[rows]
+            own_failures[wanted >= count] = 0  # and count as broken since round 0
+            first = self.replicas.start + row
+            keys = replica_keys(self.job.seed, range(first, first + width)) if needs_keys else None
+            tiles.append(Tile(first, xla.place(own_carry), own_failures, xla.place(keys)))
+        return tiles
+
+    def _require_memory(self, remembered: int) -> None:
+        """`remembered` is the count of numbers in one replica's carry."""
+        count = len(self.replicas)
+        recorded = len(self.job.at) * self.profile.recorded
+        numbers = RECORD_COPIES * recorded + STATE_COPIES * (self.job.x0.size + remembered)
+        require_memory(
+            count * numbers * self.job.x0.itemsize,
+            f"A run of {count:,} replicas with {recorded:,} recorded numbers each",
+            "Use fewer replicas, record less, or give fewer rounds in at=.",
+        )
 
 
 def simulate(job: Job, replicas: range | None = None, threads: int = 1, resume: Snapshot | None = None) -> Snapshot:
-    """A whole run with no progress bar or checkpoint."""
+    """A whole `Simulation`, with no progress bar or checkpoint."""
     simulation = Simulation(job, replicas, resume)
     for _ in simulation.stages(threads):
         pass
     return simulation.snapshot()
+
+
+def allowed_cores() -> int:
+    """How many cores this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _whole_rounds(length: float) -> int:
+    """At least one. If it can, it ends where a call of the noise kernel does, so that no noise is drawn twice."""
+    rounds = max(1, int(length))
+    if rounds < ROUNDS_PER_CALL:
+        return rounds
+    return rounds - rounds % ROUNDS_PER_CALL

@@ -1,19 +1,25 @@
-"""A few earlier actions of a few replicas, kept so that a run's progress can be judged after it has ended."""
+"""The trail: a few earlier iterates of a few replicas, kept so that a run's progress can be judged after it has ended.
+
+The rounds at which they are kept are the landmarks, and the replicas that leave a trail are the watched ones.
+"""
 
 import numpy as np
 
 from nashlearn.core.types import Floats, Integers
-from nashlearn.engine.philox import ROUNDS_PER_CALL
-from nashlearn.engine.records import PER_DECADE
+from nashlearn.engine.records import PER_DECADE, grid_rounds
+from nashlearn.numerics.philox import ROUNDS_PER_CALL
 
-Trail = dict[int, Floats]  # for each landmark round, the iterates (watched replicas, n)
+Trail = dict[int, Floats]  # for each landmark, the iterates (watched replicas, n)
 
-SMALL = 32  # coordinates up to which the compiled loop hands back the iterate at every recorded round
-LARGE = 1000  # coordinates beyond which ending a block costs enough to keep the trail short
-MOST_WATCHED = 32
+SMALL_GAME = 32  # coordinates up to which the compiled loop hands back the iterate at every recorded round
+LARGE_GAME = 1000  # coordinates beyond which ending a block costs enough to keep the trail short
+MOST_WATCHED = 32  # replicas; their mean then shows a trend through the noise
 WATCHED_NUMBERS = 2**16  # in one landmark, unless a single replica has more
-LATE_DECADES = 1.8
-SPACING, WIDE_SPACING = 3, 7  # points of the recorded grid from one late landmark to the next
+LATE_DECADES = 1.8  # the end of a run, over which its pace is fitted
+
+# Points of the recorded grid from one late landmark to the next, where each ends a block.
+SPACING = 3
+LARGE_GAME_SPACING = 7
 
 
 def watched_replicas(dimension: int) -> int:
@@ -22,18 +28,25 @@ def watched_replicas(dimension: int) -> int:
 
 
 def landmark_rounds(rounds: int, dimension: int, on_default_grid: bool) -> Integers:
-    """Many late rounds, which show the pace, and a few early ones, which show how far the players went.
+    """Many late rounds, which show the pace, and one in each earlier decade, which show how far the players went.
 
     They come from a grid that a longer run continues. They are free where a small game records them anyway;
     elsewhere each ends a block, so they are fewer and fall between two calls of the noise kernel.
     """
-    free = on_default_grid and dimension <= SMALL
-    spacing = 1 if free else SPACING if dimension <= LARGE else WIDE_SPACING
-    last = PER_DECADE * np.log10(rounds)
-    places = np.arange(last)
-    is_late = (places % spacing == 0) & (places >= last - PER_DECADE * LATE_DECADES)
-    is_early = (places % PER_DECADE == 0) & (dimension <= LARGE)
-    chosen = np.rint(10 ** (places[is_late | is_early] / PER_DECADE)).astype(np.int64)
-    if not free:
+    is_free = on_default_grid and dimension <= SMALL_GAME
+    is_large = dimension > LARGE_GAME
+    spacing = SPACING
+    if is_free:
+        spacing = 1
+    elif is_large:
+        spacing = LARGE_GAME_SPACING
+
+    grid = grid_rounds(rounds)
+    places = np.arange(len(grid))
+    first_late = PER_DECADE * np.log10(rounds) - PER_DECADE * LATE_DECADES
+    is_late = (places >= first_late) & (places % spacing == 0)
+    is_early = (places % PER_DECADE == 0) & (not is_large)
+    chosen = grid[is_late | is_early]
+    if not is_free:
         chosen = np.where(chosen > ROUNDS_PER_CALL, chosen - chosen % ROUNDS_PER_CALL, chosen)
     return np.unique(chosen[chosen < rounds])

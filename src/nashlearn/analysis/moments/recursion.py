@@ -13,12 +13,12 @@ from jax import Array, lax
 
 from nashlearn.analysis.moments.covariance import Covariance, Linear, Parts
 from nashlearn.analysis.moments.frames import Frame, square
+from nashlearn.compiler.xla import OLDER_EMITTER
 from nashlearn.core.types import Tree
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Learner, Turn
 
 SAFE = 1e-10  # a figure that is at least this share of every term behind it keeps six of a double's sixteen digits
-OLDER_EMITTER = {"xla_cpu_use_fusion_emitters": False}  # XLA's, which compiles these loops sooner and better
 
 
 class State(NamedTuple):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-import jax
 import numpy as np
 
 from nashlearn.analysis.bounds import MAX_ROUNDS, Method
@@ -14,7 +13,7 @@ from nashlearn.analysis.planning.goal import Goal
 from nashlearn.analysis.planning.search import Evaluator
 from nashlearn.core.pytree import in_float64
 from nashlearn.engine.learn import learn
-from nashlearn.engine.loop import profile
+from nashlearn.engine.profile import profile_of
 from nashlearn.engine.statistics import Estimate
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.moving_anchor import MovingAnchor
@@ -100,9 +99,7 @@ def _replica_work(goal: Goal) -> float:
     """That of one round."""
     if goal.game.black_box:
         return PYTHON_CALL
-    setup = goal.job.setup
-    first_rates = jax.tree.map(lambda rates: rates[0], setup.learner.schedule(np.arange(1)))
-    cost = profile(setup, first_rates)
+    cost = profile_of(goal.job.setup)
     return min(cost.work, OPERATIONS_PER_ENTRY * cost.largest) / OPERATIONS_PER_WORK
 
 

@@ -1,7 +1,12 @@
-"""Read road networks and trips in the TNTP text format."""
+"""Read road networks and trips in the TNTP text format.
+
+A file opens with metadata, such as `<NUMBER OF LINKS> 76`, up to `<END OF METADATA>`. A `~` starts a comment. A network
+then has one link on each line. Trips come as `Origin 1`, followed by entries `destination : trips;`.
+"""
 
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,15 +17,26 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.core.types import Floats, Integers
 
+# Each limit lies well above the largest published networks, and keeps a wrong file from filling the memory.
 MAX_BYTES = 20_000_000
 MAX_LINKS = 100_000
 MAX_PAIRS = 200_000
-TOTAL_TOLERANCE = 0.002  # published totals are rounded; a larger difference means lost lines
-LINK_FIELDS = ("tail node", "head node", "capacity", "length", "free-flow time", "B", "power", "speed", "toll")
+
+LARGEST_WHOLE = 2**53  # a float64 holds every whole number up to this one
+QUOTED_CHARACTERS = 40  # of a wrong entry, in a message
+TOTAL_TOLERANCE = 0.002  # relative; published totals are rounded, and a larger difference means lost lines
+TOTAL_ROUNDING = 0.5  # trips; a small total may have been rounded to a whole number
+
+NODE_FIELDS = ("tail node", "head node")
+NEEDED_FIELDS = (*NODE_FIELDS, "capacity", "length", "free-flow time", "B", "power")
+LINK_FIELDS = (*NEEDED_FIELDS, "speed", "toll")
+
+METADATA_TAG = re.compile(r"<([^>]*)>\s*(\S*)")
+ORIGIN_HEADING = re.compile(r"origin\s*([^\s;]*)", re.IGNORECASE)
 
 
 class Line(NamedTuple):
-    """Some text, and where it stands."""
+    """Some text, and where it stands, so that a message can point to it."""
 
     path: Path
     number: int
@@ -30,22 +46,25 @@ class Line(NamedTuple):
         return InputError(f"{self.path}, line {self.number}: {message}")
 
     def amount(self, word: str, what: str) -> float:
+        """A word of this line as a finite number that is not negative."""
         try:
             value = float(word)
         except ValueError:
             value = math.nan
         if not 0 <= value < math.inf:
-            raise self.error(f"the {what} is {word.strip()[:40]!r}. Write a number, 0 or more, such as 1234.5.")
+            raise self.error(f"the {what} is {_quoted(word)}. Write a number, 0 or more, such as 1234.5.")
         return value
 
     def whole(self, word: str, what: str) -> int:
-        if not (value := self.amount(word, what)).is_integer() or value > 2**53:
-            raise self.error(f"the {what} is {word.strip()[:40]!r}. Write a whole number of at most 15 digits.")
+        """A word of this line as a whole number that is not negative."""
+        value = self.amount(word, what)
+        if not value.is_integer() or value > LARGEST_WHOLE:
+            raise self.error(f"the {what} is {_quoted(word)}. Write a whole number of at most 15 digits.")
         return int(value)
 
 
 class Links(NamedTuple):
-    """One entry for each link, in the file's order."""
+    """Each array has one entry for each link, in the file's order. Routes pass no node below `first_thru_node`."""
 
     first_thru_node: int
     tail: Integers
@@ -59,7 +78,7 @@ class Links(NamedTuple):
 
 
 class Trips(NamedTuple):
-    """One entry for each pair of different zones that has trips."""
+    """One entry for each pair of different zones that has trips. `within_zones` is the total of all other trips."""
 
     origin: Integers
     destination: Integers
@@ -68,85 +87,137 @@ class Trips(NamedTuple):
     within_zones: float
 
 
+class _Entry(NamedTuple):
+    origin: int
+    destination: int
+    demand: float
+    line: Line
+
+
 def read_links(path: PathLike) -> Links:
+    """The links of a network file."""
     metadata, lines = _read(Path(path))
     for key in ("NUMBER OF LINKS", "FIRST THRU NODE"):
         if key not in metadata:
             raise InputError(f"{path} has no <{key}> line. Check that it is the network file, and add the line.")
     if not 0 < len(lines) <= MAX_LINKS:
         raise InputError(f"{path} has {len(lines):,} links. A network may have from 1 to {MAX_LINKS:,}.")
-    width = len(_fields(lines[0]))
-    columns = np.array([_link(line, width) for line in lines]).T
-    count, first = metadata["NUMBER OF LINKS"], metadata["FIRST THRU NODE"]
+    width = len(_words(lines[0]))
+    links = [_link(line, width) for line in lines]
+
+    count = metadata["NUMBER OF LINKS"]
     if count.whole(count.text, "number of links") != len(lines):
         raise count.error(f"it announces {count.text} links, but {len(lines)} follow. Restore them, or correct it.")
-    tail, head, capacity, length, time, b, power = columns[:7]
-    toll = columns[8] if width > 8 else None
-    thru = first.whole(first.text, "first thru node")
-    return Links(thru, tail.astype(np.int64), head.astype(np.int64), capacity, length, time, b, power, toll)
+    first_thru = metadata["FIRST THRU NODE"]
+    columns = {field: np.array([link[field] for link in links], float) for field in links[0]}
+    return Links(
+        first_thru_node=first_thru.whole(first_thru.text, "first thru node"),
+        tail=columns["tail node"].astype(np.int64),
+        head=columns["head node"].astype(np.int64),
+        capacity=columns["capacity"],
+        length=columns["length"],
+        free_flow_time=columns["free-flow time"],
+        b=columns["B"],
+        power=columns["power"],
+        toll=columns.get("toll"),
+    )
 
 
-def _fields(line: Line) -> list[str]:
+def _words(line: Line) -> list[str]:
     return line.text.removesuffix(";").split()
 
 
-def _link(line: Line, width: int) -> list[float]:
-    words = _fields(line)
-    if len(words) < 7 or len(words) != width or ";" in line.text[:-1]:
-        wanted = f"the first link has {width}" if 7 <= width != len(words) else "a link needs at least 7"
+def _link(line: Line, width: int) -> dict[str, float]:
+    """The fields of a line, which must have as many words as the first link."""
+    words = _words(line)
+    needed = len(NEEDED_FIELDS)
+    holds_several = ";" in line.text[:-1]
+    if len(words) < needed or len(words) != width or holds_several:
+        expected = f"a link needs at least {needed}"
+        if width >= needed and len(words) != width:
+            expected = f"the first link has {width}"
         raise line.error(
-            f"it has {len(words)} values, and {wanted}. Give one link on each line, with spaces or tabs between "
+            f"it has {len(words)} values, and {expected}. Give one link on each line, with spaces or tabs between "
             f"{', '.join(LINK_FIELDS)} and type."
         )
-    named = list(zip(words, LINK_FIELDS, strict=False))
-    values = [line.whole(*each) for each in named[:2]] + [line.amount(*each) for each in named[2:]]
-    capacity, _, time, b, power = values[2:7]
-    if capacity == 0 and min(time, b, power) > 0:
+
+    link = {}
+    for field, word in zip(LINK_FIELDS, words, strict=False):
+        read = line.whole if field in NODE_FIELDS else line.amount
+        link[field] = read(word, field)
+    congests = min(link["free-flow time"], link["B"], link["power"]) > 0
+    if congests and link["capacity"] == 0:
         raise line.error("the capacity is 0, so any flow takes for ever. Give a capacity, or remove the link.")
-    return values
+    return link
 
 
 def read_trips(path: PathLike) -> Trips:
+    """The trips of a trips file."""
     metadata, lines = _read(Path(path))
-    found: dict[tuple[int, int], tuple[float, Line]] = {}
-    origin, within_zones = None, 0.0
+    entries: dict[tuple[int, int], _Entry] = {}
+    within_zones = 0.0
+    for entry in _entries(lines):
+        origin, destination, demand, line = entry
+        if origin == destination:
+            within_zones += demand
+        elif demand:
+            earlier = entries.setdefault((origin, destination), entry)
+            if earlier is not entry:
+                raise line.error(
+                    f"trips from {origin} to {destination} are on line {earlier.line.number} too. Keep one."
+                )
+        if len(entries) > MAX_PAIRS:
+            raise InputError(f"{path} has trips for more than the limit of {MAX_PAIRS:,} pairs. Merge some zones.")
+    if not entries:
+        raise InputError(f"{path} has no trips between different zones. Add some, as 'Origin 1' and then '2 : 100;'.")
+
+    origins, destinations, demands, their_lines = zip(*entries.values(), strict=True)
+    if "TOTAL OD FLOW" in metadata:
+        _check_total(metadata["TOTAL OD FLOW"], sum(demands), within_zones)
+    return Trips(np.array(origins), np.array(destinations), np.array(demands), list(their_lines), within_zones)
+
+
+def _entries(lines: list[Line]) -> Iterator[_Entry]:
+    origin = None
     for line in lines:
         text = line.text
-        if heading := re.match(r"origin\s*([^\s;]*)", text, re.IGNORECASE):
-            origin, text = line.whole(heading[1], "origin"), text[heading.end() :]
+        heading = ORIGIN_HEADING.match(text)
+        if heading:
+            origin = line.whole(heading[1], "origin")
+            text = text[heading.end() :]
         for entry in filter(str.strip, text.split(";")):
-            if origin is None or entry.count(":") != 1:
-                wanted = "'Origin 1'. Check that this is the trips file" if origin is None else "'destination : trips;'"
-                raise line.error(f"found {entry.strip()[:40]!r} in place of {wanted}.")
-            zone, amount = entry.split(":")
-            pair, demand = (origin, line.whole(zone, "destination")), line.amount(amount, "number of trips")
-            if pair[0] == pair[1] or not demand:
-                within_zones += demand
-            elif pair in found:
-                raise line.error(f"trips from {origin} to {pair[1]} are on line {found[pair][1].number} too. Keep one.")
-            else:
-                found[pair] = demand, line
-        if len(found) > MAX_PAIRS:
-            raise InputError(f"{path} has trips for more than the limit of {MAX_PAIRS:,} pairs. Merge some zones.")
-    if not found:
-        raise InputError(f"{path} has no trips between different zones. Add some, as 'Origin 1' and then '2 : 100;'.")
-    demands, places = zip(*found.values(), strict=True)
-    if stated := metadata.get("TOTAL OD FLOW"):
-        total, read = stated.amount(stated.text, "total flow"), sum(demands) + within_zones
-        if min(abs(total - read), abs(total - read + within_zones)) > max(TOTAL_TOLERANCE * total, 0.5):
-            raise stated.error(f"it announces {total:.10g} trips, but {read:.10g} follow. Restore them, or correct it.")
-    origins, destinations = np.array(list(found)).T
-    return Trips(origins, destinations, np.array(demands), list(places), within_zones)
+            if origin is None:
+                raise line.error(f"found {_quoted(entry)} in place of 'Origin 1'. Check that this is the trips file.")
+            if entry.count(":") != 1:
+                raise line.error(f"found {_quoted(entry)} in place of 'destination : trips;'.")
+            destination, demand = entry.split(":")
+            yield _Entry(origin, line.whole(destination, "destination"), line.amount(demand, "number of trips"), line)
+
+
+def _check_total(stated: Line, between_zones: float, within_zones: float) -> None:
+    """Some published totals count the trips within zones, and some do not."""
+    total = stated.amount(stated.text, "total flow")
+    read = between_zones + within_zones
+    difference = min(abs(total - read), abs(total - between_zones))
+    if difference > max(TOTAL_TOLERANCE * total, TOTAL_ROUNDING):
+        raise stated.error(f"it announces {total:.10g} trips, but {read:.10g} follow. Restore them, or correct it.")
 
 
 def _read(path: Path) -> tuple[dict[str, Line], list[Line]]:
-    """The metadata by key, and the lines after it, without comments."""
+    """The metadata by key, and the lines after it that are not empty, without comments."""
     texts = read_text(path, MAX_BYTES).split("\n")
     lines = (Line(path, number, text.partition("~")[0].strip()) for number, text in enumerate(texts, start=1))
     metadata: dict[str, Line] = {}
     for line in lines:
-        if tag := re.match(r"<([^>]*)>\s*(\S*)", line.text):
-            if (key := " ".join(tag[1].upper().split())) == "END OF METADATA":
-                return metadata, [line for line in lines if line.text]
-            metadata[key] = line._replace(text=tag[2])
+        tag = METADATA_TAG.match(line.text)
+        if not tag:
+            continue
+        key = " ".join(tag[1].upper().split())
+        if key == "END OF METADATA":
+            return metadata, [later for later in lines if later.text]
+        metadata[key] = line._replace(text=tag[2])
     raise InputError(f"{path} has no <END OF METADATA> line. Check that it is a TNTP file.")
+
+
+def _quoted(word: str) -> str:
+    return repr(word.strip()[:QUOTED_CHARACTERS])

@@ -1,0 +1,99 @@
+"""What a round costs, read from its trace without compiling or running it."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jax import ShapeDtypeStruct
+from jax.tree_util import PyTreeDef
+
+from nashlearn.compiler import xla
+from nashlearn.compiler.programs import Program
+from nashlearn.compiler.tracing import Operation, survey
+from nashlearn.compiler.vectorise import is_long_product
+from nashlearn.core.pytree import in_float64, is_key
+from nashlearn.core.types import Tree
+from nashlearn.engine.setup import Setup, compiled_start
+
+FUSED_WORK = 100_000  # in a round of a tile; beyond this, the 40 ns that fusing saves no longer show
+PRODUCT_SPEED = 8  # multiplications in a matrix product that take as long as one elementwise operation
+KEPT_PROFILES = 256  # each is of one kind of run, and a large sweep has few kinds
+
+LeafType = tuple[tuple[int, ...], np.dtype]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One replica's round.
+
+    Attributes:
+        largest: The number of elements in its largest array.
+        work: Its number of operations on single numbers, roughly. Infinite if it cannot be told.
+        operations: The names of its primitives.
+        uses_blas: Whether it has a matrix product that is long enough for BLAS.
+        shapes: The shape of each record.
+        programs: Those that start a replica, play a round and read the records.
+    """
+
+    largest: int
+    work: float
+    operations: set[str]
+    uses_blas: bool
+    shapes: dict[str, tuple[int, ...]]
+    programs: tuple[Program, ...]
+
+    @property
+    def recorded(self) -> int:
+        """How many numbers the records of one round hold."""
+        return sum(map(math.prod, self.shapes.values()))
+
+    def suits_fusing(self, width: int) -> bool:
+        """Whether the loop of a tile of this width should be compiled to one function."""
+        vectorises = not self.uses_blas and xla.vectorises_when_fused(self.operations)
+        if width > 1 and not vectorises:
+            return False
+        return xla.can_fuse(self.operations) and self.work * width <= FUSED_WORK
+
+
+@in_float64
+def profile_of(setup: Setup) -> Profile:
+    """It is traced once for all setups that differ only in their numbers."""
+    leaves, structure = jax.tree.flatten((setup, setup.first_rates))
+    return _profile(structure, tuple(map(_leaf_type, leaves)))
+
+
+def _leaf_type(leaf: Tree) -> LeafType:
+    return np.shape(leaf), leaf.dtype if is_key(leaf) else np.result_type(leaf)
+
+
+@functools.lru_cache(maxsize=KEPT_PROFILES)
+def _profile(structure: PyTreeDef, types: tuple[LeafType, ...]) -> Profile:
+    setup, rates = structure.unflatten(ShapeDtypeStruct(shape, dtype) for shape, dtype in types)
+    x0 = ShapeDtypeStruct((setup.game.dimension,), float)
+    carry = jax.eval_shape(compiled_start, setup, x0)
+    k = np.int64(0)
+    normals = [ShapeDtypeStruct((count,), np.float32) for count in setup.draws]
+    key_data = np.zeros(2, np.uint32) if setup.game.random else None
+
+    _, starting, _ = survey(compiled_start, setup, x0)
+    operations, playing, _ = survey(Setup.play, setup, carry, k, rates, normals, key_data)
+    _, reading, records = survey(Setup.read, setup, carry, k)
+    return Profile(
+        largest=max(math.prod(shape) for operation in operations for shape in operation.shapes),
+        work=_work(operations),
+        operations={operation.name for operation in operations},
+        uses_blas=any(map(is_long_product, operations)),
+        shapes={name: value.shape for name, value in records.items()},
+        programs=(starting, playing, reading),
+    )
+
+
+def _work(operations: list[Operation]) -> float:
+    if any(operation.name in xla.OPAQUE for operation in operations):
+        return math.inf
+    elements = sum(math.prod(shape) for operation in operations for shape in operation.shapes)
+    products = [operation for operation in operations if operation.summed]
+    multiplications = sum(math.prod(product.shapes[0]) * product.summed for product in products)
+    return elements + multiplications / PRODUCT_SPEED

@@ -1,0 +1,98 @@
+"""How a job is cut up: its replicas into tiles that fit the cache, and its rounds into blocks.
+
+A tile is the replicas that go through the compiled loop together, side by side in vector registers. Threads and
+workers take whole tiles. A block is the rounds of one call of that loop, whose noise and steps are made beforehand.
+"""
+
+import math
+from dataclasses import dataclass
+
+from nashlearn.compiler.vectorise import SHORT_PRODUCT
+from nashlearn.engine.job import Job
+from nashlearn.engine.profile import Profile
+from nashlearn.numerics.philox import ROUNDS_PER_CALL
+
+BLOCK_NORMALS = 2**21  # 8 MB of noise, which is still in the cache when the loop reads it
+BLOCK_NORMALS_ON_DEVICE = 2**26  # that noise is never stored, and a call to a GPU costs more
+BLOCK_ROUNDS = 2**15  # by then the cost of the call itself no longer shows
+BLOCK_READS = 64  # every call makes room for this many reads of the records
+
+LANES = 8  # float64 numbers in the widest vector register
+FEWEST_IN_A_TILE = 4  # replicas; fewer run quicker one by one than padded to a register
+TILE_ELEMENTS = 2**17  # in a tile's largest array: 1 MB, to stay in a core's own cache
+TILE_ELEMENTS_ON_DEVICE = 2**24  # a GPU wants every replica at once, as far as its memory allows
+BLACK_BOX_WIDTH = 64  # enough to spread the cost of calling back into Python
+
+# The widths that were quickest when measured.
+USUAL_WIDTH = 64
+TINY_GAME = 8  # coordinates
+TINY_GAME_WIDTH = 128
+LARGE_MATRIX = 128  # coordinates; a wide tile reads such a matrix less often
+LARGE_MATRIX_WIDTH = 256
+LARGE_MATRIX_ELEMENTS = 2**20
+DISPATCHED_NUMBERS = 4096  # in one operation of a loop that is not fused, to outweigh the cost of dispatching it
+DISPATCHED_WIDTH = 512
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """It follows from the game and the number of replicas, never from the machine, so neither does the rounding.
+
+    Attributes:
+        width: The replicas in a tile.
+        block: The most rounds in a block.
+        reads: The most reads of the records in a block.
+        fuse: Whether the rounds are compiled to one function.
+        uses_blas: Whether the loop calls BLAS, whose own threads must then be held back.
+    """
+
+    width: int
+    block: int
+    reads: int
+    fuse: bool
+    uses_blas: bool
+
+    @classmethod
+    def of(cls, job: Job, profile: Profile) -> "Tiling":
+        dimension = job.setup.game.dimension
+        width = _width(job, profile)
+        normals = BLOCK_NORMALS_ON_DEVICE if job.noise_on_device else BLOCK_NORMALS
+        groups = max(1, normals // (ROUNDS_PER_CALL * dimension * width))
+        block = min(BLOCK_ROUNDS, ROUNDS_PER_CALL * groups)
+        reads_that_fit = max(1, TILE_ELEMENTS // (profile.recorded * width))
+        is_small = profile.suits_fusing(width) and (dimension <= SHORT_PRODUCT or width == 1)
+        return cls(
+            width=width,
+            block=block,
+            reads=min(block, BLOCK_READS, reads_that_fit),
+            fuse=is_small and not job.noise_on_device,
+            uses_blas=profile.uses_blas and width > 1,
+        )
+
+
+def _width(job: Job, profile: Profile) -> int:
+    replicas = job.replicas
+    if job.noise_on_device:
+        return min(replicas, max(1, TILE_ELEMENTS_ON_DEVICE // profile.largest))
+    if job.setup.game.black_box:  # a spare replica would call the user's function for nothing
+        return max(width for width in range(1, BLACK_BOX_WIDTH + 1) if replicas % width == 0)
+    widest = _widest(job.setup.game.dimension, profile)
+    if widest < LANES or replicas < FEWEST_IN_A_TILE:
+        return 1
+    tiles = 1
+    if replicas > 2 * LANES:  # an even number keeps two threads busy
+        tiles = 2 * math.ceil(replicas / (2 * widest))
+    return LANES * math.ceil(replicas / (tiles * LANES))
+
+
+def _widest(dimension: int, profile: Profile) -> int:
+    """The width that suits the round, or less if that would not fit the cache."""
+    wanted = TINY_GAME_WIDTH if dimension <= TINY_GAME else USUAL_WIDTH
+    elements = TILE_ELEMENTS
+    if profile.uses_blas and dimension > LARGE_MATRIX:
+        wanted = LARGE_MATRIX_WIDTH
+        elements = LARGE_MATRIX_ELEMENTS
+    elif not (profile.uses_blas or profile.suits_fusing(wanted)):
+        wanted = max(wanted, min(DISPATCHED_WIDTH, DISPATCHED_NUMBERS // dimension))
+    registers_that_fit = elements // profile.largest // LANES
+    return min(wanted, LANES * registers_that_fit)
