@@ -49,12 +49,6 @@ def split_word(
     return words[0], rest
 
 
-def split_kind(table: Json, key: str, kinds: Iterable[str], default: str | None = None) -> tuple[str, dict[str, Json]]:
-    """The one of `kinds` that a table names under `key`, and the table's other entries."""
-    word, rest = split_word(table, key, lambda: kinds, default)
-    return one_of(word, kinds, key), rest
-
-
 def split_class(table: Json, key: str, base: type[N], default: str | None = None) -> tuple[type[N], dict[str, Json]]:
     """The subclass of `base` that a table names under `key`, and the table's other entries."""
     word, rest = split_word(table, key, lambda: registry.members(base), default)

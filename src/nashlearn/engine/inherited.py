@@ -31,7 +31,7 @@ def with_inherited_learner(job: Job, given: Learner | None, checkpoint: PathLike
     learner = learner.placed(job.setup.game)
     if header["rounds"] != job.rounds and not _has_settled(learner, header["rounds"]):
         return job
-    notes = [note for note in job.notes if not note.startswith(("Chose ", "This rests on estimates"))]
+    notes = [note for note in job.notes if note not in job.choice_notes]
     notes.append(f"Went on with {learner}, which an earlier version chose for the checkpoint.")
     return dataclasses.replace(job, setup=job.setup.replace(learner=learner), notes=notes, inherited=True)
 

@@ -34,6 +34,7 @@ class Job:
         seed: Of all the noise.
         noise_on_device: Whether JAX draws the noise, as on a GPU, in place of the Philox kernel.
         notes: What was chosen and why, for the result.
+        choice_notes: Those of the notes that explain the choice of the learner.
         landmarks: The rounds at which a few replicas' iterates are kept, to judge the run by.
         inherited: Whether the learner was read from a checkpoint, which shows its steps to six digits.
         growth: For a model that grows, the model at the start and the rounds at which it searches.
@@ -46,6 +47,7 @@ class Job:
     seed: int
     noise_on_device: bool = False
     notes: list[str] = field(default_factory=list)
+    choice_notes: list[str] = field(default_factory=list)
     landmarks: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
     inherited: bool = False
     growth: Growth | None = None

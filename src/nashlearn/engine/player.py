@@ -18,8 +18,8 @@ from nashlearn.games.noise import FeedbackKind
 from nashlearn.games.sets.action_set import ActionSet
 from nashlearn.games.view import PlayerView
 from nashlearn.learners.learner import Learner
+from nashlearn.numerics.philox import MAX_SEED
 
-MAX_SEED = 2**64 - 1  # the seed is Philox's key
 MAX_INDEX = 2**24  # a player draws the normals of all coordinates before its own, and drops them
 MAX_DIMENSION = 2**31  # a coordinate's number is one 32-bit word in the address of its noise
 SAME_RATES = 1e-6  # relative; draws are made in float32, and round differently between processors

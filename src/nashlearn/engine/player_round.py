@@ -23,7 +23,7 @@ from nashlearn.games.view import PlayerView
 from nashlearn.learners.learner import Learner, Turn
 from nashlearn.numerics import philox
 
-LEARNER_STREAM = 1  # of the simulator's noise; stream 0 is the feedback's
+LEARNER_STREAM = 1  # of the simulator's Philox noise, in which stream 0 is the feedback's
 ROWS_AT_ONCE = 256  # enough that making them costs little beside the rounds
 NUMBERS_AT_ONCE = 2**16  # fewer rows if they are long, so that no round waits a millisecond for them
 

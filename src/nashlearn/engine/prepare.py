@@ -20,12 +20,12 @@ from nashlearn.games.payoffs import PayoffNoise
 from nashlearn.games.priced import PricedFeedback, PricedGame
 from nashlearn.games.scales import start_gradient
 from nashlearn.learners.learner import Learner
+from nashlearn.numerics.philox import MAX_SEED
 from nashlearn.tuning.choice import choose
 
 DEFAULT_ROUNDS = 10_000
 MAX_ROUNDS = 10**15  # a float64 still holds every round exactly
 MAX_REPLICAS = 2**31  # a replica's number is one 32-bit word in the address of its noise
-MAX_SEED = 2**64 - 1  # the seed is Philox's key
 
 PRICES_NOTE = (
     "Shared limits are learnt as prices, which picks the variational equilibrium: all players face the same "
@@ -63,6 +63,7 @@ def prepare(
     seed = whole(seed, "seed", at_most=MAX_SEED)
 
     growth = None
+    model_reasons = []
     notes = game.caveats()
     if isinstance(model, Growing):
         learner, noise, x0, _ = model.own_settings(RunSettings(learner, noise, x0, rounds))
@@ -77,7 +78,8 @@ def prepare(
     if learner is None and feedback.kind == "gradient" and isinstance(model, HasOwnLearner):
         learner = model.own_learner(rounds)
         if learner is not None:
-            notes.append(f"Chose {learner}: the model's own learner, whose steps need no constants.")
+            model_reasons = [f"Chose {learner}: the model's own learner, whose steps need no constants."]
+            notes += model_reasons
 
     if game.shared is not None:
         game = PricedGame(game, start)
@@ -99,6 +101,7 @@ def prepare(
         seed=seed,
         noise_on_device=not xla.on_cpu(),
         notes=notes + reasons,
+        choice_notes=model_reasons + reasons,
         landmarks=landmark_rounds(rounds, game.dimension, on_default_grid=at is None),
         growth=growth,
     )

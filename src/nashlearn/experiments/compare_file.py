@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from nashlearn.core import registry
-from nashlearn.core.schema import split_kind
+from nashlearn.core.schema import split_word
 from nashlearn.core.spelling import canonical
 from nashlearn.core.types import Json
 from nashlearn.experiments.compare import DEFAULT, default_labels, distinct, standard_learners
@@ -35,8 +35,10 @@ def learners_to_compare(experiment: Experiment, methods: Sequence[str]) -> dict[
 def _learner(table: Mapping[str, Json]) -> Learner | None:
     """The learner of a table, which is None for the default choice."""
     settings = {key: value for key, value in table.items() if canonical(key) != "label"}
-    method, arguments = split_kind(settings, "method", [*registry.members(Learner), DEFAULT], "sgd")
-    if method == DEFAULT and not arguments:
+    method, arguments = split_word(settings, "method", lambda: [*registry.members(Learner), DEFAULT], "sgd")
+    if canonical(method) != DEFAULT:
+        registry.find(Learner, method, "method", also_offer=[DEFAULT])  # so that a message offers the default too
+    elif not arguments:
         return None
     return build_learner(settings)
 

@@ -15,13 +15,14 @@ from nashlearn.core.files import PathLike
 from nashlearn.core.schema import Section, build, construct, split_class, split_word
 from nashlearn.core.spelling import canonical
 from nashlearn.core.types import Json
-from nashlearn.engine.prepare import DEFAULT_ROUNDS, MAX_SEED
+from nashlearn.engine.prepare import DEFAULT_ROUNDS
 from nashlearn.experiments.python_game import PYTHON, PythonGameSection
 from nashlearn.experiments.toml import read_tables
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.steps import Steps
+from nashlearn.numerics.philox import MAX_SEED
 
 USUAL_REPLICAS = 64  # enough for a mean with a useful interval
 USUAL_COORDINATES = 2**18  # of all replicas together; a large game needs few, since it averages over its players

@@ -23,6 +23,7 @@ from nashlearn.core.types import Floats
 Words = NDArray[u64]  # 32-bit words with junk in their upper halves, which saves masking them at every step
 Normals = NDArray[f32]
 
+MAX_SEED = 2**64 - 1  # the seed is the key
 ROUNDS_PER_CALL = 4  # of a game: one call of Philox gives four words, and so four normals
 CHUNK = 512  # counters at a time; short passes over them run faster than one long chain of dependent operations
 LINE = ALIGNMENT // 8  # words in a cache line
