@@ -23,8 +23,10 @@ from .applications.power_control.model import PowerControl as PowerControl
 from .applications.quadratic import QuadraticModel as QuadraticModel
 from .applications.regression.model import Regression as Regression
 from .applications.routing.model import Routing as Routing
+from .contracts.action_sets import check_action_set as check_action_set
 from .contracts.learners import check_learner as check_learner
 from .contracts.models import check_model as check_model
+from .contracts.noise import check_noise as check_noise
 from .core.errors import ContractError as ContractError
 from .core.errors import InputError as InputError
 from .core.errors import PrecisionWarning as PrecisionWarning
