@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from own_parts import HalfSpace, Shifted
 
 import nashlearn as nl
 from nashlearn.games.players import Players
+from nashlearn.games.section import Section
 from nashlearn.games.space import ActionSpace
 
 INF = np.inf
@@ -145,3 +147,45 @@ def test_bounds_are_tight_beside_infinite_and_huge_ones():
 def test_empty_sets_are_refused_with_the_player(sets):
     with pytest.raises(nl.InputError, match=r"player 1 \('van'\) is empty"):
         space(sets, 24, 24, names=["car", "van"])
+
+
+def test_a_region_narrows_a_simplex():
+    """The game is convex where x[0] < 0.5, and concave in the region."""
+    game = nl.Game.from_potential(lambda x: -((x[0] - 0.5) ** 3), [3], actions=nl.Simplex())
+    lower, upper = np.array([0.6, 0, 0]), np.ones(3)
+    assert Section(game.space, lower, upper).project(np.array([0.0, 1, 0]))[0] >= 0.6
+    assert nl.certify(game, (lower, upper)).monotonicity != "not monotone"
+
+
+def test_equal_entries_of_a_users_field_are_all_kept():
+    np.testing.assert_allclose(space(HalfSpace([1, 1], 0), 2, 2).nearest([2, 0, 1, 1]), [1, -1, 0, 0])
+
+
+def test_a_subclass_of_simplex_takes_the_total_first():
+    class Shares(nl.Simplex):
+        pass
+
+    np.testing.assert_allclose(space(Shares(4), 2).start(), 2)
+
+
+def test_a_new_projection_inherits_no_closed_forms():
+    shifted = space(Shifted(1, [5, 0]), 2)
+    np.testing.assert_allclose(shifted.start(), [5, 0], atol=0.01)
+    np.testing.assert_allclose(shifted.bounds(), [[4, -1], [6, 1]], atol=1e-3)
+    assert not Shifted.strictly_convex and nl.Simplex.fixed_total
+
+
+def test_a_box_is_claimed_only_around_a_bounded_set():
+    np.testing.assert_array_equal(space(HalfSpace([1, 1e-4], 3), 2).bounds(), [[-INF, -INF], [INF, INF]])
+    np.testing.assert_array_equal(space(HalfSpace([0, -1], 3), 2).bounds(), [[-INF, -3], [INF, INF]])
+
+
+def test_a_space_joins_the_geometry_of_its_sets():
+    v = np.array([1, 3, 2, -2, -1, 1, 0, 5, 0, 3, 4, -1, -2, -3.0])
+    box = space(nl.Box([0, -1, 2], [1, 4, INF]), 1, 2)
+    with jax.enable_x64(True):
+        np.testing.assert_allclose(jax.jit(ActionSpace.linear_maximum)(MIXED, v), [6, 3, 7, 0, 10, -5])
+        np.testing.assert_array_equal(box.linear_maximum(np.array([2.0, -1, 1])), [2, INF])
+    x = MIXED.sample(np.random.default_rng(0))
+    np.testing.assert_allclose(MIXED.nearest(x), x, atol=1e-12)
+    assert box.reach(np.array([0.5, 0, 3]), np.array([0.1, -1, 7])) == 1
