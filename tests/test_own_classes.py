@@ -16,7 +16,7 @@ from nashlearn.core import registry
 from nashlearn.core.inheritance import is_built_in
 from nashlearn.core.spelling import canonical
 from nashlearn.experiments.file import build_learner, read_document, read_experiment
-from nashlearn.experiments.sweep import sweep_file
+from nashlearn.experiments.sweep_file import sweep_file
 from nashlearn.games.noise import Feedback
 from nashlearn.games.sets.action_set import ActionSet
 from nashlearn.learners.line_up import line_up
