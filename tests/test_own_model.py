@@ -132,6 +132,15 @@ def test_wrong_keys_are_named(keys, message):
         build_model({"kind": "all-keys"} | keys, Path())
 
 
+def test_a_subclass_of_ours_has_its_own_keys():
+    class Island(nl.CournotMarket):
+        def __init__(self, units):
+            super().__init__(units, {"intercept": 10, "slope": 1})
+
+    model = build_model({"kind": "island", "units": "units.csv"}, example_file("electricity").parent)
+    assert model.demand.intercept == 10
+
+
 def test_only_what_is_used_is_imported():
     program = f"""
 import sys

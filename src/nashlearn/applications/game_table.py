@@ -34,18 +34,21 @@ def read_arguments(
 
     `key_types` replace the annotations of some parameters.
     """
-    parameters = _parameters(target)
     annotations = annotations_of(target) | key_types
-    fields: dict[str, Json] = {}
-    for name, parameter in parameters.items():
-        required = parameter.default is parameter.empty
-        default = ... if required else None  # only keys that are given are passed on
-        fields[name] = (_toml_type(annotations.get(name)), default)
-    with warnings.catch_warnings(action="ignore"):  # pydantic warns of a key named as one of its methods, such as copy
-        section = pydantic.create_model(target.__name__, __base__=Section, **fields)
-    checked = section.parse(table)
+    checked = _section(target, annotations).parse(table)
     given = {name: value for name, value in checked if name in checked.model_fields_set}
     return {name: _as_argument(name, value, annotations.get(name), folder) for name, value in given.items()}
+
+
+def _section(target: Callable[..., object], annotations: Mapping[str, object]) -> type[Section]:
+    """A table with a key for each parameter."""
+    fields: dict[str, Json] = {}
+    for name, parameter in _parameters(target).items():
+        required = parameter.default is parameter.empty
+        default = ... if required else None  # pydantic's mark for a required key; the None is never passed on
+        fields[name] = (_toml_type(annotations.get(name)), default)
+    with warnings.catch_warnings(action="ignore"):  # pydantic warns of a key named as one of its methods, such as copy
+        return pydantic.create_model(target.__name__, __base__=Section, **fields)
 
 
 def _parameters(target: Callable[..., object]) -> dict[str, inspect.Parameter]:
@@ -57,7 +60,9 @@ def _parameters(target: Callable[..., object]) -> dict[str, inspect.Parameter]:
 
 def annotations_of(target: Callable[..., object]) -> dict[str, object]:
     """Those of a function, or of the constructor of a class."""
-    function = inspect.getattr_static(target, "__init__") if inspect.isclass(target) else target
+    function = target
+    if inspect.isclass(target):
+        function = inspect.getattr_static(target, "__init__")
     try:
         return typing.get_type_hints(function)
     except NameError as error:

@@ -42,8 +42,9 @@ class Findings:
 class Model(Named):
     """A game, together with what its field calls things. On its own it wraps a game that has no field.
 
-    Every function that takes a game takes a model. To write one, build the game in the constructor and pass it to
-    `super().__init__`. `findings`, `draw` and `own_learner` are optional, and `check_model` tests what you wrote.
+    `learn`, `solve`, `certify`, `compare` and `sweep` take a model in place of a game. To write one, build the game in
+    the constructor and pass it to `super().__init__`. `findings`, `draw` and `own_learner` are optional, and
+    `check_model` tests what you wrote.
 
     Experiment files know a subclass by its name in lower case, with hyphens between the words and without a final
     "Model", or by the one declared as in `class Commons(Model, name="pasture")`. The keys of its `[game]` table are the

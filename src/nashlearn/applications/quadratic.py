@@ -57,8 +57,10 @@ class QuadraticModel(Model):
     def from_table(cls, table: Mapping[str, Json], folder: Path) -> Self:
         """The game of a `[game]` table, in which `actions` and `shared` are tables too."""
         arguments = cls.read_keys(table, folder)
-        arguments["actions"] = _action_sets(arguments.get("actions"))
-        arguments["shared"] = _shared_limits(arguments.get("shared"), folder)
+        if "actions" in arguments:
+            arguments["actions"] = _action_sets(arguments["actions"])
+        if "shared" in arguments:
+            arguments["shared"] = _shared_limits(arguments["shared"], folder)
         return cls(**arguments)
 
 
@@ -78,10 +80,12 @@ def _action_sets(tables: Json) -> Actions:
 
     if isinstance(tables, list):
         return [build(table, ActionSet, "box") for table in tables]
-    return build(tables, ActionSet, "box") if tables else None
+    if not tables:
+        return None
+    return build(tables, ActionSet, "box")
 
 
-def _shared_limits(table: Mapping[str, Json] | None, folder: Path) -> SharedLimits | None:
+def _shared_limits(table: Mapping[str, Json], folder: Path) -> SharedLimits | None:
     from nashlearn.applications.game_table import read_arguments
 
     def limits(A: ArrayLike | PathLike, b: ArrayLike | PathLike) -> SharedLimits:

@@ -24,12 +24,12 @@ from nashlearn.games.game import Game
 from nashlearn.learners.learner import Learner
 from nashlearn.reports.spreadsheet import write_csv
 
-POINTS = 3  # at which the gradient is checked; a wrong formula is wrong nearly everywhere
-MAX_PLAYERS = 32  # checked at each point, so that a large game takes no longer than a few hundred evaluations
-DIFFERENCE_STEP = 1e-5  # of the way to another action: about the cube root of float64's precision, which is best
+GRADIENT_POINTS = 3  # at which the gradient is checked; a wrong formula is wrong nearly everywhere
+MAX_CHECKED_PLAYERS = 32  # checked at each point, so that a large game takes no longer than a few hundred evaluations
+SLOPE_STEP = 1e-5  # of the way to another action: about the cube root of float64's precision, which is best
 SLOPE_TOLERANCE = 1e-4  # relative; it allows for constants that were rounded to float32
 UTILITY_ROUNDING = 1e-13  # relative; a utility may be the sum of many terms
-ROUNDS = 20  # enough to pass through every part of a learner
+TRIAL_ROUNDS = 20  # enough to pass through every part of a learner
 TABLE_NAME = re.compile(r"\w[\w .()+-]*")  # what every system takes as the name of a file
 
 
@@ -109,11 +109,11 @@ def _check_game(model: Model) -> None:
 def _check_gradient(game: Game, random: np.random.Generator) -> None:
     if game.black_box or game.random or not _has_utilities(game):
         return
-    for _ in range(POINTS):
+    for _ in range(GRADIENT_POINTS):
         x = _inner_point(game, random)
         gradient = game.gradient(x)
         towards_another = _inner_point(game, random) - x
-        for player in random.permutation(len(game.players))[:MAX_PLAYERS].tolist():
+        for player in random.permutation(len(game.players))[:MAX_CHECKED_PLAYERS].tolist():
             direction = np.where(game.players.owners == player, towards_another, 0.0)
             _check_slope(game, player, x, direction, gradient)
 
@@ -134,10 +134,10 @@ def _check_slope(game: Game, player: int, x: Floats, direction: Floats, gradient
         behind = game.utilities(x - step * direction)[player]
         return (ahead - behind) / (2 * step)
 
-    measured = slope(DIFFERENCE_STEP)
+    measured = slope(SLOPE_STEP)
     claimed = gradient @ direction
-    truncation = abs(slope(2 * DIFFERENCE_STEP) - measured)  # large near a kink, which is then excused
-    rounding = UTILITY_ROUNDING * abs(game.utilities(x)[player]) / DIFFERENCE_STEP
+    truncation = abs(slope(2 * SLOPE_STEP) - measured)  # large near a kink, which is then excused
+    rounding = UTILITY_ROUNDING * abs(game.utilities(x)[player]) / SLOPE_STEP
     tolerance = SLOPE_TOLERANCE * abs(gradient) @ abs(direction) + 2 * truncation + rounding
     if abs(measured - claimed) > tolerance:
         raise Broken(
@@ -209,14 +209,14 @@ def _check_drawing(model: Model, actions: Floats) -> None:
 
 
 def _check_own_learner(model: Model, seed: int) -> None:
-    learner = model.own_learner(ROUNDS)
+    learner = model.own_learner(TRIAL_ROUNDS)
     if learner is not None and not isinstance(learner, Learner):
         raise Broken(f"own_learner returned {learner!r}. Return a learner, such as SGD(0.1), or None.")
     if learner is None and not model.grows:  # a model that grows has its own way to run, whatever the learner
         return
-    _, result = model.learn(learner, rounds=ROUNDS, seed=seed, progress=False)
+    _, result = model.learn(learner, rounds=TRIAL_ROUNDS, seed=seed, progress=False)
     if not result.survivors.all():
-        raise Broken(f"in {ROUNDS} rounds without noise, {result.failures[0]}.")
+        raise Broken(f"in {TRIAL_ROUNDS} rounds without noise, {result.failures[0]}.")
 
 
 def _check_defaults(model: Model) -> None:

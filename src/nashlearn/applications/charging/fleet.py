@@ -13,7 +13,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 
 MAX_SLOTS = 288  # of five minutes; a longer table is most likely more than one day
-MAX_COORDINATES = 10_000_000  # vehicles x slots: 80 MB for each copy of a replica's action
+MAX_VEHICLE_SLOTS = 10_000_000  # 80 MB for each copy of a replica's action
 START_TOLERANCE = 0.01  # hours by which a slot's start may be off, as 0.33 is for 00:20
 ENERGY_ROUNDING = 1e-9  # a vehicle may need exactly what its window gives, up to this share
 KILO_PER_PREFIX = {"": 1e-3, "k": 1.0, "m": 1e3, "g": 1e6}  # letter case is ignored, so m is mega
@@ -92,7 +92,9 @@ def _read_day_table(source: TableSource) -> Day:
     if len(table) > MAX_SLOTS:
         raise InputError(f"{table.name} has {len(table):,} rows. Give one day, in at most {MAX_SLOTS} slots.")
     (hours,) = read_hours(table, "hour")
-    tariff = table.numbers("tariff") if "tariff" in table else np.zeros(len(table))
+    tariff = np.zeros(len(table))
+    if "tariff" in table:
+        tariff = table.numbers("tariff")
     load = _in_kilo(table, "load", "W")
     order = np.argsort(hours, kind="stable")
     day = Day(load[order], tariff[order])
@@ -121,8 +123,8 @@ def _first_misplaced(starts: Floats, expected: Floats) -> int | None:
 
 def read_fleet(source: TableSource, slots: int) -> Fleet:
     table = read_table(source, ["energy", "power", "arrival", "departure"], ["name"], aliases=VEHICLE_ALIASES)
-    if len(table) * slots > MAX_COORDINATES:
-        raise InputError(f"{table.name}: vehicles times slots is above the limit of {MAX_COORDINATES:,}. Use fewer.")
+    if len(table) * slots > MAX_VEHICLE_SLOTS:
+        raise InputError(f"{table.name}: vehicles times slots is above the limit of {MAX_VEHICLE_SLOTS:,}. Use fewer.")
     names = _read_names(table)
     energy = _in_kilo(table, "energy", "Wh", at_least=0)
     power = _in_kilo(table, "power", "W", at_least=0)

@@ -12,7 +12,7 @@ from nashlearn.core.types import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_BARS = 20  # as many firms as can be named down the side
+MAX_NAMED_FIRMS = 20  # as many firms as can be named down the side
 MAX_MARKED_UNITS = 200  # more lines between units would hide the bars
 MAX_CURVE_POINTS = 2000  # more than the picture has pixels across
 MAX_CAPACITY_RATIO = 5  # larger capacities would leave the bars of output too short to compare
@@ -22,7 +22,7 @@ HALF_BAR = 0.4  # of Matplotlib's usual height
 def draw_output(ax: "Axes", units: Units, actions: Floats, price: float) -> None:
     """Each firm's output, cut into its units; for many firms, output against rank."""
     ax.set_title(f"Price {shown(price)}", loc="left")
-    if len(units.firms) > MAX_BARS:
+    if len(units.firms) > MAX_NAMED_FIRMS:
         _draw_ranks(ax, units.by_firm(actions))
     else:
         _draw_bars(ax, units, actions)

@@ -80,7 +80,8 @@ class CournotMarket(Model, name="cournot"):
         from nashlearn.core.schema import with_known_keys
 
         arguments = cls.read_keys(table, folder)
-        arguments["demand"] = with_known_keys(arguments["demand"], DEMAND_KEYS)
+        if "demand" in arguments:  # a subclass may fix it
+            arguments["demand"] = with_known_keys(arguments["demand"], DEMAND_KEYS)
         return cls(**arguments)
 
     def _check_existence(self) -> None:

@@ -103,9 +103,10 @@ def _read_costs(table: Table, order: Integers) -> Costs:
     linear = table.numbers("linear_cost")[order]
     quadratic = _optional(table, "quadratic_cost", at_least=0)[order]
     keeps_power = (power > 0) & (exponent != 1) & (exponent != 2)
+    remaining_power = np.where(keeps_power, power, 0.0)
     return Costs(
         linear=linear + np.where(exponent == 1, power, 0.0),
         quadratic=quadratic + np.where(exponent == 2, power, 0.0),
-        power=np.where(keeps_power, power, 0.0) if keeps_power.any() else None,
+        power=remaining_power if keeps_power.any() else None,
         exponent=np.where(keeps_power, exponent, 2.0),
     )

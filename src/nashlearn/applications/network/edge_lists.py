@@ -137,7 +137,7 @@ def _table_without_header(path: Path, layout: Layout) -> Table:
             raise sheet.error(number, width + 1, f"the first link has {width} cells. Give every link as many.")
     if _may_be_a_matrix(sheet, width):
         raise InputError(f"{path} may be an edge list or a square matrix. If it lists links, give it a header.")
-    return Table(sheet, {name: place for place, name in enumerate(COLUMNS[:width])})
+    return Table(sheet, {name: place for place, name in enumerate(COLUMNS[:width])}, headings=COLUMNS)
 
 
 def _may_be_a_matrix(sheet: Sheet, width: int) -> bool:

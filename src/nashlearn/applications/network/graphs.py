@@ -60,7 +60,9 @@ class Graph:
         return np.diff(self.links.indptr)
 
     def __str__(self) -> str:
-        count = f"{self.links.nnz:,} directed" if self.directed else f"{self.links.nnz // 2:,} undirected"
+        count = f"{self.links.nnz // 2:,} undirected"
+        if self.directed:
+            count = f"{self.links.nnz:,} directed"
         weighting = "unweighted" if (self.links.data == 1).all() else "weighted"
         text = f"{len(self.nodes):,} nodes, {count}, {weighting} links"
         if self.loops:

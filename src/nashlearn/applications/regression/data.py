@@ -44,7 +44,7 @@ def read_data(source: TableSource, target: str, players: Owners | None, loss: Lo
     else:
         blocks = _blocks(players, target)
         table = read_table(source, [target, *columns_of(blocks)])
-    values = _read_classes(table, target, positive) if loss == Loss.LOGISTIC else table.numbers(target)
+    values = _read_target(table, target, loss, positive)
     features = np.column_stack([table.numbers(column) for column in columns_of(blocks)])
     if _ends_in_totals(values, features):
         raise table.error(len(table) - 1, target, HOLDS_TOTALS)
@@ -88,8 +88,10 @@ def _ends_in_totals(target: Floats, features: Floats) -> bool:
     return np.allclose(values[-1], values[:-1].sum(axis=0), rtol=UNLABELLED_TOTAL_TOLERANCE, atol=0)
 
 
-def _read_classes(table: Table, column: str, positive: str | int | None) -> Floats:
-    """1 in the rows of the positive class, and 0 in the others."""
+def _read_target(table: Table, column: str, loss: Loss, positive: str | int | None) -> Floats:
+    """For the logistic loss, 1 in the rows of the positive class and 0 in the others."""
+    if loss != Loss.LOGISTIC:
+        return table.numbers(column)
     if positive is None:
         is_positive = _numbered_classes(table, column)
     else:

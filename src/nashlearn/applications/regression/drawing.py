@@ -13,13 +13,13 @@ from nashlearn.games.players import Players
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_BARS = 30  # as many features as can be named down the side, in small type
+MAX_NAMED_FEATURES = 30  # as many features as can be named down the side, in small type
 MAX_COLOURS = 8  # as many players as can be told apart
 
 
 def draw_effects(ax: "Axes", effects: Floats, features: Sequence[str], players: Players) -> None:
     """Bars for the largest effects, coloured by player where some player has several features."""
-    largest = np.sort(np.argsort(-abs(effects))[:MAX_BARS])
+    largest = np.sort(np.argsort(-abs(effects))[:MAX_NAMED_FEATURES])
     owners = players.owners[largest]
     places = np.arange(len(largest))
     if len(set(owners)) <= MAX_COLOURS and players.sizes.max() > 1:

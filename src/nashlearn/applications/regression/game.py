@@ -24,7 +24,9 @@ class Loss(Word):
     @property
     def largest_curvature(self) -> float:
         """The most that the loss bends as the score changes."""
-        return 1 / 4 if self == Loss.LOGISTIC else 1.0
+        if self == Loss.LOGISTIC:
+            return 1 / 4
+        return 1.0
 
     def on_rows(self, score: Floats | Array, target: Floats | Array, arrays: ModuleType) -> Floats | Array:
         """Each row's loss. `arrays` is NumPy, or jax.numpy in compiled code."""
@@ -34,7 +36,9 @@ class Loss(Word):
 
     def prediction(self, score: Array) -> Array:
         """The expected target."""
-        return jax.nn.sigmoid(score) if self == Loss.LOGISTIC else score
+        if self == Loss.LOGISTIC:
+            return jax.nn.sigmoid(score)
+        return score
 
 
 class LossGame(Game):

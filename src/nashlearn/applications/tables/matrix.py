@@ -112,7 +112,9 @@ def _read_npy(path: Path) -> Floats:
 def _sheet_with_numbers(path: Path) -> Sheet:
     sheets = [sheet for sheet in read_workbook(path) if any(map(_has_number, sheet.rows))]
     require_at_most_one(sheets, "numbers")
-    return sheets[0] if sheets else Sheet(str(path))
+    if not sheets:
+        return Sheet(str(path))
+    return sheets[0]
 
 
 def _separator(text: str, length: int | None) -> str:

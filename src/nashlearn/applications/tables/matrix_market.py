@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 SUFFIXES = (".mtx", ".mm")
-OPENING = "%%matrixmarket"
+BANNER_START = "%%matrixmarket"
 BANNER = re.compile(
     r"%%?matrixmarket\s+matrix\s+(?P<format>coordinate|array)\s+(?P<field>real|double|integer|pattern)"
     r"\s+(?P<symmetry>general|symmetric|skew-symmetric)"
@@ -66,7 +66,7 @@ class Sizes(NamedTuple):
 
 
 def opens_with_banner(text: str) -> bool:
-    return text[: len(OPENING)].lower() == OPENING
+    return text[: len(BANNER_START)].lower() == BANNER_START
 
 
 def read_matrix_market(path: Path) -> "Floats | csr_array":

@@ -100,7 +100,9 @@ class Notation:
             values = np.array(cells, dtype=object).astype(float)
         except (ValueError, OverflowError):
             return None
-        return values if np.isfinite(values).all() else None
+        if not np.isfinite(values).all():
+            return None
+        return values
 
     def _read_cell(self, cell: object) -> float:
         if isinstance(cell, str) and not cell:

@@ -157,7 +157,9 @@ def _load_sheets(path: Path, title: str | None) -> list[Sheet]:
             raise InputError(f"{path} has no sheet {title!r}. It has: {', '.join(page.title for page in pages)}.")
         sheets = []
         for page in wanted:
-            name = f"{path}#{page.title}" if len(pages) > 1 else str(path)
+            name = str(path)
+            if len(pages) > 1:
+                name += f"#{page.title}"
             sheets.append(Sheet.of(name, _workbook_rows(name, page)))
         return sheets
 

@@ -58,10 +58,10 @@ class Table:
         row_numbers: The place of each row in the file.
     """
 
-    def __init__(self, sheet: Sheet, places: Mapping[str, int], headings: Sequence[str] = ()) -> None:
+    def __init__(self, sheet: Sheet, places: Mapping[str, int], headings: Sequence[str]) -> None:
         self.name = sheet.name
         self.columns = list(places)
-        self.headings = {name: headings[place] if headings else name for name, place in places.items()}
+        self.headings = {name: headings[place] for name, place in places.items()}
         self.row_numbers = sheet.row_numbers
         self._sheet = sheet
         self._cells = {name: sheet.column(place) for name, place in places.items()}
@@ -211,7 +211,9 @@ def read_table(
         raise InputError(f"{sheet.name} has a header and no rows below it.")
     if sheet.separator:
         _check_row_lengths(body, headings, header_number)
-    where = sheet.name if header_number == NO_ROW else f"{sheet.name}, row {header_number}"
+    where = sheet.name
+    if header_number != NO_ROW:
+        where += f", row {header_number}"
     return Table(body, header.places(headings, where), headings)
 
 
