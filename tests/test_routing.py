@@ -137,6 +137,8 @@ def test_size_limits(monkeypatch, limit):
 
 
 def test_settings_that_cannot_work_are_refused(model):
+    with pytest.raises(nl.InputError, match="noise must be"):
+        model().learn(noise=0.1)
     with pytest.raises(nl.InputError, match="Remove one"):
         model(cost_noise=0.1).learn(noise=nl.AbsoluteNoise(1))
 

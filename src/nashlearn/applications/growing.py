@@ -1,19 +1,13 @@
 """The base of models that enlarge their game as they learn."""
 
-from typing import TYPE_CHECKING, Self, Unpack, cast
-
-from numpy.typing import ArrayLike
+from typing import TYPE_CHECKING, Self
 
 from nashlearn.applications.model import Model
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.engine.growth import Growing, growth_arrays
-from nashlearn.engine.learn import RunOptions, learn
-from nashlearn.engine.prepare import DEFAULT_ROUNDS
 from nashlearn.engine.result import Result
-from nashlearn.games.noise import Feedback
-from nashlearn.learners.learner import Learner
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -50,22 +44,6 @@ class GrowingModel(Growing, Model, listed=False):
     """
 
     grows = True
-
-    def learn(
-        self,
-        learner: Learner | None = None,
-        noise: Feedback | None = None,
-        x0: ArrayLike | None = None,
-        rounds: int = DEFAULT_ROUNDS,
-        **options: Unpack[RunOptions],
-    ) -> tuple[Self, Result]:
-        """Run `nashlearn.learn`, whose arguments it takes.
-
-        Returns:
-            The grown model, to which the result's actions belong, and the result.
-        """
-        result = learn(self, learner, noise, x0, rounds, **options)
-        return cast(Self, result.model), result
 
     @in_float64
     def grown_in(self, result: "Result | xr.Dataset") -> Self:

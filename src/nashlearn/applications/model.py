@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self, Unpack
+from typing import TYPE_CHECKING, ClassVar, Self, Unpack, cast
 
 from numpy.typing import ArrayLike
 
@@ -108,7 +108,10 @@ class Model(Named):
         Returns:
             The model to which the result's actions belong, and the result. Unless the model grows, it is this one.
         """
-        return self, learn(self, learner, noise, x0, rounds, **options)
+        result = learn(self, learner, noise, x0, rounds, **options)
+        if result.model is None:
+            return self, result
+        return cast(Self, result.model), result
 
     def solve(self, x0: ArrayLike | None = None, **settings: float) -> tuple[Self, "Solution"]:
         """Run `nashlearn.solve` on this model, with the same arguments.

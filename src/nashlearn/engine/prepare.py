@@ -15,7 +15,7 @@ from nashlearn.engine.records import Wanted, build_records, recorded_rounds
 from nashlearn.engine.setup import Setup
 from nashlearn.engine.trail import landmark_rounds
 from nashlearn.games.game import Game, Playable, as_game
-from nashlearn.games.noise import Feedback, as_feedback
+from nashlearn.games.noise import Feedback, FeedbackKind, as_feedback
 from nashlearn.games.payoffs import PayoffNoise
 from nashlearn.games.priced import PricedFeedback, PricedGame
 from nashlearn.games.scales import start_gradient
@@ -75,7 +75,7 @@ def prepare(
     start = game.space.start(x0)
     feedback.check(game)
     start_gradient(game, start)  # refuses a start at which the game is undefined
-    if learner is None and feedback.kind == "gradient" and isinstance(model, HasOwnLearner):
+    if learner is None and feedback.kind == FeedbackKind.GRADIENT and isinstance(model, HasOwnLearner):
         learner = model.own_learner(rounds)
         if learner is not None:
             model_reasons = [f"Chose {learner}: the model's own learner, whose steps need no constants."]
@@ -109,7 +109,7 @@ def prepare(
 
 def _feedback(game: Game, learner: Learner | None, noise: Feedback | None) -> Feedback:
     """Without noise, the players see the exact payoffs if they learn from those, and else the exact gradient."""
-    from_payoffs = game.payoffs_only if learner is None else learner.feedback == "payoff"
+    from_payoffs = game.payoffs_only if learner is None else learner.feedback == FeedbackKind.PAYOFF
     if noise is None and from_payoffs:
         return PayoffNoise(0.0)
     return as_feedback(noise)

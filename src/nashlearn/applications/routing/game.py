@@ -41,8 +41,8 @@ class RouteGame(Game):
         )
         self.assign(
             times=roads.times,
-            by_link=Incidence.of(routes.places.T.tocsr(), routes.link_pieces),
-            by_route=Incidence.of(routes.places, routes.route_pieces),
+            by_link=Incidence.of(routes.places.T.tocsr(), routes.room.by_column),
+            by_route=Incidence.of(routes.places, routes.room.by_row),
             filled=filled.ravel(),
         )
 
@@ -66,7 +66,10 @@ class RouteGame(Game):
 
 
 def _cocoercivity_constant(routes: Routes) -> float | None:
-    """For linear link times, one over an upper bound (Collatz and Wielandt's) on the potential's curvature."""
+    """For linear link times, one over an upper bound (Collatz and Wielandt's) on the potential's curvature.
+
+    The plain power method suits this matrix, which has no negative eigenvalue. `perron_bound` stops at four digits.
+    """
     times = routes.roads.times
     if (times.power != 1).any():
         return None

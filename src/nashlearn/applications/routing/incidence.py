@@ -1,7 +1,7 @@
 """A sparse matrix of zeros and ones whose arrays keep their shapes as it fills up, so that it does not recompile."""
 
 import functools
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,7 @@ from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Integers
 
 PIECE = 8  # entries that are summed without a scatter; most routes take only a few such pieces
-HEADROOM = 2  # times the pieces in use, so that a run compiles again only when its routes have doubled
-SPARE_PIECES = 64  # beyond that, so that a small network never does
+SPARE_PIECES = 64  # beyond any headroom, so that a small network never runs out
 
 
 class Incidence(Pytree):
@@ -54,12 +53,27 @@ class Incidence(Pytree):
         return jax.ops.segment_sum(sums, self.rows, self.height, indices_are_sorted=True, mode="promise_in_bounds")
 
 
-def enough_pieces(lengths: Integers, present: int) -> int:
-    """The pieces for rows of these lengths: the present number, for as long as that will do."""
+class Room(NamedTuple):
+    """The number of pieces for a matrix, and for its transpose. Spare pieces take as long as full ones."""
+
+    by_row: int = 0
+    by_column: int = 0
+
+    def enough_for(self, matrix: csr_array, headroom: float) -> "Room":
+        """This room for as long as it will do, and then `headroom` times what is needed."""
+        row_lengths = np.diff(matrix.indptr)
+        column_lengths = np.bincount(matrix.indices, minlength=matrix.shape[1])
+        return Room(
+            by_row=_enough_pieces(row_lengths, self.by_row, headroom),
+            by_column=_enough_pieces(column_lengths, self.by_column, headroom),
+        )
+
+
+def _enough_pieces(lengths: Integers, present: int, headroom: float) -> int:
     needed = int(_pieces_in_rows(lengths).sum())
     if needed <= present:
         return present
-    return HEADROOM * needed + SPARE_PIECES
+    return int(headroom * needed) + SPARE_PIECES
 
 
 def _pieces_in_rows(lengths: Integers) -> Integers:

@@ -12,6 +12,7 @@ from nashlearn.applications.growing import GrowingModel
 from nashlearn.applications.model import Findings
 from nashlearn.applications.routing.drawing import draw_links
 from nashlearn.applications.routing.game import RouteGame
+from nashlearn.applications.routing.incidence import Room
 from nashlearn.applications.routing.noise import CostNoise, NoiseOnRoutes
 from nashlearn.applications.routing.roads import LinkTimes, Roads
 from nashlearn.applications.routing.routes import Routes
@@ -33,6 +34,7 @@ MAX_ROUTES = 100  # for one pair; every slot is computed with in every round, wh
 BYTES_PER_SLOT = 2000  # about what a route takes in all the matrices that hold it
 WARM_UP_ROUNDS = 3000  # of learning before `solve`; it finds nearly all routes, and more cheaply than repeated solves
 MAX_SOLVES = 20  # each adds routes, and after the warm-up a few are enough
+SOLVING_HEADROOM = 1.15  # few routes come after the warm-up, and a run's spare room would double the solver's work
 
 EXACT = Feedback()  # the noise that turns `cost_noise` off
 
@@ -139,9 +141,12 @@ class Routing(GrowingModel):
         from nashlearn.equilibria.solution import solve
 
         model, _ = self.learn(noise=EXACT, x0=x0, rounds=WARM_UP_ROUNDS, progress=False)
+        room = Room()
         for _ in range(MAX_SOLVES):
             solved = model
-            solution = solve(solved.game, solved.start, **settings)
+            room = room.enough_for(solved.routes.places, SOLVING_HEADROOM)
+            compact_game = RouteGame(dataclasses.replace(solved.routes, room=room))
+            solution = dataclasses.replace(solve(compact_game, solved.start, **settings), game=solved.game)
             model = solved._with(solved.routes.extended(solution.actions), solution.actions)
             if model.game is solved.game:
                 break
@@ -203,8 +208,9 @@ class Routing(GrowingModel):
             return CostNoise(self.cost_noise) if self.cost_noise else EXACT
         if self.cost_noise and noise is not EXACT:
             raise InputError("Both cost_noise and another noise are given. Remove one of them.")
-        terms = [term for term in noise.terms() if term is not None]
-        is_total = isinstance(noise, GradientNoise) and not any(map(np.ndim, terms))
+        if not isinstance(noise, GradientNoise):
+            return noise
+        is_total = all(term is None or np.ndim(term) == 0 for term in noise.terms())
         return NoiseOnRoutes(noise) if is_total else noise
 
     def _savings(self, actions: Floats) -> Floats:

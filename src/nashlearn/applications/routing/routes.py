@@ -2,19 +2,20 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
-from nashlearn.applications.routing.incidence import enough_pieces
+from nashlearn.applications.routing.incidence import Room
 from nashlearn.applications.routing.roads import Roads
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Booleans, Floats, Integers
 
 ABANDONED = 1e-6  # a route with less than this share of its pair's trips may give up its slot
 SHORTER = 1 - 1e-12  # of the best known time; any nearer, a route may be the known one with its times summed otherwise
+HEADROOM = 2  # times the room in use, so that a run compiles again only when its routes have doubled
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,13 @@ class Routes:
         roads: The network and its trips.
         places: A row for each slot of each pair, and a column for each link. It numbers a route's links from the last.
         crowded: The number of pairs that, at the last search, had no slot for a shorter route.
-        link_pieces: The size of the game's `Incidence` with a row for each link.
-        route_pieces: The size of that with a row for each slot.
+        room: For `places` in the game's compiled code.
     """
 
     roads: Roads
     places: csr_array
     crowded: int = 0
-    link_pieces: int = 0
-    route_pieces: int = 0
+    room: Room = field(default_factory=Room)
 
     @classmethod
     def at_free_flow(cls, roads: Roads, slots: int) -> "Routes":
@@ -72,7 +71,7 @@ class Routes:
     def extended(self, actions: Floats) -> "Routes":
         """With each pair's shortest route at these flows, where it beats the known ones and has a slot.
 
-        A new route takes an empty slot, or else that of an abandoned route. There is then room for them in the game.
+        A new route takes an empty slot, or else that of an abandoned route.
         """
         filled = self.filled
         link_times = self.roads.times.at(self.link_flows(actions))
@@ -91,14 +90,7 @@ class Routes:
         if pairs.size:
             rows = pairs * self.slots + shares[pairs].argmin(axis=1)
             places = _with_rows(places, rows, shortest.routes(pairs))
-        routes_on_links = np.bincount(places.indices, minlength=places.shape[1])
-        return Routes(
-            self.roads,
-            places,
-            crowded,
-            link_pieces=enough_pieces(routes_on_links, self.link_pieces),
-            route_pieces=enough_pieces(np.diff(places.indptr), self.route_pieces),
-        )
+        return Routes(self.roads, places, crowded, self.room.enough_for(places, HEADROOM))
 
     def arrays(self) -> dict[str, ArrayLike]:
         """All that `restored` needs. Slot i has the links `links[offsets[i] : offsets[i + 1]]`, at their `places`."""
@@ -108,7 +100,7 @@ class Routes:
             "links": self.places.indices,
             "places": self.places.data,
             "crowded": self.crowded,
-            "pieces": [self.link_pieces, self.route_pieces],  # they decide the tiles, and so the rounding
+            "room": self.room,  # it decides the tiles, and so the rounding
         }
 
     def restored(self, arrays: Mapping[str, Floats]) -> "Routes":
@@ -120,9 +112,9 @@ class Routes:
                 "Build the model as it was built for that run."
             )
         compressed = tuple(np.array(arrays[name], np.int64) for name in ("places", "links", "offsets"))
-        link_pieces, route_pieces = map(int, arrays["pieces"])
+        room = Room(*map(int, arrays["room"]))
         places = csr_array(compressed, shape=self.places.shape)
-        return Routes(self.roads, places, int(arrays["crowded"]), link_pieces, route_pieces)
+        return Routes(self.roads, places, int(arrays["crowded"]), room)
 
     def same_game_as(self, other: "Routes") -> bool:
         """Whether they give the same game on the same roads, which then need not be built again."""
