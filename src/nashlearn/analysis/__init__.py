@@ -1,1 +1,5 @@
-"""What can be known about a game without simulating it."""
+"""What can be known about a game without simulating it.
+
+`certification/` finds the co-coercivity constant, `bounds/` turns constants into guarantees, and `coverage.py` joins
+the two for one game. `predict.py` gives exact means from `moments/`. `planning/` uses all of these to meet a target.
+"""

@@ -16,6 +16,7 @@ from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import AffineNoise, Feedback, FeedbackKind, as_feedback, is_described
 from nashlearn.games.scales import start_gradient
+from nashlearn.numerics.krylov import Response, power_method, response
 from nashlearn.numerics.vectors import length
 from nashlearn.tuning.at_start import estimate_scales
 
@@ -145,12 +146,15 @@ def _noisy_points(game: Game, centre: Floats, radius: float, seed: int, keys: Ar
 
 def _noisiest_move(game: Game, centre: Floats, radius: float, start: Floats, keys: Array) -> Floats:
     """Of length `radius`, by the power method on the variance's gradient, which is linear if that is quadratic."""
-    move = start * (radius / length(start))
-    for _ in range(POWER_STEPS):
-        slope = np.array(_variance_gradient(game, game.space.nearest(centre + move), keys))
-        if 0 < length(slope) < np.inf:
-            move = slope * (radius / length(slope))
-    return move
+
+    def to_sphere(direction: Floats) -> Floats:
+        return direction * (radius / length(direction))
+
+    def respond(direction: Floats) -> Response | None:
+        x = game.space.nearest(centre + to_sphere(direction))
+        return response(np.array(_variance_gradient(game, x, keys)))
+
+    return to_sphere(power_method(respond, start, POWER_STEPS).image)
 
 
 def _line_above(squares: Floats, ceilings: Floats) -> tuple[float, float]:

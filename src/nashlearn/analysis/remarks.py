@@ -24,7 +24,7 @@ from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.learners.learner import Learner
 from nashlearn.numerics.vectors import length
 
-# Nobody asked for these remarks, so each may take only about a second. A game is solved up to these coordinates:
+# Nobody asked for these remarks, so each must be quick. A game is solved up to these coordinates:
 LARGEST_GAME = 10_000
 LARGEST_DENSE_GAME = 1000  # whose matrix is decomposed, as it also is for the exact mean
 LARGEST_SAMPLED_GAME = 50  # whose every gradient is an average of many draws

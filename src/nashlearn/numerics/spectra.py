@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 PERRON_ROUNDING = 1 + 1e-9  # covers the error of a sum of millions of terms that are not negative
+PERRON_STEPS = 200  # the bound holds after any number, and has usually stalled long before
 PERRON_STALLED = 1e-4  # a step that lowers the bound by a smaller share is the last
 LEAST_WEIGHT = 1e-100  # keeps every weight positive, as the theorem needs
 
@@ -19,7 +20,7 @@ PRODUCTS_PER_RESTART = 10  # about what ARPACK takes
 FEWEST_RESTARTS = 3
 
 
-def perron_bound(product: Product, size: int, steps: int = 200) -> float:
+def perron_bound(product: Product, size: int, steps: int = PERRON_STEPS) -> float:
     """A proved upper bound on the spectral radius of a matrix M without negative entries.
 
     For any positive y, the largest ratio (M y)_i / y_i is one (Collatz and Wielandt). Geometric means of y and M y

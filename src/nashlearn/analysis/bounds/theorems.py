@@ -117,7 +117,7 @@ def _is_established(method: Method, assumptions: Assumptions) -> bool:
         return bool(facts.get("potential") or (facts.get("quadratic") and facts.get("symmetric")))
     if method == Method.QUADRATIC:
         return bool(facts.get("quadratic"))
-    if method == Method.PROJECTED:
+    if method == Method.PROJECTED:  # it holds without constraints too, but the envelope is the bound for those games
         return assumptions.form is Form.PROJECTED
     return True
 

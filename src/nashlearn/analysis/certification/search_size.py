@@ -9,8 +9,8 @@ MOST_DENSE_POINTS = 320
 MOST_LARGE_POINTS = 16  # each takes several runs of Lanczos's method
 MOST_DESCENTS = 4
 
-# Each of these keeps one part of a search to about a second.
-DECOMPOSITION_WORK = 5e7  # over size^2.7, which is how the time of LAPACK grows at these sizes
+# Each of these keeps one part of a search to roughly a second.
+DECOMPOSITION_WORK = 5e7  # over size^2.7, about how the time of LAPACK grows at these sizes
 DIFFERENTIATION_WORK = 1e7  # over the entries of a Jacobian
 GRADIENT_WORK = 3e5  # over the coordinates of a large game
 LANCZOS_WORK = 2.5e8  # multiplications for one run of Lanczos's method at every point

@@ -29,7 +29,7 @@ JITTER_TRACE = (100 * EPSILON) ** 2  # of the largest residual: what the jitter 
 LONGEST_BLOCK = 4096  # rounds in one compiled call, beside which its overhead is nothing
 BLOCK_WORK = 2e8  # in the units of `Moments.work`: short enough for Ctrl-C to be heard
 
-# The measured costs of one block of the covariance in a round, in very rough nanoseconds.
+# The costs of one block of the covariance in a round, in very rough nanoseconds.
 OVERHEAD_WORK = 200
 COMPLEX_WORK = 6  # for each eigenvalue; a real one costs 1
 ENTRY_WORK = 3  # for each entry of a full block

@@ -8,7 +8,7 @@ from nashlearn.games.noise import Feedback, FeedbackKind, is_described
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.learners.learner import Learner
 
-MAX_DIMENSION = 4000  # a dense matrix of this size takes 128 MB, and is decomposed in about a minute
+MAX_DIMENSION = 4000  # a dense matrix of this size takes 128 MB, and several are held at once
 MAX_WORK = 1e12  # in the units of `Moments.work`: a quarter of an hour or so
 
 

@@ -12,7 +12,7 @@ from nashlearn.learners.learner import Learner
 FIRST_ROUNDS = 16  # shorter runs are tried only if this one meets the target
 LEAST_GROWTH = 1.2  # from one length to the next, so that a poor guess of the crossing cannot stall the search
 CLOSE = 1.05  # a run within this factor of the shortest, or a value within it of the target, is good enough
-MOST_REFINEMENTS = 12  # of the last interval; the power law usually needs two or three
+MOST_REFINEMENTS = 12  # of the last interval, in case the values do not follow a power law
 LEAST_CUT = 0.1  # of that interval, on a logarithmic scale, by each refinement
 LARGEST_EXPONENT = 100  # keeps a nearly flat power law from overflowing
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from nashlearn.core.types import Floats
+from nashlearn.core.types import Booleans, Floats
 from nashlearn.numerics.balancing import balance
 from nashlearn.numerics.cocoercivity.examination import Examination, Monotonicity
 from nashlearn.numerics.operators import Product
@@ -75,14 +75,7 @@ def _examine(
     tolerance = max(precision, negligible_eigenvalue(len(axes)))
     curvatures = curvatures / largest
     curved = curvatures > tolerance
-
-    constant = math.inf
-    tightest = axes[:, 0]
-    if curved.any():
-        unit_axes = axes[:, curved] / np.sqrt(curvatures[curved] * largest)
-        stretch, weights = _largest_stretch(images @ unit_axes)
-        constant = stretch**-2
-        tightest = unit_axes @ weights
+    constant, tightest = _best_constant(images, axes, curvatures * largest, curved)
 
     weakest = axes[:, 0]
     if curvatures[0] < -tolerance:
@@ -109,6 +102,15 @@ def _examine(
         symmetric=bool(abs(balanced - balanced.T).max() <= tolerance * largest),
         convex=bool(diagonal.min() >= -tolerance and diagonal.max() > tolerance),
     )
+
+
+def _best_constant(images: Floats, axes: Floats, curvatures: Floats, curved: Booleans) -> tuple[float, Floats]:
+    """1 / |J U|^2 over the axes that are curved, and the direction that sets it."""
+    if not curved.any():
+        return math.inf, axes[:, 0]
+    unit_axes = axes[:, curved] / np.sqrt(curvatures[curved])
+    stretch, weights = _largest_stretch(images @ unit_axes)
+    return stretch**-2, unit_axes @ weights
 
 
 def _curvatures(matrix: Floats) -> tuple[Floats, Floats]:

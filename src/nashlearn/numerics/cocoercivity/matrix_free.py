@@ -14,6 +14,7 @@ from nashlearn.numerics.vectors import length
 
 PRODUCT_ROUNDING = 1e-12  # of a product's size: what rounding may leave in it
 ACCURACY = 1e-9  # the relative gap between an estimate and its proved limit at which Lanczos's method stops
+WITHIN_ROUNDING = 0.1  # of the rounding error: at this gap it stops although the least curvature may be zero
 
 FEWEST_PRODUCTS = 8  # in one run of Lanczos's method, however much they cost
 MOST_PRODUCTS_TO_PROVE = 1500
@@ -143,7 +144,9 @@ class _Test:
                 return found.floor > 2 * found.low
             if self.symmetric and not self.units and not _top_is_tight(found):  # this run also gives the constant
                 return False
-            return least_curvature >= 0 or found.floor > found.low / 2 or found.low - found.floor < zero / 10
+            clearly_positive = found.floor > found.low / 2
+            exact = found.low - found.floor < WITHIN_ROUNDING * zero
+            return least_curvature >= 0 or clearly_positive or exact
 
         return enclose_spectrum(functools.partial(self._margin, 0.0), self.size, self.steps, sign_is_clear)
 
