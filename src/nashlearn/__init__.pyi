@@ -30,6 +30,7 @@ from .contracts.noise import check_noise as check_noise
 from .core.errors import ContractError as ContractError
 from .core.errors import InputError as InputError
 from .core.errors import PrecisionWarning as PrecisionWarning
+from .core.pytree import Pytree as Pytree
 from .engine.learn import Interrupted as Interrupted
 from .engine.learn import learn as learn
 from .engine.outcomes.failures import Failure as Failure

@@ -3,43 +3,50 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jax import Array
 
 from nashlearn.compiler import native
-from nashlearn.compiler.native import answers_query, matrix
+from nashlearn.compiler.native import answers_query, argument, result
 
-_lock, _limits = threading.Lock(), list[Any]()
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
+
+_lock = threading.Lock()
+_restorers: list[Callable[[], None]] = []  # one for each user of `single_threaded`
+
+
+def product(left: Array, right: Array) -> Array:
+    """`left @ right`, for two matrices."""
+    return native.call(_kernel, (left.shape[0], right.shape[1]), left, right)
 
 
 def _kernel(frame: int) -> int:
     if not answers_query(frame):
-        np.dot(matrix(frame, 0, np.float64), matrix(frame, 1, np.float64), matrix(frame, -1, np.float64))
+        np.dot(argument(frame, 0, np.float64), argument(frame, 1, np.float64), result(frame))
     return 0
-
-
-def product(left: Array, right: Array) -> Array:
-    return native.call(_kernel, (left.shape[0], right.shape[1]), left, right)
-
-
-@functools.cache
-def _libraries() -> Any:
-    import scipy.linalg  # noqa: F401  (Numba calls SciPy's BLAS, which must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 @contextlib.contextmanager
 def single_threaded() -> Iterator[None]:
     """Tiles already fill the cores. The last user to leave puts back the setting that the first one found."""
     with _lock:
-        _limits.append(_libraries().limit(limits=1, user_api="blas"))
+        limit = _libraries().limit(limits=1, user_api="blas")
+        _restorers.append(limit.restore_original_limits)
     try:
         yield
     finally:
         with _lock:
-            _limits.pop().restore_original_limits()
+            restore = _restorers.pop()
+            restore()
+
+
+@functools.cache
+def _libraries() -> "ThreadpoolController":
+    import scipy.linalg  # noqa: F401  (Numba calls SciPy's BLAS, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -6,52 +6,91 @@ float64 that passes. So such numbers travel as pairs of 32-bit words.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import numpy as np
 from jax import Array, lax
 from jax.core import ShapedArray
+from jax.extend import core
+from jax.typing import ArrayLike
+
+from nashlearn.compiler.jaxprs import apply, type_of
 
 CALLBACKS = frozenset({"pure_callback", "io_callback"})
 
 
-def is_wide(array: Any) -> bool:
-    return array.dtype in (np.float64, np.int64, np.uint64)
-
-
 @dataclass(frozen=True)
 class InWords:
-    """A callback that is given its operands twice: as they are, and then with the wide ones as words.
+    """A callback that is given its operands twice: as they are, and then with the 64-bit ones as words.
 
     JAX takes words to have no derivative. The first copies keep it from doing so in silence.
     """
 
-    callback: Any
-    operands: tuple[ShapedArray, ...]
-    results: tuple[ShapedArray, ...]
+    callback: Callable[..., Sequence[Array]]
+    operand_types: tuple[ShapedArray, ...]
+    result_types: tuple[ShapedArray, ...]
 
-    def __call__(self, *given: Array) -> list[Any]:
+    def __call__(self, *given: Array) -> list[ArrayLike]:
+        in_words = given[len(self.operand_types) :]
         with jax.enable_x64(True):
-            pairs = zip(given[len(self.operands) :], self.operands, strict=True)
-            operands = [_joined(each, aval) if is_wide(aval) else each for each, aval in pairs]
-            pairs = zip(self.callback(*operands), self.results, strict=True)
-            return [_split(each, aval) if is_wide(aval) else each for each, aval in pairs]
-
-    def around(self, call: Callable[[list[Array], dict[str, Any]], Sequence[Array]], *operands: Array) -> list[Array]:
-        """JAX code with the results of the callback. `call` applies its primitive, with some parameters changed."""
-        words = [lax.bitcast_convert_type(each, np.uint32) if is_wide(each) else each for each in operands]
-        types = tuple(ShapedArray((*aval.shape, 2), np.uint32) if is_wide(aval) else aval for aval in self.results)
-        pairs = zip(call([*operands, *words], {"callback": self, "result_avals": types}), self.results, strict=True)
-        return [lax.bitcast_convert_type(each, aval.dtype) if is_wide(aval) else each for each, aval in pairs]
+            operands = map(_unpacked_on_host, in_words, self.operand_types)
+            results = zip(self.callback(*operands), self.result_types, strict=True)
+            return [_packed_on_host(result, aval) for result, aval in results]
 
 
-def _joined(words: Array, aval: ShapedArray) -> Array:
-    return jax.device_put(np.array(words, order="C").view(aval.dtype)[..., 0])
+def with_all_bits(equation: core.JaxprEqn) -> core.JaxprEqn:
+    """A callback's equation as a call that no thread can round."""
+    callback = equation.params["callback"]
+    operand_types = tuple(map(type_of, equation.invars))
+    result_types = tuple(map(type_of, equation.outvars))
+    if isinstance(callback, InWords) or not any(map(_is_wide, operand_types + result_types)):
+        return equation
+
+    def call_in_words(*operands: Array) -> list[Array]:
+        results = apply(
+            equation,
+            [*operands, *map(_packed, operands)],
+            callback=InWords(callback, operand_types, result_types),
+            result_avals=tuple(map(_packed_type, result_types)),
+        )
+        return list(map(_unpacked, results, result_types))
+
+    (call,) = jax.make_jaxpr(jax.jit(call_in_words))(*operand_types).eqns
+    return call.replace(invars=equation.invars, outvars=equation.outvars)
 
 
-def _split(result: Any, aval: ShapedArray) -> Any:
+def _is_wide(array: Array | ShapedArray) -> bool:
+    return array.dtype in (np.float64, np.int64, np.uint64)
+
+
+def _packed_type(aval: ShapedArray) -> ShapedArray:
+    if not _is_wide(aval):
+        return aval
+    return ShapedArray((*aval.shape, 2), np.uint32)
+
+
+def _packed(array: Array) -> Array:
+    if not _is_wide(array):
+        return array
+    return lax.bitcast_convert_type(array, np.uint32)
+
+
+def _unpacked(words: Array, aval: ShapedArray) -> Array:
+    if not _is_wide(aval):
+        return words
+    return lax.bitcast_convert_type(words, aval.dtype)
+
+
+def _packed_on_host(result: Array, aval: ShapedArray) -> ArrayLike:
+    if not _is_wide(aval):
+        return result
     values = np.asarray(result)
     if values.dtype != aval.dtype:
         raise TypeError(f"A callback gave {values.dtype} values, but was declared to give {aval.dtype}.")
     return np.array(values[..., None], order="C").view(np.uint32)
+
+
+def _unpacked_on_host(words: Array, aval: ShapedArray) -> Array:
+    if not _is_wide(aval):
+        return words
+    return jax.device_put(np.array(words, order="C").view(aval.dtype)[..., 0])

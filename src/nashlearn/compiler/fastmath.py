@@ -6,7 +6,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+# XLA turns these powers into products, reciprocals and roots, but only if it sees the exponent.
+SPECIAL_EXPONENTS = frozenset({-2, -1, -0.5, 0, 0.5, 1, 2, 3, 4})
+
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD  # sqrt(1/2) as a float64
+_MANTISSA_BITS = 52
 _NEGLIGIBLE = 2.0**-60  # below this log1p(x) rounds to x, and half of x may underflow
 # 2/3 + 2z/5 + 2z^2/7 + ..., cut to degree 6 by Chebyshev economisation for 0 <= z <= (3 - 2 sqrt 2)^2.
 _SERIES = (
@@ -23,8 +27,9 @@ _SERIES = (
 def _split(x: Array) -> tuple[Array, Array]:
     """x = mantissa * 2**exponent, with the mantissa between sqrt(1/2) and sqrt(2)."""
     bits = jax.lax.bitcast_convert_type(x, jnp.int64)
-    exponent = (bits - _ROOT_HALF_BITS) >> 52
-    return jax.lax.bitcast_convert_type(bits - (exponent << 52), jnp.float64), exponent.astype(jnp.int32)
+    exponent = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
+    mantissa = jax.lax.bitcast_convert_type(bits - (exponent << _MANTISSA_BITS), jnp.float64)
+    return mantissa, exponent.astype(jnp.int32)
 
 
 def _log(x: Array, excess: Array, exponent: Array) -> Array:
@@ -41,14 +46,17 @@ def _log(x: Array, excess: Array, exponent: Array) -> Array:
 
 @jax.jit
 def log(x: Array) -> Array:
+    """The natural logarithm."""
     mantissa, exponent = _split(x)
     return jnp.where(x < 0, jnp.nan, _log(x, mantissa - 1, exponent))
 
 
 @jax.jit
 def log1p(x: Array) -> Array:
+    """log(1 + x), which keeps its digits for small x."""
     mantissa, exponent = _split(1 + x)
-    value = _log(1 + x, jnp.where(exponent == 0, x, mantissa - 1), exponent)
+    excess = jnp.where(exponent == 0, x, mantissa - 1)
+    value = _log(1 + x, excess, exponent)
     return jnp.where(x < -1, jnp.nan, jnp.where(abs(x) < _NEGLIGIBLE, x, value))
 
 
@@ -60,9 +68,16 @@ def power(x: Array, y: Array) -> Array:
     """
     base = abs(x)
     mantissa, exponent = _split(base)
-    size = jnp.exp(jnp.where((base == 1) | (y == 0), 0.0, y * _log(base, mantissa - 1, exponent)))
-    whole = jnp.floor(y) == y
-    size = jnp.where(whole & (y > 0) & (jnp.floor(x) == x), jnp.rint(size), size)
-    sign = jnp.where(whole & (jnp.floor(y / 2) * 2 != y), -1.0, 1.0)
-    sign = jnp.where(~whole & (base != 0) & (base < jnp.inf), jnp.nan, sign)
-    return size * jnp.where(jnp.signbit(x), sign, 1.0)
+    is_one = (base == 1) | (y == 0)  # also where the other is infinite or NaN
+    log_size = jnp.where(is_one, 0.0, y * _log(base, mantissa - 1, exponent))
+    size = jnp.exp(log_size)
+
+    whole_power = jnp.floor(y) == y
+    whole_result = whole_power & (y > 0) & (jnp.floor(x) == x)
+    size = jnp.where(whole_result, jnp.rint(size), size)
+
+    odd_power = whole_power & (jnp.floor(y / 2) * 2 != y)
+    sign_if_negative = jnp.where(odd_power, -1.0, 1.0)
+    is_not_real = ~whole_power & (base != 0) & (base < jnp.inf)
+    sign_if_negative = jnp.where(is_not_real, jnp.nan, sign_if_negative)
+    return size * jnp.where(jnp.signbit(x), sign_if_negative, 1.0)

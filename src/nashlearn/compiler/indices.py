@@ -6,260 +6,216 @@ index is out of range is the program run, to see whether it masks the entry, as 
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
-import jax
 import numpy as np
 from jax.extend import core
 from jax.lax import GatherScatterMode
-from numpy.typing import NDArray
+from jax.typing import ArrayLike
 
+from nashlearn.compiler.jaxprs import (
+    CALLS,
+    Body,
+    Params,
+    equations,
+    evaluate,
+    leaves_jax,
+    needed,
+    opened,
+    scan_operands,
+    type_of,
+    while_operands,
+)
+from nashlearn.compiler.known_values import Known, postponed
 from nashlearn.compiler.masking import is_masked
-from nashlearn.compiler.programs import CALLS, apply, equations, needed, opened, type_of
-from nashlearn.core.contents import is_library_file
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import is_key
+from nashlearn.core.origins import is_library_file
+from nashlearn.core.types import Booleans, Integers
 
 SCATTERS = frozenset({"scatter", "scatter-add", "scatter-sub", "scatter-mul", "scatter-min", "scatter-max"})
 INDEXING = SCATTERS | {"gather", "dynamic_slice", "dynamic_update_slice"}
+COUNTING_TYPES = (np.int32, np.int64, np.uint32, np.bool_)
+MODE_WORDS = frozenset({"mode", "fill_value", "clip", "fill", "drop"})  # in code that asks for one of JAX's modes
 FOLLOWED_STEPS = 256  # of a loop; after these only its last step is looked at
 FOLLOWED_EQUATIONS = 50_000  # in all, so that nested loops take a fraction of a second
-LONGEST_CHAIN = 50  # of postponed operations; Python's stack would not hold many hundreds
+FAULTS_SHOWN = 3
 
-_ENTRYWISE: dict[str, Callable[..., Any]] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "neg": np.negative,
-    "rem": np.fmod,
-    "sign": np.sign,
-    "max": np.maximum,
-    "min": np.minimum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "not": np.invert,
-    "lt": np.less,
-    "le": np.less_equal,
-    "gt": np.greater,
-    "ge": np.greater_equal,
-    "eq": np.equal,
-    "ne": np.not_equal,
-    "convert_element_type": np.asarray,
-    "copy": np.asarray,
-    "select_n": lambda which, *cases: np.choose(which.astype(int), cases),
-}
+Value: TypeAlias = Known | None
+"""None if it depends on the action."""
 
 
-@dataclass(frozen=True)
-class _Value:
-    """What is known of an array before the action is. Most known arrays are no indices, and are never computed."""
-
-    compute: Callable[[], NDArray[Any]] | None = None  # None if it depends on the action
-    chain: int = 0  # how many postponed operations lie behind it
-
-    @classmethod
-    def of(cls, array: Any) -> "_Value":
-        return cls(lambda: array if is_key(array) else np.asarray(array))
-
-    def settled(self) -> "_Value":
-        return _Value.of(self.compute()) if self.compute else self
-
-
-def check_indices(traced: core.ClosedJaxpr, name: str, arguments: Sequence[Any] = ()) -> None:
-    """`arguments` are the values of the program's first arguments, where they are known."""
+def check_indices(traced: core.ClosedJaxpr, name: str, arguments: Sequence[ArrayLike] = ()) -> None:
+    """`name` is the function's in messages. `arguments` are the values of its first arguments, where they are known."""
     follower = _Follower()
-    if not follower.indexes(traced.jaxpr):
+    if not follower.has_indexing(traced.jaxpr):
         return
-    values = [_Value.of(each) for each in arguments]
-    values += [_Value()] * (len(traced.in_avals) - len(values))
+    values: list[Value] = [Known.of(argument) for argument in arguments]
+    values += [None] * (len(traced.in_avals) - len(values))
     follower.run(traced, values)
     if follower.faults and not is_masked(traced, follower.faults, arguments):
-        faults = list(dict.fromkeys(follower.faults.values()))
+        distinct = list(dict.fromkeys(follower.faults.values()))
         raise InputError(
-            f"{name} uses an index outside an array: {'; '.join(faults[:3])}. Indices start at 0. If this is meant, "
-            'say what it gives with mode=, as in x.at[i].get(mode="clip").'
+            f"{name} uses an index outside an array: {'; '.join(distinct[:FAULTS_SHOWN])}. Indices start at 0. If this "
+            'is meant, say what it gives with mode=, as in x.at[i].get(mode="clip").'
         )
 
 
+def _has_indexing(jaxpr: core.Jaxpr) -> bool:
+    return any(equation.primitive.name in INDEXING for equation in equations(jaxpr))
+
+
 class _Follower:
+    """Follows a program through its calls, loops and branches, and notes each known index that is out of range."""
+
     def __init__(self) -> None:
         self.faults: dict[int, str] = {}  # by the id of the equation
-        self.followed = 0
+        self.followed = 0  # equations
         self.needed = functools.cache(needed)
-        self.indexes = functools.cache(lambda jaxpr: any(e.primitive.name in INDEXING for e in equations(jaxpr)))
+        self.has_indexing = functools.cache(_has_indexing)
 
-    def run(self, body: Any, arguments: Sequence[_Value], call: core.JaxprEqn | None = None) -> list[_Value]:
-        """The results of a body. If it is one of JAX's own functions, `call` is where the user's code calls it."""
-        jaxpr, constants = opened(body)
-        known = dict(zip(jaxpr.invars, arguments, strict=True))
-        known |= {variable: _Value.of(value) for variable, value in constants.items()}
+    def run(self, body: Body, arguments: Sequence[Value], users_call: core.JaxprEqn | None = None) -> list[Value]:
+        """The results of a body. If it is a function of JAX's, `users_call` is where the user's code calls it."""
+        jaxpr, _ = opened(body)
+        step = functools.partial(self.step, users_call=users_call)
+        return evaluate(body, arguments, step, Known.of, self.needed(jaxpr))
 
-        def read(atom: Any) -> _Value:
-            return _Value.of(atom.val) if isinstance(atom, core.Literal) else known[atom]
-
-        for equation in self.needed(jaxpr):
-            self.followed += 1
-            results = self.step(equation, [read(atom) for atom in equation.invars], call)
-            known.update(zip(equation.outvars, results, strict=True))
-        return [read(atom) for atom in jaxpr.outvars]
-
-    def step(self, equation: core.JaxprEqn, operands: list[_Value], call: core.JaxprEqn | None) -> list[_Value]:
+    def step(self, equation: core.JaxprEqn, operands: list[Value], users_call: core.JaxprEqn | None) -> Sequence[Value]:
+        self.followed += 1
         name = equation.primitive.name
         if name in CALLS:
-            body = equation.params[CALLS[name]]
-            own = name == "jit" and is_library_file(body.jaxpr.debug_info.func_filename or "")
-            return self.run(body, operands, (call or equation) if own else None)
-        if name in INDEXING and not _is_meant(equation, call or equation):
+            return self.call(equation, operands, users_call or equation)
+        if name in INDEXING and not _is_meant(equation, users_call or equation):
             for window in _known_windows(equation, operands):
                 if window.outside.any():
                     self.faults.setdefault(id(equation), window.fault)
-        if name in ("scan", "while", "cond") and any(map(self.indexes, core.jaxprs_in_params(equation.params))):
-            {"scan": self.scan, "while": self.loop, "cond": self.branch}[name](equation.params, operands)
-        elif all(operand.compute for operand in operands) and not equation.effects and "callback" not in name:
-            return _postponed(equation, operands)
-        return [_Value()] * len(equation.outvars)
 
-    def body(self, body: core.ClosedJaxpr, arguments: Sequence[_Value]) -> list[_Value]:
-        """One pass of a loop or a branch. Only integers are carried on."""
-        results = []
+        control_flow = {"scan": self.scan, "while": self.while_loop, "cond": self.branches}
+        known = [operand for operand in operands if operand is not None]
+        if name in control_flow and any(map(self.has_indexing, core.jaxprs_in_params(equation.params))):
+            control_flow[name](equation.params, operands)
+        elif len(known) == len(operands) and not leaves_jax(equation):
+            return postponed(equation, known)
+        return [None] * len(equation.outvars)
+
+    def call(self, equation: core.JaxprEqn, operands: list[Value], users_call: core.JaxprEqn) -> list[Value]:
+        name = equation.primitive.name
+        body = equation.params[CALLS[name]]
+        if name == "jit" and is_library_file(body.jaxpr.debug_info.func_filename or ""):
+            return self.run(body, operands, users_call)
+        return self.run(body, operands)
+
+    def one_pass(self, body: core.ClosedJaxpr, arguments: Sequence[Value]) -> list[Value]:
+        """Of a loop or a branch. Only integers are carried on."""
+        results: list[Value] = []
         for value, aval in zip(self.run(body, arguments), body.out_avals, strict=True):
-            counts = aval.dtype in (np.int32, np.int64, np.uint32, np.bool_)
-            results.append(value.settled() if counts else _Value())
+            if value is not None and aval.dtype in COUNTING_TYPES:
+                results.append(value.settled())
+            else:
+                results.append(None)
         return results
 
-    def branch(self, params: dict[str, Any], operands: list[_Value]) -> None:
-        which, *arguments = operands
+    def branches(self, params: Params, operands: list[Value]) -> None:
+        chosen, *arguments = operands
         for index, body in enumerate(params["branches"]):
-            if not which.compute or which.compute() == index:
-                self.body(body, arguments)
+            if chosen is None or chosen.compute() == index:
+                self.one_pass(body, arguments)
 
-    def loop(self, params: dict[str, Any], operands: list[_Value]) -> None:
-        rest = iter(operands)
-        of_test = list(itertools.islice(rest, params["cond_nconsts"]))
-        of_body = list(itertools.islice(rest, params["body_nconsts"]))
-        carry = list(rest)
+    def while_loop(self, params: Params, operands: list[Value]) -> None:
+        of_test, of_body, carry = while_operands(params, operands)
         while self.followed < FOLLOWED_EQUATIONS:
-            (goes_on,) = self.body(params["cond_jaxpr"], of_test + carry)
-            if not goes_on.compute:
-                self.body(params["body_jaxpr"], of_body + [_Value()] * len(carry))
-            if not (goes_on.compute and goes_on.compute().all()):
+            (goes_on,) = self.one_pass(params["cond_jaxpr"], of_test + carry)
+            if goes_on is None:  # then one pass stands for all
+                self.one_pass(params["body_jaxpr"], of_body + [None] * len(carry))
                 return
-            carry = self.body(params["body_jaxpr"], of_body + carry)
+            if not goes_on.compute().all():
+                return
+            carry = self.one_pass(params["body_jaxpr"], of_body + carry)
 
-    def scan(self, params: dict[str, Any], operands: list[_Value]) -> None:
-        rest = iter(operands)
-        fixed = list(itertools.islice(rest, params["num_consts"]))
-        first = list(itertools.islice(rest, params["num_carry"]))
-        rows = list(rest)
+    def scan(self, params: Params, operands: list[Value]) -> None:
+        fixed, first_carry, rows = scan_operands(params, operands)
         body = params["jaxpr"]
-        steps = range(params["length"])[:: -1 if params["reverse"] else 1]
+        steps = range(params["length"])
+        if params["reverse"]:
+            steps = steps[::-1]
 
-        def row(step: int) -> list[_Value]:
-            return [_Value.of(each.compute()[step]) if each.compute else each for each in rows]
+        def row(step: int) -> list[Value]:
+            return [None if each is None else Known.of(each.compute()[step]) for each in rows]
 
-        carry = first
+        carry = first_carry
         for taken, step in enumerate(steps):
             if taken >= FOLLOWED_STEPS or self.followed >= FOLLOWED_EQUATIONS:
-                last = [_counter(body.jaxpr, len(fixed), i, start, len(steps) - 1) for i, start in enumerate(first)]
-                self.body(body, fixed + last + row(steps[-1]))
+                last_carry = _counters(body.jaxpr, len(fixed), first_carry, steps=len(steps) - 1)
+                self.one_pass(body, fixed + last_carry + row(steps[-1]))
                 return
-            carry = self.body(body, fixed + carry + row(step))[: len(first)]
+            carry = self.one_pass(body, fixed + carry + row(step))[: len(carry)]
 
 
-def _counter(body: core.Jaxpr, offset: int, place: int, start: _Value, steps: int) -> _Value:
-    """A loop's carried value after some steps, if each step just adds a number to it."""
-    for equation in body.eqns:
-        if equation.primitive.name == "add" and equation.outvars[0] is body.outvars[place]:
-            before, increment = equation.invars
-            if start.compute and before is body.invars[offset + place] and isinstance(increment, core.Literal):
-                return _Value.of(start.compute() + steps * increment.val)
-    return _Value()
-
-
-def _postponed(equation: core.JaxprEqn, operands: list[_Value]) -> list[_Value]:
-    """The results of an equation whose operands are all known."""
-    results = functools.cache(lambda: _evaluate(equation, [each.compute() for each in operands if each.compute]))
-    chain = 1 + max((each.chain for each in operands), default=0)
-    values = [_Value(functools.partial(lambda i: results()[i], i), chain) for i in range(len(equation.outvars))]
-    return values if chain < LONGEST_CHAIN else [value.settled() for value in values]
-
-
-def _evaluate(equation: core.JaxprEqn, arrays: list[Any]) -> list[Any]:
-    """The usual arithmetic of indices is done in NumPy, since JAX would compile each operation."""
-    name = equation.primitive.name
-    aval = type_of(equation.outvars[0])
-    if name in _ENTRYWISE:
-        with np.errstate(all="ignore"):
-            return [np.asarray(_ENTRYWISE[name](*arrays)).astype(aval.dtype)]
-    if name == "iota":
-        axis = equation.params["dimension"]
-        return [_broadcast(np.arange(aval.shape[axis], dtype=aval.dtype), aval.shape, (axis,))]
-    if all(isinstance(each, np.ndarray) for each in arrays) and (moved := _rearranged(equation, arrays)) is not None:
-        return [moved]
-    with jax.ensure_compile_time_eval():
-        return [each if is_key(each) else np.asarray(each) for each in apply(equation, arrays)]
-
-
-def _rearranged(equation: core.JaxprEqn, arrays: list[Any]) -> NDArray[Any] | None:
-    """The result of an operation that only moves entries about; None for any other."""
-    name = equation.primitive.name
-    params = equation.params
-    if name == "broadcast_in_dim":
-        return _broadcast(arrays[0], params["shape"], params["broadcast_dimensions"])
-    if name == "squeeze" or (name == "reshape" and params["dimensions"] is None):
-        return arrays[0].reshape(type_of(equation.outvars[0]).shape)
-    if name == "transpose":
-        return arrays[0].transpose(params["permutation"])
-    if name == "concatenate":
-        return np.concatenate(arrays, params["dimension"])
-    if name == "slice":
-        strides = params["strides"] or itertools.repeat(1)
-        return arrays[0][tuple(map(slice, params["start_indices"], params["limit_indices"], strides))]
-    return None
-
-
-def _broadcast(array: NDArray[Any], shape: Sequence[int], axes: Sequence[int]) -> NDArray[Any]:
-    return np.broadcast_to(np.expand_dims(array, [axis for axis in range(len(shape)) if axis not in axes]), shape)
+def _counters(body: core.Jaxpr, fixed_count: int, starts: list[Value], steps: int) -> list[Value]:
+    """A scan's carried values after some steps. Only those to which each step just adds a number are known."""
+    additions = {equation.outvars[0]: equation.invars for equation in body.eqns if equation.primitive.name == "add"}
+    counters: list[Value] = []
+    for start, before, after in zip(starts, body.invars[fixed_count:], body.outvars, strict=False):
+        counters.append(None)
+        if start is not None and isinstance(after, core.Var) and after in additions:
+            added_to, increment = additions[after]
+            if added_to is before and isinstance(increment, core.Literal):
+                counters[-1] = Known.of(start.compute() + steps * increment.val)
+    return counters
 
 
 class _Window(NamedTuple):
     """What an operation reads or writes along one axis of its array."""
 
-    starts: NDArray[Any]
+    starts: Integers
     length: int
-    size: int  # of the axis
+    axis_size: int
 
     @property
-    def outside(self) -> NDArray[np.bool_]:
-        return np.asarray((self.starts < 0) | (self.starts > self.size - self.length))
+    def outside(self) -> Booleans:
+        return np.asarray((self.starts < 0) | (self.starts > self.axis_size - self.length))
 
     @property
     def fault(self) -> str:
         start = int(self.starts[self.outside][0])
-        index = start - self.size if start < 0 else start + self.length - 1  # JAX adds the size to a negative index
-        return f"index {index} is out of range for {self.size} entries"
+        index = start + self.length - 1
+        if start < 0:  # JAX has already added the size to a negative index
+            index = start - self.axis_size
+        return f"index {index} is out of range for {self.axis_size} entries"
 
 
-def _known_windows(equation: core.JaxprEqn, operands: list[_Value]) -> list[_Window]:
-    name = equation.primitive.name
-    shape = type_of(equation.invars[0]).shape
-    if name.startswith("dynamic"):
-        part = equation.outvars[0] if name == "dynamic_slice" else equation.invars[1]
-        starts = operands[len(operands) - len(shape) :]
-        along = zip(starts, type_of(part).shape, shape, strict=True)
-        return [_Window(start.compute(), length, size) for start, length, size in along if start.compute]
-    if not (indices := operands[1].compute):
+def _known_windows(equation: core.JaxprEqn, operands: list[Value]) -> list[_Window]:
+    if equation.primitive.name.startswith("dynamic"):
+        return _windows_of_slice(equation, operands)
+    indices = operands[1]
+    if indices is None:
         return []
+    return _windows_of_indices(equation, np.asarray(indices.compute()))
+
+
+def _windows_of_slice(equation: core.JaxprEqn, operands: list[Value]) -> list[_Window]:
+    shape = type_of(equation.invars[0]).shape
+    part = equation.outvars[0] if equation.primitive.name == "dynamic_slice" else equation.invars[1]
+    starts = operands[len(operands) - len(shape) :]  # the last operands, one for each axis
+    axes = zip(starts, type_of(part).shape, shape, strict=True)
+    return [_Window(np.asarray(start.compute()), length, size) for start, length, size in axes if start is not None]
+
+
+def _windows_of_indices(equation: core.JaxprEqn, indices: Integers) -> list[_Window]:
+    """Of a gather or a scatter, whose indices have one column for each axis that they run along."""
+    shape = type_of(equation.invars[0]).shape
     numbers = equation.params["dimension_numbers"]
-    axes = numbers.start_index_map if name == "gather" else numbers.scatter_dims_to_operand_dims
-    lengths = equation.params.get("slice_sizes", (1,) * len(shape))
-    return [_Window(indices()[..., place], lengths[axis], shape[axis]) for place, axis in enumerate(axes)]
+    if equation.primitive.name == "gather":
+        axes = numbers.start_index_map
+        lengths = equation.params["slice_sizes"]
+    else:
+        axes = numbers.scatter_dims_to_operand_dims
+        lengths = (1,) * len(shape)
+    return [_Window(indices[..., column], lengths[axis], shape[axis]) for column, axis in enumerate(axes)]
 
 
-def _is_meant(equation: core.JaxprEqn, call: core.JaxprEqn) -> bool:
+def _is_meant(equation: core.JaxprEqn, users_call: core.JaxprEqn) -> bool:
     """Whether an operation was asked to clip, fill or drop.
 
     The program cannot tell: `take` fills and `at[i].set` drops by default, and `vmap` makes `x[i]` clip. The code that
@@ -268,16 +224,32 @@ def _is_meant(equation: core.JaxprEqn, call: core.JaxprEqn) -> bool:
     mode = equation.params.get("mode")
     if mode == GatherScatterMode.PROMISE_IN_BOUNDS:
         return False
-    frames: list[CodeType] = call.source_info.traceback.raw_frames()[0] if call.source_info.traceback else []
-    inside = [code.co_qualname for code in itertools.takewhile(lambda code: is_library_file(code.co_filename), frames)]
-    if "_getitem" in inside[-2:]:
+    library_functions, users_code = _callers(users_call)
+    if "_getitem" in library_functions[-2:]:  # plain x[i]
         return False
-    if not 0 < len(inside) < len(frames):
+    if not library_functions or users_code is None:
         return mode is not None
     if mode == GatherScatterMode.CLIP:
         return True
-    if call.params.get("name") in ("_take", "take_along_axis") or inside[-1].startswith("_IndexUpdateRef."):
-        constants = frames[len(inside)].co_consts  # they include the names of keyword arguments
-        words = {word for each in constants for word in (each if isinstance(each, tuple) else [each])}
-        return not words.isdisjoint({"mode", "fill_value", "clip", "fill", "drop"})
+    is_take = users_call.params.get("name") in ("_take", "take_along_axis")
+    is_at = library_functions[-1].startswith("_IndexUpdateRef.")  # x.at[i]
+    if is_take or is_at:
+        return _mentions_mode(users_code)
     return mode is not None  # JAX's other functions, such as segment_sum, clip and drop on purpose
+
+
+def _callers(equation: core.JaxprEqn) -> tuple[list[str], CodeType | None]:
+    """The library functions that led to an equation, innermost first, and the user's code that called them."""
+    traceback = equation.source_info.traceback
+    frames: list[CodeType] = traceback.raw_frames()[0] if traceback else []
+    in_library = list(itertools.takewhile(lambda code: is_library_file(code.co_filename), frames))
+    users_code = next(iter(frames[len(in_library) :]), None)
+    return [code.co_qualname for code in in_library], users_code
+
+
+def _mentions_mode(code: CodeType) -> bool:
+    for constant in code.co_consts:
+        words = constant if isinstance(constant, tuple) else [constant]  # a call's keywords are kept as a tuple
+        if not MODE_WORDS.isdisjoint(words):
+            return True
+    return False

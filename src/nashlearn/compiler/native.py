@@ -1,84 +1,133 @@
 """Call a Numba kernel from inside compiled JAX code, on the CPU.
 
 A kernel takes the address of XLA's call frame. That belongs to XLA's stable C interface, xla/ffi/api/c_api.h, whose
-structures are read here as 64-bit words.
+structures are read here as arrays of 64-bit words.
 """
 
 import functools
 import math
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numba
 import numpy as np
 from jax import Array
+from llvmlite import ir
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
+from numpy.typing import DTypeLike
 
-EXTENSION, COUNT, ARGUMENTS, RESULTS = 1, 7, 9, 14  # words of XLA_FFI_CallFrame
-DATA, RANK, DIMENSIONS = 3, 4, 5  # words of XLA_FFI_Buffer
-METADATA_QUERY, API_VERSION = 1, 3 << 32  # major 0, minor 3
+from nashlearn.core.types import Integers
+
+Kernel = Callable[[int], int]
+"""Takes the address of a call frame, and returns 0 for success."""
+
+# The places of the words that are used: in XLA_FFI_CallFrame,
+FRAME_EXTENSION = 1
+FRAME_ARGUMENT_COUNT = 7
+FRAME_ARGUMENTS = 9
+FRAME_RESULTS = 14
+# in XLA_FFI_Buffer,
+BUFFER_DATA = 3
+BUFFER_RANK = 4
+BUFFER_DIMENSIONS = 5
+# in XLA_FFI_Metadata_Extension,
+EXTENSION_TYPE = 1
+EXTENSION_METADATA = 3
+# and in XLA_FFI_Metadata.
+METADATA_VERSION_SIZE = 1
+METADATA_VERSION_EXTENSION = 2
+METADATA_VERSION = 3
+METADATA_TRAITS = 4
+
+METADATA_QUERY = 1  # a type of extension
+LOW_HALF = 0xFFFFFFFF  # of a word, which is all that a C enum fills
+API_VERSION = 3 << 32  # major 0 in the low half, minor 3 in the high one
+API_VERSION_BYTES = 24
+ANY_LENGTH = 1 << 20  # Numba wants a length for an array at an address, and checks no index against it
 
 _registering = threading.Lock()
 
 
-def _as_pointer(context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+@intrinsic
+def _pointer(typing_context: object, address: numba.types.Type) -> tuple[Signature, Callable[..., ir.Value]]:
+    """An integer as a void pointer."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: Signature, arguments: list[ir.Value]) -> ir.Value:
         return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
 
     return numba.types.voidptr(numba.int64), generate
 
 
-_pointer: Any = intrinsic(_as_pointer)
+@numba.njit(inline="always")
+def _array_at(address: int, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    return numba.carray(_pointer(address), shape, dtype)  # type: ignore[call-arg, arg-type]
 
 
 @numba.njit(inline="always")
-def _words(address: int) -> Any:
-    return numba.carray(_pointer(address), 1 << 20, np.int64)
+def _words(address: int) -> Integers:
+    return _array_at(address, (ANY_LENGTH,), np.int64)
 
 
 @numba.njit(inline="always")
 def answers_query(frame: int) -> bool:
     """XLA first asks a kernel for its version. Answer, and say whether this was such a call."""
-    extension = _words(frame)[EXTENSION]
-    if extension == 0 or _words(extension)[1] & 0xFFFFFFFF != METADATA_QUERY:
+    extension = _words(frame)[FRAME_EXTENSION]
+    if extension == 0 or _words(extension)[EXTENSION_TYPE] & LOW_HALF != METADATA_QUERY:
         return False
-    metadata = _words(_words(extension)[3])
-    metadata[1], metadata[2], metadata[3], metadata[4] = 24, 0, API_VERSION, 0
+    metadata = _words(_words(extension)[EXTENSION_METADATA])
+    metadata[METADATA_VERSION_SIZE] = API_VERSION_BYTES
+    metadata[METADATA_VERSION_EXTENSION] = 0
+    metadata[METADATA_VERSION] = API_VERSION
+    metadata[METADATA_TRAITS] = 0
     return True
 
 
 @numba.njit(inline="always")
-def count(frame: int) -> int:
-    """Of the arguments."""
-    return _words(frame)[COUNT]
+def argument_count(frame: int) -> int:
+    return _words(frame)[FRAME_ARGUMENT_COUNT]
 
 
 @numba.njit(inline="always")
-def matrix(frame: int, index: int, dtype: Any) -> Any:
-    """Argument `index`, or the result for -1. A vector is one column."""
-    buffer = _words(_words(_words(frame)[ARGUMENTS])[index] if index >= 0 else _words(_words(frame)[RESULTS])[0])
-    dimensions = _words(buffer[DIMENSIONS])
-    return numba.carray(_pointer(buffer[DATA]), (dimensions[0], dimensions[1] if buffer[RANK] > 1 else 1), dtype)
+def _matrix(buffer_address: int, dtype: DTypeLike) -> np.ndarray:
+    buffer = _words(buffer_address)
+    dimensions = _words(buffer[BUFFER_DIMENSIONS])
+    columns = dimensions[1] if buffer[BUFFER_RANK] > 1 else 1
+    return _array_at(buffer[BUFFER_DATA], (dimensions[0], columns), dtype)
 
 
-def _target(kernel: Callable[[int], int]) -> str:
+@numba.njit(inline="always")
+def argument(frame: int, index: int, dtype: DTypeLike) -> np.ndarray:
+    """As a matrix. A vector is one column."""
+    buffers = _words(_words(frame)[FRAME_ARGUMENTS])
+    return _matrix(buffers[index], dtype)
+
+
+@numba.njit(inline="always")
+def result(frame: int) -> np.ndarray:
+    """The float64 matrix that the kernel is to fill."""
+    buffers = _words(_words(frame)[FRAME_RESULTS])
+    return _matrix(buffers[0], np.float64)
+
+
+def call(kernel: Kernel, shape: tuple[int, ...], *arguments: Array) -> Array:
+    """The kernel's float64 result, of this shape. It has no derivative."""
+    if any(argument.dtype not in (np.float64, np.uint32) for argument in arguments):
+        raise TypeError(f"{_name(kernel)} would misread arrays of types {[each.dtype for each in arguments]}.")
+    with _registering:
+        _register(kernel)
+    as_matrix = jax.ShapeDtypeStruct((math.prod(shape[:1]), math.prod(shape[1:])), np.float64)
+    return jax.ffi.ffi_call(_name(kernel), as_matrix)(*arguments).reshape(shape)
+
+
+def _name(kernel: Kernel) -> str:
     return f"{kernel.__module__}.{kernel.__name__}"
 
 
 @functools.cache
-def _register(kernel: Callable[[int], int]) -> Any:
+def _register(kernel: Kernel) -> object:
     compiled = numba.cfunc("int64(int64)", cache=True, fastmath={"contract"}, error_model="numpy")(kernel)
-    jax.ffi.register_ffi_target(_target(kernel), jax.ffi.pycapsule(compiled.ctypes), platform="cpu")
+    jax.ffi.register_ffi_target(_name(kernel), jax.ffi.pycapsule(compiled.ctypes), platform="cpu")
     return compiled  # the cache keeps its code alive
-
-
-def call(kernel: Callable[[int], int], shape: tuple[int, ...], *arguments: Array) -> Array:
-    """A float64 result, with no derivative. The kernel returns 0."""
-    if any(argument.dtype not in (np.float64, np.uint32) for argument in arguments):
-        raise TypeError(f"{_target(kernel)} would misread arrays of types {[each.dtype for each in arguments]}.")
-    with _registering:
-        _register(kernel)
-    result = jax.ShapeDtypeStruct((math.prod(shape[:1]), math.prod(shape[1:])), np.float64)
-    return jax.ffi.ffi_call(_target(kernel), result)(*arguments).reshape(shape)

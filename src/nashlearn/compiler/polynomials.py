@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from nashlearn.compiler.tracing import Operation, interpret
+from nashlearn.compiler.replay import Operation, interpret
 from nashlearn.core.types import Floats, Tree
 
 # An index or a condition that depends on x has passed through a comparison or a rounding, so its degree is infinite.
@@ -26,7 +26,10 @@ class _Polynomials:
     """An array of polynomials in x. A constant's value is computed only if it turns out to be an exponent."""
 
     degree: float
-    value: Callable[[], object] | None = None
+    value: Callable[[], Array] | None = None
+
+
+_Value = _Polynomials | Array
 
 
 def polynomial_degree(function: Callable[[Tree, Array], Array], constants: Tree, x: Floats) -> float:
@@ -38,18 +41,18 @@ def polynomial_degree(function: Callable[[Tree, Array], Array], constants: Tree,
     return _degree(interpret(function, (constants, x), values, _apply, final=False))
 
 
-def _degree(operand: object) -> float:
+def _degree(operand: _Value) -> float:
     return operand.degree if isinstance(operand, _Polynomials) else 0
 
 
-def _value(constant: object) -> object:
+def _value(constant: _Value) -> Array:
     if not isinstance(constant, _Polynomials):
         return constant
     assert constant.value is not None
     return constant.value()
 
 
-def _apply(operation: Operation, operands: list[object]) -> list[_Polynomials]:
+def _apply(operation: Operation, operands: list[_Value]) -> list[_Polynomials]:
     count = len(operation.shapes)
     if any(map(_degree, operands)):
         return [_Polynomials(_result_degree(operation, operands))] * count
@@ -64,7 +67,7 @@ def _apply(operation: Operation, operands: list[object]) -> list[_Polynomials]:
     return [_Polynomials(0, functools.partial(result, index)) for index in range(count)]
 
 
-def _result_degree(operation: Operation, operands: list[object]) -> float:
+def _result_degree(operation: Operation, operands: list[_Value]) -> float:
     degrees = [_degree(operand) for operand in operands]
     match operation.name:
         case name if name in LINEAR:
@@ -84,7 +87,7 @@ def _result_degree(operation: Operation, operands: list[object]) -> float:
     return math.inf
 
 
-def _degree_of_power(degree: float, exponent: object) -> float:
+def _degree_of_power(degree: float, exponent: Array | int) -> float:
     exponents = np.asarray(exponent)
     natural = (exponents >= 0) & (exponents % 1 == 0)
     if not natural.all():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from jax import Array
 
-from nashlearn.compiler.tracing import Operation, interpret
+from nashlearn.compiler.replay import Operation, interpret
 
 
 def fully_differentiable(function: Callable[[Array], Array]) -> Callable[[Array], Array]:

@@ -1,171 +1,66 @@
-"""Users' functions as data. A function is traced once, and can then be replayed one operation at a time."""
+"""Users' functions as data. A function is traced once, checked, and split into a program and its numbers."""
 
 import functools
 import inspect
-import math
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from jax.extend import core
+from jax.typing import ArrayLike
 
+from nashlearn.compiler.freezing import frozen
 from nashlearn.compiler.indices import check_indices
-from nashlearn.compiler.programs import Program, apply, equations, frozen, lifted, needed, roles
+from nashlearn.compiler.jaxprs import equations, has_dtype
+from nashlearn.compiler.lifting import lifted, roles
+from nashlearn.compiler.programs import Program
+from nashlearn.compiler.replay import Operation, as_traced, replay
 from nashlearn.core.errors import InputError, PrecisionWarning, Untraceable
 from nashlearn.core.pytree import Pytree, in_float64
-from nashlearn.core.types import Floats
+from nashlearn.core.types import Floats, Tree
+
+Function = Callable[..., Tree]
+
+
+class _Source(NamedTuple):
+    """What a function is traced from."""
+
+    function: Function
+    name: str  # in messages
+    examples: tuple[Tree, ...]  # arguments with the right shapes
 
 
 @dataclass(frozen=True)
-class Operation:
-    """One primitive of a traced function."""
-
-    equation: Any
-    is_rounded: bool = False  # whether its result is later cut to a whole number, so that its last bit may matter
-
-    @property
-    def name(self) -> str:
-        """The primitive's name, or that of a function called native_*, which stays whole."""
-        name = self.equation.primitive.name
-        return self.params["name"] if name == "jit" and self.params["name"].startswith("native_") else name
-
-    @property
-    def params(self) -> dict[str, Any]:
-        return self.equation.params
-
-    @property
-    def signature(self) -> Hashable:
-        """Equal for operations that give the same results from the same operands."""
-        equation = self.equation
-        if equation.effects:
-            return object()
-        types = tuple(operand.aval for operand in equation.invars)
-        return equation.primitive, tuple(self.params.items()), types, self.is_rounded
-
-    @property
-    def shapes(self) -> list[tuple[int, ...]]:
-        """The shapes of the results."""
-        return [result.aval.shape for result in self.equation.outvars]
-
-    @property
-    def operand_types(self) -> list[jax.ShapeDtypeStruct]:
-        return [jax.ShapeDtypeStruct(operand.aval.shape, operand.aval.dtype) for operand in self.equation.invars]
-
-    @property
-    def summed(self) -> int:
-        """How many terms a matrix product adds up for each result; 0 for any other operation."""
-        if self.name != "dot_general":
-            return 0
-        (axes, _), _ = self.params["dimension_numbers"]
-        return math.prod(self.equation.invars[0].aval.shape[axis] for axis in axes)
-
-    @property
-    def in_float64(self) -> bool:
-        """Whether all its operands are, and every result that is no truth value."""
-        operands = [getattr(operand.aval, "dtype", None) for operand in self.equation.invars]
-        results = [getattr(result.aval, "dtype", None) for result in self.equation.outvars]
-        return all(dtype == "float64" for dtype in operands) and all(dtype in ("float64", "bool") for dtype in results)
-
-    def __call__(self, *operands: Any) -> list[Any]:
-        return apply(self.equation, operands)
-
-
-Rule = Callable[[Operation, list[Any]], Sequence[Any]]
-
-
-def interpret(
-    function: Callable[..., Any], examples: Sequence[Any], values: Sequence[Any], rule: Rule, *, final: bool = True
-) -> Any:
-    """Trace `function` on `examples`, then replay it on `values` with `rule` standing in for each operation.
-
-    `values` has one entry for each leaf of `examples`, of any type that `rule` understands; constants reach it as
-    arrays. `final` also opens functions with custom derivatives, after which the result must not be differentiated.
-    """
-    traced, results = jax.make_jaxpr(function, return_shape=True)(*examples)
-    return jax.tree.unflatten(jax.tree.structure(results), _replay(traced.jaxpr, traced.consts, values, rule, final))
-
-
-def _replay(jaxpr: Any, constants: Sequence[Any], values: Sequence[Any], rule: Rule, final: bool) -> list[Any]:
-    known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *values], strict=True))
-
-    def read(atom: Any) -> Any:
-        return atom.val if isinstance(atom, core.Literal) else known[atom]
-
-    steps = needed(jaxpr)
-    rounded = _rounded(steps)
-    for equation in steps:
-        operands = [read(atom) for atom in equation.invars]
-        operation = Operation(equation, not rounded.isdisjoint(equation.outvars))
-        name = operation.name
-        if name == "jit" or (final and name in ("custom_jvp_call", "custom_vjp_call")):
-            inner = equation.params["jaxpr" if name == "jit" else "call_jaxpr"]
-            results: Sequence[Any] = _replay(inner.jaxpr, inner.consts, operands, rule, final)
-        else:
-            results = rule(operation, operands)
-        known.update(zip(equation.outvars, results, strict=True))
-    return [read(atom) for atom in jaxpr.outvars]
-
-
-def _rounded(steps: Sequence[Any]) -> set[core.Var]:
-    """The values that lead to a rounding."""
-    found: set[core.Var] = set()
-    for equation in reversed(steps):
-        name = equation.primitive.name
-        truncates = name == "convert_element_type" and equation.params["new_dtype"].kind in "iu"
-        if name in ("floor", "ceil", "round", "rem") or truncates or not found.isdisjoint(equation.outvars):
-            found.update(
-                atom
-                for atom in equation.invars
-                if isinstance(atom, core.Var) and getattr(atom.aval, "dtype", 0) == "float64"
-            )
-    return found
-
-
-def survey(function: Callable[..., Any], *examples: Any) -> tuple[list[Operation], Program, Any]:
-    """The operations of `function`, its program with its constants, and the shapes of its results."""
-    traced, results = jax.make_jaxpr(function, return_shape=True)(*examples)
-    operations = [Operation(equation) for equation in equations(traced.jaxpr)]
-    return operations, Program.of(frozen(traced, derivatives=0)), results
-
-
-@dataclass(frozen=True)
-class _Function:
+class _Code:
     """All of a traced function but its data, so that the same game with other numbers does not compile again."""
 
     program: Program
-    results: Any = field(compare=False, repr=False)
-    source: tuple[Any, ...] = field(compare=False, repr=False)  # the arguments of `_program_and_data`
+    results: Tree = field(compare=False, repr=False)  # their shapes
+    source: _Source = field(compare=False, repr=False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _retrace, (self.program.digest, *self.source)  # a jaxpr cannot be pickled, so a worker traces again
-
-
-def _retrace(digest: str, function: Callable[..., Any], name: str, *examples: Any) -> _Function:
-    again, _ = _program_and_data(function, name, *examples)
-    if again.program.digest != digest:
-        raise InputError(
-            f"{name} is not the same function on the worker. Either a variable that it reads has changed since the "
-            "game was built (build the game again), or the worker has another version of JAX."
-        )
-    return again
+    def __reduce__(self) -> tuple[object, ...]:
+        return _traced_again, (self.source, self.program.digest)  # a jaxpr cannot be pickled
 
 
 class _Part(Pytree):
-    """One traced function, less its single numbers."""
+    """One traced function, less its single numbers, which `Traced` keeps."""
 
-    function: _Function
-    places: tuple[int | None, ...]  # of each piece of its data among the numbers; None for the next constant
-    constants: list[Any]
-    static: ClassVar = ("function", "places")
+    code: _Code
+    places: tuple[int | None, ...]  # of each piece of its data among those numbers; None for the next of `arrays`
+    arrays: list[ArrayLike]
+    static: ClassVar = ("code", "places")
 
-    def __call__(self, numbers: Sequence[Any], *args: Any) -> Any:
-        constants = iter(self.constants)
-        data = [next(constants) if place is None else numbers[place] for place in self.places]
-        results = _replay(self.function.program.jaxpr, [], [*data, *jax.tree.leaves(args)], _plain, final=False)
-        return jax.tree.unflatten(jax.tree.structure(self.function.results), map(jax.numpy.asarray, results))
+    def __call__(self, numbers: Sequence[Array], *arguments: Tree) -> Tree:
+        arrays = iter(self.arrays)
+        data = [next(arrays) if place is None else numbers[place] for place in self.places]
+        values = jax.tree.leaves([data, arguments])
+        results = replay(self.code.program.jaxpr, values, as_traced, final=False)
+        return jax.tree.unflatten(jax.tree.structure(self.code.results), map(jnp.asarray, results))
 
 
 class Traced(Pytree):
@@ -174,91 +69,112 @@ class Traced(Pytree):
     parts: list[_Part]
     numbers: Floats | None  # in one array, because each leaf costs time in every call
 
-    def each(self) -> list[Callable[..., Any]]:
-        numbers = () if self.numbers is None else jax.numpy.unstack(self.numbers)
+    def each(self) -> list[Function]:
+        """The functions, as JAX code."""
+        numbers = () if self.numbers is None else jnp.unstack(self.numbers)
         return [functools.partial(part, numbers) for part in self.parts]
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *arguments: Tree) -> Tree:
+        """Call the only function."""
         (function,) = self.each()
-        return function(*args)
+        return function(*arguments)
 
     @property
     def operations(self) -> set[str]:
-        return {each.primitive.name for part in self.parts for each in equations(part.function.program.jaxpr)}
+        """The names of the primitives in them."""
+        return {each.primitive.name for part in self.parts for each in equations(part.code.program.jaxpr)}
 
     def __repr__(self) -> str:
-        return ", ".join(f"<function {part.function.program.digest[:8]}>" for part in self.parts)
+        return ", ".join(f"<function {part.code.program.digest[:8]}>" for part in self.parts)
 
 
-def _plain(operation: Operation, operands: list[Any]) -> list[Any]:
-    return operation(*operands)
-
-
-def _without_division(operation: Operation, operands: list[Any]) -> list[Any]:
-    """Multiply by the reciprocal of a fixed divisor. XLA does the same, but only to a number that it can see."""
-    if operation.name == "div" and operation.in_float64:
-        dividend, divisor = operands
-        if isinstance(dividend, jax.Array) and not isinstance(divisor, jax.Array) and not np.ndim(divisor):
-            with np.errstate(all="ignore"):
-                return [jax.lax.mul(dividend, 1 / np.float64(divisor))]
-    return operation(*operands)
-
-
-def trace(function: Callable[..., Any], name: str, *examples: Any) -> Traced:
+def trace(function: Function, name: str, *examples: Tree) -> Traced:
     """Trace a user's function, called `name` in messages, on arguments shaped like `examples`."""
     return trace_together({name: function}, *examples)
 
 
-def trace_together(functions: Mapping[str, Callable[..., Any]], *examples: Any) -> Traced:
+def trace_together(functions: Mapping[str, Function], *examples: Tree) -> Traced:
     """Trace functions of the same arguments, by their names in messages, so that they can share work."""
-    numbers: list[Floats] = []
-    by_role: dict[str, int] = {}
+    numbers: list[ArrayLike] = []
+    place_by_role: dict[str, int] = {}
 
-    def place(value: Any, role: str | None) -> int | None:
-        if value.shape != () or value.dtype != np.float64:
+    def place_of(value: ArrayLike, role: str | None) -> int | None:
+        if np.ndim(value) or getattr(value, "dtype", None) != np.float64:
             return None
-        if role in by_role:
-            return by_role[role]
+        if role in place_by_role:
+            return place_by_role[role]
         if role is not None:
-            by_role[role] = len(numbers)
+            place_by_role[role] = len(numbers)
         numbers.append(value)
         return len(numbers) - 1
 
     parts = []
     for name, function in functions.items():
-        traced, data = _program_and_data(function, name, *examples)
-        places = tuple(map(place, data, roles(traced.program.jaxpr, data)))
-        parts.append(_Part(traced, places, [value for value, at in zip(data, places, strict=True) if at is None]))
+        code, data = _code_and_data(_Source(function, name, examples))
+        places = tuple(map(place_of, data, roles(code.program.jaxpr, data)))
+        arrays = [value for value, place in zip(data, places, strict=True) if place is None]
+        parts.append(_Part(code, places, arrays))
     return Traced(parts, np.array(numbers) if numbers else None)
 
 
 @in_float64
-def _program_and_data(function: Callable[..., Any], name: str, *examples: Any) -> tuple[_Function, list[Any]]:
+def _code_and_data(source: _Source) -> tuple[_Code, list[ArrayLike]]:
+    traced, results = _traced(source)
+    again, _ = _traced(source)
+    if Program.of(traced).digest != Program.of(again).digest:
+        raise Untraceable(  # a trace would keep one draw of the function's own random numbers for ever
+            f"{source.name} can change from call to call, which JAX cannot follow. Draw random numbers from one more "
+            "argument, a JAX key, or learn from payoffs alone with PayoffLearner()."
+        )
+    check_indices(traced, source.name)
+    _warn_of_float32(traced.jaxpr, source.name)
+
+    def without_calls(*values: Array) -> list[Array]:
+        return replay(traced, values, _without_division, final=False)
+
+    flat = jax.make_jaxpr(without_calls)(*traced.in_avals)
+    jaxpr, data = lifted(frozen(flat))
+    return _Code(Program.of(jaxpr), results, source), data
+
+
+def _traced(source: _Source) -> tuple[core.ClosedJaxpr, Tree]:
+    """The program, and the shapes of its results."""
     try:  # a new lambda each time, or JAX would answer from its cache
-        traced, results = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*examples)
-        again = jax.make_jaxpr(lambda *args: function(*args))(*examples)
+        return jax.make_jaxpr(lambda *arguments: source.function(*arguments), return_shape=True)(*source.examples)
     except InputError:
         raise
     except Exception as error:
-        raise _why_it_failed(name, error) from error
-    if Program.of(traced).digest != Program.of(again).digest:
-        raise Untraceable(  # a trace would keep one draw of the function's own random numbers for ever
-            f"{name} can change from call to call, which JAX cannot follow. Draw random numbers from one more "
-            "argument, a JAX key, or learn from payoffs alone with PayoffLearner()."
+        raise _why_it_failed(source.name, error) from error
+
+
+def _traced_again(source: _Source, digest: str) -> _Code:
+    """On a worker."""
+    code, _ = _code_and_data(source)
+    if code.program.digest != digest:
+        raise InputError(
+            f"{source.name} is not the same function on the worker. Either a variable that it reads has changed since "
+            "the game was built (build the game again), or the worker has another version of JAX."
         )
-    check_indices(traced, name)
-    _warn_of_float32(traced.jaxpr, name)
+    return code
 
-    def flat(*values: Any) -> list[Any]:
-        return _replay(traced.jaxpr, traced.consts, values, _without_division, final=False)
 
-    jaxpr, data = lifted(frozen(jax.make_jaxpr(flat)(*traced.in_avals)))
-    return _Function(Program.of(jaxpr), results, (function, name, *examples)), data
+def _without_division(operation: Operation, operands: list[Array]) -> list[Array]:
+    """Multiply by the reciprocal of a fixed divisor. XLA does the same, but only to a number that it can see."""
+    if operation.name == "div" and operation.in_float64:
+        dividend, divisor = operands
+        if isinstance(dividend, jax.Array) and _is_fixed_number(divisor):
+            with np.errstate(all="ignore"):
+                return [jax.lax.mul(dividend, 1 / np.float64(divisor))]
+    return operation(*operands)
+
+
+def _is_fixed_number(value: ArrayLike) -> bool:
+    return not isinstance(value, jax.Array) and not np.ndim(value)
 
 
 def _warn_of_float32(jaxpr: core.Jaxpr, name: str) -> None:
     atoms = [atom for equation in equations(jaxpr) for atom in (*equation.invars, *equation.outvars)]
-    if any(getattr(atom.aval, "dtype", None) == np.float32 for atom in atoms):
+    if any(has_dtype(atom, "float32") for atom in atoms):
         warnings.warn(
             f"{name} uses float32 values, which keep about seven digits. Make its constants with numpy.array(..., "
             "dtype=float) instead of jax.numpy, and do not share them with 32-bit JAX code.",
@@ -281,19 +197,22 @@ def _why_it_failed(name: str, error: Exception) -> InputError:
     return InputError(f"{name} failed on an action of the declared sizes: {type(error).__name__}: {error}")
 
 
-def takes_key(function: Any, name: str, arguments: int) -> bool:
+def takes_key(function: object, name: str, arguments: int) -> bool:
     """Whether `function` asks for one more than its usual number of arguments: a JAX key."""
     if not callable(function):
         raise InputError(f"{name} must be a function, not {type(function).__name__}.")
-    positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:  # compiled functions may have no signature
         return False
-    extra = [each for each in parameters if each.kind in positional][arguments:]
-    return bool(extra) and (extra[0].default is inspect.Parameter.empty or extra[0].name == "key")
+    positional = [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    if len(positional) <= arguments:
+        return False
+    extra = positional[arguments]
+    return extra.default is extra.empty or extra.name == "key"
 
 
 @functools.cache
-def example_key() -> Any:
+def example_key() -> jax.ShapeDtypeStruct:
+    """Stands for a JAX key in tracing."""
     return jax.eval_shape(functools.partial(jax.random.key, impl="threefry2x32"), 0)

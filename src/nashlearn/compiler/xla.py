@@ -14,7 +14,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jaxlib.xla_client import make_cpu_client
 from numpy.typing import DTypeLike
 
-from nashlearn.compiler.vectorise import ELEMENTWISE
+from nashlearn.compiler.batching import ELEMENTWISE
 from nashlearn.core.pytree import is_key
 from nashlearn.core.types import Tree
 

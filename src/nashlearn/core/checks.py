@@ -1,7 +1,9 @@
-"""Turn what users pass into plain numbers and arrays, or say what is wrong with it."""
+"""Turn what users pass into plain numbers and arrays, or say what is wrong with it.
+
+`name` is what messages call the value.
+"""
 
 import math
-from typing import Any
 
 import numpy as np
 import psutil
@@ -9,23 +11,37 @@ import psutil
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 
+LARGEST_INT64 = 2**63 - 1
+GIGABYTE = 1e9
+SURELY_FREE = 1e8  # bytes that any machine can spare, so that the system need not be asked
 
-def floats(value: Any, name: str, *, infinite: bool = False) -> Floats:
-    """A float64 copy. Copying matters: JAX remembers the precision in which it first saw an array object."""
+
+def floats(value: object, name: str, *, infinite: bool = False) -> Floats:
+    """A float64 copy, with no NaN, and with no infinity unless that is allowed.
+
+    Copying matters: JAX remembers the precision in which it first saw an array object.
+    """
     try:
-        if value is None or isinstance(value, bool) or np.iscomplexobj(value):
-            raise TypeError(f"got {'complex numbers' if np.iscomplexobj(value) else value}")
-        array = np.array(value, dtype=np.float64, order="C")
+        array = _real_array(value)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be real numbers in a regular array ({error}).") from None
     bad = np.isnan(array) if infinite else ~np.isfinite(array)
     if bad.any():
-        where = f"{name}{np.argwhere(bad)[0].tolist()}" if array.ndim else name
-        raise InputError(f"{where} is {array[bad][0]}. Replace it with a {'' if infinite else 'finite '}number.")
+        index = np.argwhere(bad)[0].tolist() if array.ndim else ""
+        wanted = "a number" if infinite else "a finite number"
+        raise InputError(f"{name}{index} is {array[bad][0]}. Replace it with {wanted}.")
     return array
 
 
-def vector(value: Any, name: str, length: int) -> Floats:
+def _real_array(value: object) -> Floats:
+    if value is None or isinstance(value, bool):
+        raise TypeError(f"got {value}")
+    if np.iscomplexobj(value):  # type: ignore[arg-type]
+        raise TypeError("got complex numbers")
+    return np.array(value, dtype=np.float64, order="C")
+
+
+def vector(value: object, name: str, length: int) -> Floats:
     """`length` finite numbers; a single number stands for all of them."""
     array = floats(value, name)
     if array.shape not in ((), (length,)):
@@ -33,7 +49,8 @@ def vector(value: Any, name: str, length: int) -> Floats:
     return np.full(length, array)
 
 
-def number(value: Any, name: str, *, at_least: float = -math.inf, above: float = -math.inf) -> float:
+def number(value: object, name: str, *, at_least: float = -math.inf, above: float = -math.inf) -> float:
+    """One finite number."""
     array = floats(value, name)
     if array.ndim:
         raise InputError(f"{name} must be a single number, not an array of shape {array.shape}.")
@@ -44,11 +61,9 @@ def number(value: Any, name: str, *, at_least: float = -math.inf, above: float =
     return float(array)
 
 
-def whole(value: Any, name: str, *, at_least: int = 0, at_most: int = 2**63 - 1) -> int:
+def whole(value: object, name: str, *, at_least: int = 0, at_most: int = LARGEST_INT64) -> int:
     """An integer; 1e6 counts as one."""
-    if isinstance(value, bool) or not (isinstance(value, int | np.integer) or number(value, name).is_integer()):
-        raise InputError(f"{name} must be a whole number, not {value!r}.")
-    count = int(value if isinstance(value, int | np.integer) else float(value))
+    count = _integer(value, name)
     if count < at_least:
         raise InputError(f"{name} must be at least {at_least}, not {count}.")
     if count > at_most:
@@ -56,8 +71,22 @@ def whole(value: Any, name: str, *, at_least: int = 0, at_most: int = 2**63 - 1)
     return count
 
 
+def _integer(value: object, name: str) -> int:
+    if not isinstance(value, bool):
+        if isinstance(value, int | np.integer):
+            return int(value)  # not through a float, which would lose digits
+        as_float = number(value, name)
+        if as_float.is_integer():
+            return int(as_float)
+    raise InputError(f"{name} must be a whole number, not {value!r}.")
+
+
 def require_memory(size: float, what: str, remedy: str) -> None:
-    """Refuse, before allocating, work that needs more than the free memory."""
-    free = psutil.virtual_memory().available if size > 1e8 else math.inf
+    """Refuse, before allocating, work that needs more bytes than are free."""
+    if size <= SURELY_FREE:
+        return
+    free = psutil.virtual_memory().available
     if size > free:
-        raise InputError(f"{what} needs about {size / 1e9:,.1f} GB of memory and {free / 1e9:.1f} GB is free. {remedy}")
+        raise InputError(
+            f"{what} needs about {size / GIGABYTE:,.1f} GB of memory and {free / GIGABYTE:.1f} GB is free. {remedy}"
+        )

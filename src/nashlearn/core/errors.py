@@ -2,7 +2,13 @@
 
 
 class InputError(ValueError):
-    """Something given to nashlearn cannot be used. The message names the cause and the remedy."""
+    """Something given to nashlearn cannot be used. The message names the cause and the remedy.
+
+    Examples:
+        >>> nl.QuadraticGame([[-1]], [1], actions=nl.Box(2, 1))
+        Traceback (most recent call last):
+        nashlearn.core.errors.InputError: The action set of player 0 is empty: ...
+    """
 
 
 class Untraceable(InputError):
@@ -10,7 +16,10 @@ class Untraceable(InputError):
 
 
 class PrecisionWarning(UserWarning):
-    """A user's function holds 32-bit numbers, which limit its accuracy to about seven digits."""
+    """A user's function holds 32-bit numbers, which limit its accuracy to about seven digits.
+
+    Make its constants with NumPy, and not with `jax.numpy`.
+    """
 
 
 class ContractError(AssertionError):

@@ -10,7 +10,7 @@ from pathlib import Path
 from nashlearn.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
-DRAFT = ".nashlearn-draft"
+DRAFT_FOLDER = ".nashlearn-draft"
 
 
 def write_atomically(path: PathLike, content: bytes | memoryview) -> None:
@@ -65,7 +65,7 @@ def locked(file: Path, refusal: str) -> Iterator[None]:
 @contextlib.contextmanager
 def replaced_together(folder: Path) -> Iterator[Path]:
     """An empty folder whose files move into `folder` once all are written. The caller is the folder's only writer."""
-    draft = folder / DRAFT
+    draft = folder / DRAFT_FOLDER
     shutil.rmtree(draft, ignore_errors=True)  # left by a killed command
     draft.mkdir(parents=True)
     try:
@@ -77,14 +77,16 @@ def replaced_together(folder: Path) -> Iterator[Path]:
 
 def _move_all(files: list[Path], folder: Path) -> None:
     """Only a new name takes space, so those go first, and are taken back if one does not fit."""
-    for target in (folder / file.name for file in files):
+    targets = {file: folder / file.name for file in files}
+    for target in targets.values():
         if target.is_dir():
             raise InputError(f"{target} is a folder, where a file of the output belongs. Move it.")
-    new = [file for file in files if not (folder / file.name).exists()]
+    new = [file for file in files if not targets[file].exists()]
     with contextlib.ExitStack() as undo:
         for file in new:
-            undo.callback(file.replace(folder / file.name).unlink)
+            file.replace(targets[file])
+            undo.callback(targets[file].unlink)
         undo.pop_all()
     for file in files:
         if file not in new:
-            file.replace(folder / file.name)
+            file.replace(targets[file])

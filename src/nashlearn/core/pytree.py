@@ -4,23 +4,41 @@ import dataclasses
 import functools
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar, dataclass_transform
 
 import jax
 import numpy as np
 
-from nashlearn.core.contents import contents, is_library
+from nashlearn.core.contents import DIGEST_LENGTH, contents
+from nashlearn.core.origins import is_library
+from nashlearn.core.types import Tree
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(dataclasses.field,))
 class Pytree:
-    """A frozen dataclass whose numbers are leaves, so that a new value never recompiles.
+    """The base of games, action sets, noise models and learners: a frozen dataclass that JAX can see into.
 
-    Fields named in `static` shape the compiled code and must be hashable. Fields named in `host` never reach it.
+    Declare fields with annotations, as in a dataclass. Their numbers reach compiled code as data, so a new value never
+    compiles again. There they are JAX arrays, on which Python cannot branch.
+
+    Attributes:
+        static: The names of fields that shape the compiled code, such as a size or a switch. They stay Python values,
+            must be hashable, and compile again when they change.
+        host: The names of fields that never reach compiled code. There they are None.
+
+    Examples:
+        >>> class Tariff(nl.Pytree):
+        ...     price: float
+        ...     slots: int = 24
+        ...     static = ("slots",)
+        >>> Tariff(0.3).replace(slots=96)
+        Tariff(price=0.3, slots=96)
     """
 
     static: ClassVar[tuple[str, ...]] = ()
@@ -28,24 +46,22 @@ class Pytree:
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
-        users_own = not is_library(cls.__module__)
+        _register_with_jax(cls)
 
-        @functools.cache
-        def dynamic() -> list[str]:  # not at once: a class that is sent to a worker gets its fields after it is made
-            return [name for name in cls.field_names() if name not in cls.static + cls.host]
+    @classmethod
+    def field_names(cls) -> list[str]:
+        return [field.name for field in _fields(cls)]
 
-        def flatten(self: Pytree) -> tuple[list[Any], tuple[Any, ...]]:
-            fixed = tuple(getattr(self, name) for name in cls.static)
-            return [getattr(self, name) for name in dynamic()], (*fixed, self._edition) if users_own else fixed
+    def assign(self, **values: object) -> None:
+        """Set fields during construction, as in `__post_init__`."""
+        vars(self).update(values)
 
-        def unflatten(fixed: tuple[Any, ...], children: Any) -> Pytree:
-            self = object.__new__(cls)
-            self.assign(**dict.fromkeys(cls.host))
-            vars(self).update(zip([*cls.static, "_edition"], fixed, strict=False))
-            vars(self).update(zip(dynamic(), children, strict=True))
-            return self
-
-        jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+    def replace(self, **changes: object) -> Self:
+        """A copy with some fields changed. The new values are not checked."""
+        values = {name: getattr(self, name) for name in self.field_names()}
+        copy = object.__new__(type(self))
+        copy.assign(**values | changes)
+        return copy
 
     @functools.cached_property
     def _edition(self) -> str:
@@ -57,34 +73,51 @@ class Pytree:
         vars(self).pop("_edition", None)
         return self
 
-    @classmethod
-    def field_names(cls) -> list[str]:
-        return [field.name for field in _fields(cls)]
-
-    def assign(self, **values: Any) -> None:
-        """Set fields during construction."""
-        vars(self).update(values)
-
-    def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed. The new values are not checked."""
-        copy = object.__new__(type(self))
-        copy.assign(**{name: getattr(self, name) for name in self.field_names()} | changes)
-        return copy
-
     def __repr__(self) -> str:
-        shown = [field.name for field in _fields(type(self)) if _differs(getattr(self, field.name), field.default)]
-        return f"{type(self).__name__}({', '.join(f'{name}={_short(getattr(self, name))}' for name in shown)})"
+        shown = []
+        for field in _fields(type(self)):
+            value = getattr(self, field.name)
+            if not _is_default(value, field.default):
+                shown.append(f"{field.name}={_brief(value)}")
+        return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def _fields(cls: Any) -> tuple[dataclasses.Field[Any], ...]:
+def _register_with_jax(cls: type[Pytree]) -> None:
+    is_users_own = not is_library(cls.__module__)
+
+    @functools.cache
+    def dynamic_names() -> list[str]:  # not at once: a class that is sent to a worker gets its fields after it is made
+        return [name for name in cls.field_names() if name not in cls.static + cls.host]
+
+    def flatten(tree: Pytree) -> tuple[list[Tree], tuple[Hashable, ...]]:
+        children = [getattr(tree, name) for name in dynamic_names()]
+        fixed = tuple(getattr(tree, name) for name in cls.static)
+        if is_users_own:
+            fixed += (tree._edition,)
+        return children, fixed
+
+    def unflatten(fixed: tuple[Hashable, ...], children: Iterable[Tree]) -> Pytree:
+        tree = object.__new__(cls)
+        fields = vars(tree)
+        fields.update(dict.fromkeys(cls.host))
+        fields.update(zip([*cls.static, "_edition"], fixed, strict=False))
+        fields.update(zip(dynamic_names(), children, strict=True))
+        return tree
+
+    jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+
+
+def _fields(cls: type) -> tuple[dataclasses.Field[Any], ...]:
     return dataclasses.fields(cls)
 
 
-def _differs(value: Any, default: Any) -> bool:
-    return value is not default and not (isinstance(value, int | float | str) and value == default)
+def _is_default(value: object, default: object) -> bool:
+    if isinstance(value, int | float | str):
+        return value == default
+    return value is default
 
 
-def _short(value: Any) -> str:
+def _brief(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     if isinstance(value, np.ndarray):
@@ -103,21 +136,26 @@ def in_float64(function: Callable[P, T]) -> Callable[P, T]:
     return wrapped
 
 
-def fingerprint(tree: Any, text: str = "") -> str:
+def fingerprint(tree: Tree, text: str = "") -> str:
     """A digest of a pytree's structure and numbers, and of `text`. It is the same in every process."""
     leaves, structure = jax.tree.flatten(tree)
-    digest = hashlib.sha256(re.sub(r" at 0x[0-9a-f]+", "", f"{structure}{text}").encode())
+    description = MEMORY_ADDRESS.sub("", f"{structure}{text}")
+    digest = hashlib.sha256(description.encode())
     for leaf in leaves:
         array = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
         digest.update(f"{array.dtype}{array.shape}".encode())
         digest.update(array.tobytes())
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()[:DIGEST_LENGTH]
 
 
-def is_key(value: Any) -> bool:
+def is_key(value: object) -> bool:
+    """Whether it is a JAX random key, or the type of one."""
     return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
-def compact(values: Any) -> Any:
+def compact(values: np.ndarray) -> np.ndarray:
     """One number where all are equal, so that the loop does not read an array of copies."""
-    return np.full((1,) * values.ndim, values.flat[0]) if (values == values.flat[0]).all() else np.array(values)
+    first = values.flat[0]
+    if (values == first).all():
+        return np.full((1,) * values.ndim, first)
+    return np.array(values)

@@ -3,38 +3,32 @@
 import pickle
 import sys
 from concurrent.futures import Executor
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
-from nashlearn.core.contents import is_library_file
 from nashlearn.core.errors import InputError
+from nashlearn.core.origins import is_library_file
 from nashlearn.core.pytree import in_float64
 
 
-def as_executor(given: Any) -> Executor:
+def as_executor(given: object) -> Executor:
     """A `concurrent.futures.Executor`, or that of a Dask client."""
     executor = given.get_executor(pure=False) if hasattr(given, "get_executor") else given
     if not isinstance(executor, Executor):
         raise InputError(f"executor must be a concurrent.futures.Executor or a Dask client, not {given!r}.")
-    if (context := getattr(executor, "_mp_context", None)) and context.get_start_method() == "fork":
+    context = getattr(executor, "_mp_context", None)
+    if context and context.get_start_method() == "fork":
         raise InputError(
             'JAX hangs in forked processes. Give the pool mp_context=multiprocessing.get_context("spawn").'
         )
     return executor
 
 
-def pack(value: Any) -> bytes:
+def pack(value: object) -> bytes:
     """Functions from the user's own modules travel as code; installed libraries travel by name."""
-    skipped = {"nashlearn", *cloudpickle.list_registry_pickle_by_value()}
-    own = {
-        module
-        for name, module in list(sys.modules.items())
-        if name.partition(".")[0] not in skipped
-        and (file := getattr(module, "__dict__", {}).get("__file__"))
-        and not is_library_file(str(file))
-        and module.__name__ == name
-    }
+    own = _users_modules()
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
@@ -44,6 +38,20 @@ def pack(value: Any) -> bytes:
     finally:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+def _users_modules() -> set[ModuleType]:
+    """Those that are not yet set to travel as code."""
+    skipped = {"nashlearn", *cloudpickle.list_registry_pickle_by_value()}
+    found = set()
+    for name, module in list(sys.modules.items()):
+        package, _, _ = name.partition(".")
+        file = getattr(module, "__dict__", {}).get("__file__")  # asking the module itself may make it import
+        if package in skipped or not file or is_library_file(str(file)):
+            continue
+        if module.__name__ == name:  # cloudpickle refuses one that is known under another name
+            found.add(module)
+    return found
 
 
 @in_float64

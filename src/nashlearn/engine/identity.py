@@ -12,7 +12,8 @@ import jax
 import numpy as np
 
 from nashlearn.core import netcdf
-from nashlearn.core.contents import contents, files_read
+from nashlearn.core.contents import contents
+from nashlearn.core.file_reads import files_read
 from nashlearn.core.pytree import fingerprint, in_float64
 from nashlearn.core.types import Integers, Json, Tree
 from nashlearn.engine import replay

@@ -11,8 +11,8 @@ from jax.tree_util import PyTreeDef
 
 from nashlearn.compiler import xla
 from nashlearn.compiler.programs import Program
-from nashlearn.compiler.tracing import Operation, survey
-from nashlearn.compiler.vectorise import is_long_product
+from nashlearn.compiler.replay import Operation, listing
+from nashlearn.compiler.rewrites import is_long_product
 from nashlearn.core.pytree import in_float64, is_key
 from nashlearn.core.types import Tree
 from nashlearn.engine.setup import Setup, compiled_start
@@ -77,9 +77,9 @@ def _profile(structure: PyTreeDef, types: tuple[LeafType, ...]) -> Profile:
     normals = [ShapeDtypeStruct((count,), np.float32) for count in setup.draws]
     key_data = np.zeros(2, np.uint32) if setup.game.random else None
 
-    _, starting, _ = survey(compiled_start, setup, x0)
-    operations, playing, _ = survey(Setup.play, setup, carry, k, rates, normals, key_data)
-    _, reading, records = survey(Setup.read, setup, carry, k)
+    _, starting, _ = listing(compiled_start, setup, x0)
+    operations, playing, _ = listing(Setup.play, setup, carry, k, rates, normals, key_data)
+    _, reading, records = listing(Setup.read, setup, carry, k)
     return Profile(
         largest=max(math.prod(shape) for operation in operations for shape in operation.shapes),
         work=_work(operations),

@@ -7,7 +7,7 @@ workers take whole tiles. A block is the rounds of one call of that loop, whose 
 import math
 from dataclasses import dataclass
 
-from nashlearn.compiler.vectorise import SHORT_PRODUCT
+from nashlearn.compiler.rewrites import SHORT_PRODUCT
 from nashlearn.engine.job import Job
 from nashlearn.engine.profile import Profile
 from nashlearn.numerics.philox import ROUNDS_PER_CALL
