@@ -31,8 +31,10 @@ def probe(space: ActionSpace, x: Array, radius: ArrayLike, signs: Array) -> Prob
         fitted = [group.fit_probes(width[group.coordinates], signs[group.coordinates]) for group in space.groups]
         centres = [Group(group.coordinates, each.centres) for group, each in zip(space.groups, fitted, strict=True)]
         centre = space.replace(groups=tuple(centres)).project(x)
-        width = space.join([each.width for each in fitted])
-        move = space.join([each.move for each in fitted])
+        widths = jnp.concatenate([each.width.ravel() for each in fitted])
+        moves = jnp.concatenate([each.move.ravel() for each in fitted])
+        width = space.in_order(widths)
+        move = space.in_order(moves)
     weight = jnp.where(width > 0, signs / jnp.where(width > 0, width, 1.0), 0.0)
     return Probe(centre, move, weight)
 

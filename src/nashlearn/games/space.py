@@ -1,6 +1,6 @@
 """The product of all players' action sets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import ClassVar
 
 import jax
@@ -84,12 +84,11 @@ class ActionSpace(Pytree):
                 rows = jnp.asarray(x)[group.coordinates]
             parts.append(group.sets.project(rows).ravel())
             start = end
-        return self.join(parts)
+        return self.in_order(jnp.concatenate(parts))
 
-    def join(self, parts: Sequence[Array]) -> Array:
-        """The joint vector, in JAX, from the rows of each group."""
-        joined = jnp.concatenate([part.ravel() for part in parts])
-        return joined if self.order is None else joined[self.order]
+    def in_order(self, by_group: Array) -> Array:
+        """A vector that lists the coordinates group by group, in the order of the joint action. It is JAX code."""
+        return by_group if self.order is None else by_group[self.order]
 
     def natural_residual(self, x: Array, v: Array, step: float) -> Array:
         r"""The natural residual $(P(x + s v) - x) / s$ for the step $s$, in JAX. It is zero just at equilibria.

@@ -34,11 +34,13 @@ class Box(ActionSet):
     broadcasts: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        lower = -np.inf if self.lower is None else self.lower
-        upper = np.inf if self.upper is None else self.upper
+        if self.lower is None:
+            self.assign(lower=-np.inf)
+        if self.upper is None:
+            self.assign(upper=np.inf)
         self.assign(
-            lower=floats(lower, f"{type(self).__name__} lower", infinite=True),
-            upper=floats(upper, f"{type(self).__name__} upper", infinite=True),
+            lower=floats(self.lower, f"{type(self).__name__} lower", infinite=True),
+            upper=floats(self.upper, f"{type(self).__name__} upper", infinite=True),
         )
 
     def check(self, label: Label) -> None:

@@ -10,6 +10,7 @@ from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats
 from nashlearn.games.sets.action_set import CLEARANCE, ActionSet, FittedProbes
 from nashlearn.games.sets.from_projection import ROUNDING, axes
+from nashlearn.games.sets.outline import outline_of
 
 
 class Shrunk(ActionSet, listed=False):
@@ -38,14 +39,9 @@ class Interior(Pytree):
 
     @classmethod
     def of(cls, sets: ActionSet, rows: int, size: int) -> Self:
-        outline = sets.outline(size)
-        centre = np.broadcast_to(outline.inside, (rows, size)).copy()
+        centre, _, _, tangent = outline_of(sets, rows, size)
+        directions = axes(rows, size) if tangent is None else np.moveaxis(tangent, 1, 0)
         room = np.zeros((rows, size))
-        tangent = None
-        directions = axes(rows, size)
-        if outline.tangent is not None:
-            tangent = np.broadcast_to(outline.tangent, (rows, size, size)).copy()
-            directions = np.moveaxis(tangent, 1, 0)
         for coordinate, direction in enumerate(directions):
             both_ways = np.minimum(sets.reach(centre, direction), sets.reach(centre, -direction))
             room[:, coordinate] = np.where(abs(direction).max(axis=1) > ROUNDING, both_ways, 0.0)
