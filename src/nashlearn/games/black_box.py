@@ -49,7 +49,7 @@ class Caller:
         """The payoffs at x, with the draws that this seed gives."""
         try:
             with _one_at_a_time:
-                given = self._call(x, seed)
+                given = self._evaluate(x, seed)
         except Exception as error:
             shown = np.array2string(x, threshold=10, separator=", ")
             raise InputError(f"The payoff function failed at x = {shown}: {type(error).__name__}: {error}") from error
@@ -61,7 +61,7 @@ class Caller:
             raise InputError(f"The payoff function must give {self.count} numbers, one for each player: got {given}.")
         return values.ravel().astype(float, copy=False)
 
-    def _call(self, x: Floats, seed: int | Words) -> list[Returned]:
+    def _evaluate(self, x: Floats, seed: int | Words) -> list[Returned]:
         if not any(self._takes_generator):
             return [function(x.copy()) for function in self.functions]
         generator = np.random.default_rng(seed)
@@ -104,7 +104,7 @@ class Handle(Pytree):
         Numbers travel as pairs of such words too, which JAX leaves alone in a thread that is in 32-bit mode.
         """
         halves = jax.pure_callback(
-            _answer,
+            _call,
             jax.ShapeDtypeStruct((count, 2), jnp.uint32),
             self.number,
             _as_halves(x),
@@ -120,7 +120,8 @@ def new_handle(caller: Caller) -> Handle:
     return Handle(np.uint32(number), caller)
 
 
-def _answer(numbers: Array, halves: Array, seeds: Array) -> Words:
+def _call(numbers: Array, halves: Array, seeds: Array) -> Words:
+    """The callback. Saved checkpoints know it by its module and name."""
     caller = _callers[int(np.asarray(numbers).flat[0])]
     return caller.answer(np.asarray(halves), np.asarray(seeds))
 
