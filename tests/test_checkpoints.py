@@ -10,7 +10,8 @@ import pytest
 import xarray as xr
 
 import nashlearn as nl
-from nashlearn.engine.learn import prepare, run
+from nashlearn.engine.prepare import prepare
+from nashlearn.engine.run import run
 
 A = np.array([[-1.0, 2, 0], [-1, -1, 0], [0, 0, 0]])
 SETTINGS = {

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 
 import nashlearn as nl
-from nashlearn.engine.learn import prepare
+from nashlearn.engine.prepare import prepare
 from nashlearn.engine.simulation import simulate
 from nashlearn.games.noise import Feedback
 from nashlearn.games.sets.action_set import ActionSet

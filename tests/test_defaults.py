@@ -9,7 +9,7 @@ import scipy.linalg
 import scipy.sparse
 
 import nashlearn as nl
-from nashlearn.engine.learn import prepare
+from nashlearn.engine.prepare import prepare
 from nashlearn.tuning import units
 from nashlearn.tuning.gradients.candidates import candidates
 from nashlearn.tuning.gradients.estimates import estimate_game

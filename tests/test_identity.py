@@ -21,7 +21,7 @@ import nashlearn as nl
 from nashlearn.core.contents import contents
 from nashlearn.core.shipping import pack, unpack
 from nashlearn.engine.identity import Identity, label
-from nashlearn.engine.learn import prepare
+from nashlearn.engine.prepare import prepare
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 
@@ -251,7 +251,8 @@ SCRIPT = """
 import dataclasses, functools, sys
 import jax, numpy as np, scipy.interpolate
 import nashlearn as nl
-from nashlearn.engine.learn import prepare, run
+from nashlearn.engine.prepare import prepare
+from nashlearn.engine.run import run
 
 generator = np.random.default_rng()
 curve = scipy.interpolate.CubicSpline([0, 1, 2, 3], [0, 1, 4, 9])

@@ -14,7 +14,8 @@ from scipy import stats
 
 import nashlearn as nl
 from nashlearn.engine import tiling
-from nashlearn.engine.learn import prepare, run
+from nashlearn.engine.prepare import prepare
+from nashlearn.engine.run import run
 from nashlearn.numerics import philox
 
 # Non-symmetric, singular and co-coercive, with constant 1/6.

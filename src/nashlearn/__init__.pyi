@@ -31,7 +31,6 @@ from .core.errors import ContractError as ContractError
 from .core.errors import InputError as InputError
 from .core.errors import PrecisionWarning as PrecisionWarning
 from .core.pytree import Pytree as Pytree
-from .engine.learn import Interrupted as Interrupted
 from .engine.learn import learn as learn
 from .engine.outcomes.failures import Failure as Failure
 from .engine.outcomes.failures import Status as Status
@@ -39,6 +38,7 @@ from .engine.outcomes.outcome import Outcome as Outcome
 from .engine.player import Player as Player
 from .engine.result import Result as Result
 from .engine.result import load as load
+from .engine.run import Interrupted as Interrupted
 from .engine.statistics import Estimate as Estimate
 from .engine.statistics import Rate as Rate
 from .equilibria.quadratic import EquilibriumSet as EquilibriumSet

@@ -24,7 +24,7 @@ from nashlearn.engine.prepare import DEFAULT_ROUNDS, prepare
 from nashlearn.engine.progress import progress_bar
 from nashlearn.engine.records import Wanted
 from nashlearn.engine.result import Result
-from nashlearn.engine.run import Interrupted, run  # noqa: F401
+from nashlearn.engine.run import run
 from nashlearn.engine.simulation import allowed_cores
 from nashlearn.games.game import Playable
 from nashlearn.games.noise import Feedback
