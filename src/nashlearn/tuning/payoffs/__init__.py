@@ -1,4 +1,4 @@
-"""Choose the settings of a `PayoffLearner`. The pilot sees only noisy payoffs, through `queries`.
+"""Choose the settings of a `PayoffLearner`. The pilot sees only noisy payoffs, through `queries` and `pairs`.
 
 `estimates.estimate_game` takes steps 1 to 3, and `choice` the last.
 

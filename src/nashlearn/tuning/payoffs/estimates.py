@@ -11,8 +11,9 @@ from nashlearn.numerics.krylov import KrylovBasis, Rates
 from nashlearn.numerics.vectors import rms
 from nashlearn.tuning.blocks import Blocks
 from nashlearn.tuning.payoffs.errors import PayoffErrors, measure_errors
+from nashlearn.tuning.payoffs.pairs import Estimate
 from nashlearn.tuning.payoffs.pilot import PilotEnd, least_clear_radius, run_pilot
-from nashlearn.tuning.payoffs.queries import FEWEST_ESTIMATES, CountedPlays, Estimate, RescaledPlays
+from nashlearn.tuning.payoffs.queries import FEWEST_ESTIMATES, CountedPlays, RescaledPlays
 from nashlearn.tuning.payoffs.units import UnitsFromPayoffs, apparent_sizes
 from nashlearn.tuning.units import Units, simplified
 

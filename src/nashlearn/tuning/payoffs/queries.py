@@ -1,20 +1,16 @@
 """Plays of a game that show nothing but payoffs, with random numbers that no run shares."""
 
-from typing import NamedTuple
-
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
-from nashlearn.games.probes import cycle_length, orthogonal_signs, probe
+from nashlearn.games.probes import cycle_length
 from nashlearn.numerics.vectors import rms
 from nashlearn.tuning.budget import ROUNDS_PER_QUERY
 from nashlearn.tuning.feasible import FeasibleSet
+from nashlearn.tuning.payoffs.pairs import Estimate, OppositePlays
 from nashlearn.tuning.units import Units
 
 # How the budget is cut into estimates of the gradient; by trial.
@@ -22,15 +18,6 @@ ESTIMATES = 48  # if the budget allows
 FEWEST_ESTIMATES = 6  # with fewer there is no pilot
 RANDOM_ESTIMATES = 10  # where the budget has no room for orthogonal cycles
 LONGEST_ESTIMATE = 512  # an estimate need not take more plays than this, or than one cycle
-
-
-class Estimate(NamedTuple):
-    """What pairs of opposite plays around a centre showed."""
-
-    centre: Floats
-    gradient: Floats
-    change: Floats  # for each player, the root mean square of half the difference within a pair
-    level: Floats  # each player's mean payoff
 
 
 class CountedPlays:
@@ -48,7 +35,6 @@ class CountedPlays:
     def __init__(self, game: Game, feedback: Feedback, rounds: int, seed: int) -> None:
         self.game = game
         self.feasible = FeasibleSet(game.space)
-        self._on_device = jax.device_put((game, feedback))
 
         cycle = cycle_length(game.dimension)
         self.budget = min(rounds // ROUNDS_PER_QUERY, ESTIMATES * max(cycle, LONGEST_ESTIMATE))
@@ -59,7 +45,7 @@ class CountedPlays:
         self.noisy_batch = self.least_batch * max(1, self.budget // (ESTIMATES * self.least_batch))
 
         self.random = np.random.default_rng(seed)
-        self._signs_key = self._new_key()  # the same in every estimate, so that their error cancels from differences
+        self._pairs = OppositePlays(game, feedback, self.random, orthogonal=self.orthogonal)
 
     @property
     def left(self) -> int:
@@ -88,14 +74,7 @@ class CountedPlays:
 
     def _play(self, x: Floats, radii: Floats, offset: Floats, plays: int) -> Estimate:
         self.spent += plays
-        words = np.stack([self._signs_key, self._new_key()])
-        found = _opposite_probes(*self._on_device, x, radii, offset, plays // 2, self.orthogonal, words)
-        estimate = Estimate(*map(np.array, found))
-        self.game.raise_pending()
-        return estimate
-
-    def _new_key(self) -> np.ndarray:
-        return self.random.integers(2**32, size=2, dtype=np.uint32)
+        return self._pairs.play(x, radii, offset, plays // 2)
 
 
 class RescaledPlays:
@@ -126,28 +105,3 @@ class RescaledPlays:
             change=found.change * self.payoff_scale,
             level=found.level * self.payoff_scale,
         )
-
-
-@jax.jit
-def _opposite_probes(
-    game: Game, feedback: Feedback, x: Array, radii: Array, offset: Array, pairs: Array, orthogonal: Array, words: Array
-) -> tuple[Array, ...]:
-    for_signs, root = jax.random.wrap_key_data(words, impl="threefry2x32")
-
-    def add_pair(pair: Array, sums: tuple[Array, ...]) -> tuple[Array, ...]:
-        luck = jax.random.normal(jax.random.fold_in(for_signs, pair), (game.dimension,))
-        errors = jax.random.normal(jax.random.fold_in(root, 3 * pair), (2, feedback.draws(game)))
-        signs = jnp.where(orthogonal, orthogonal_signs(2 * pair, jnp.arange(game.dimension)), jnp.sign(luck))
-        centre, move, weight = probe(game.space, x, radii, signs)
-
-        def play(side: Array) -> Array:
-            key = jax.random.fold_in(root, 3 * pair + 1 + side) if game.random else None
-            return feedback.observe(game, centre + (1 - 2 * side) * (move + offset), errors[side], key)
-
-        plus, minus = jax.lax.map(play, jnp.arange(2))
-        half = (plus - minus) / 2
-        return centre, sums[1] + game.players.spread(half) * weight, sums[2] + half**2, sums[3] + (plus + minus) / 2
-
-    nothing = jnp.zeros(len(game.players))
-    centre, gradient, square, level = jax.lax.fori_loop(0, pairs, add_pair, (x, jnp.zeros_like(x), nothing, nothing))
-    return centre, gradient / pairs, jnp.sqrt(square / pairs), level / pairs

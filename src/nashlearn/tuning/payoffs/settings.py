@@ -13,7 +13,6 @@ from nashlearn.games.probes import cycle_length, probe
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.payoff import PayoffLearner, Probes
 from nashlearn.learners.steps import ConstantSteps, GeometricSteps, LinearDecay, ScaledSteps, Steps
-from nashlearn.numerics.vectors import rms
 from nashlearn.tuning.payoffs.estimates import WIDEST_RADIUS, PayoffEstimates
 from nashlearn.tuning.units import geometric_mean
 
@@ -76,21 +75,22 @@ def _effective_noise(learner: PayoffLearner, estimates: PayoffEstimates) -> floa
 
 def _best_radius(space: ActionSpace, estimates: PayoffEstimates, payoff_error: float) -> float:
     """The radius with the least error in the gradient: from noise, from bias, and from keeping off a boundary."""
-    x = estimates.end.x
-    lengths = estimates.units.lengths
-
-    def gradient_error(radius: float) -> float:
-        centre = np.asarray(_centre(space, x, radius * lengths))
-        shift = rms((centre - x) / lengths)
-        systematic = estimates.bias * radius**2 + SHIFT_WEIGHT * estimates.steepness * shift
-        return math.hypot(payoff_error / radius, systematic)
-
-    return min((RADII * estimates.size).tolist(), key=gradient_error)
+    radii = RADII * estimates.size
+    shifts = np.asarray(_shifts_of_centre(space, estimates.end.x, estimates.units.lengths, radii))
+    systematic = estimates.bias * radii**2 + SHIFT_WEIGHT * estimates.steepness * shifts
+    errors = np.hypot(payoff_error / radii, systematic)
+    return float(radii[np.argmin(errors)])
 
 
 @jax.jit
-def _centre(space: ActionSpace, x: Array, radii: Array) -> Array:
-    return probe(space, x, radii, jnp.zeros_like(x)).centre
+def _shifts_of_centre(space: ActionSpace, x: Array, lengths: Array, radii: Array) -> Array:
+    """For each radius, how far probes move their centre from x in order to stay feasible, in rescaled coordinates."""
+
+    def shift(radius: Array) -> Array:
+        centre = probe(space, x, radius * lengths, jnp.zeros_like(x)).centre
+        return jnp.sqrt(jnp.mean(((centre - x) / lengths) ** 2))
+
+    return jax.lax.map(shift, radii)
 
 
 def _steps(learner: PayoffLearner, game: Game, estimates: PayoffEstimates, radius: float, rounds: int) -> Steps:
