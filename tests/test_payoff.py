@@ -76,12 +76,16 @@ def test_a_cycle_is_one_exact_gradient_step_in_a_quadratic_game():
 def test_random_probes_follow_their_formula(probes):
     sigma, rounds = np.array([0.1, 0, 0.3]), 50
     result = nl.learn(LOPSIDED, nl.PayoffLearner(0.01, 0.5, probes), nl.PayoffNoise(sigma), 1, rounds, seed=3)
-    x, last = np.ones(3), None
+    x = np.ones(3)
+    last = None
     for errors, signs in zip(normals(3, 0, 0, rounds, 3), np.sign(normals(3, 1, 0, rounds, 3)), strict=True):
         played = x + 0.5 * signs
         payoffs = played * (A @ played + B - np.diag(A) * played / 2) + sigma * errors
-        baseline = 0 if probes == "one-point" else payoffs if last is None else last
-        x, last = x + 0.01 * (payoffs - baseline) * signs / 0.5, payoffs
+        if last is None:
+            last = payoffs
+        baseline = 0 if probes == "one-point" else last
+        x = x + 0.01 * (payoffs - baseline) * signs / 0.5
+        last = payoffs
     np.testing.assert_allclose(result.actions[0], x, rtol=1e-12)
 
 

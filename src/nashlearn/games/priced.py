@@ -5,7 +5,7 @@ Equilibria of the priced game are the variational equilibria, at which all playe
 game is monotone if the game is, but in general it is not co-coercive.
 """
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,18 +16,18 @@ from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.limits import SharedLimits
 from nashlearn.games.matrices import Matrix, as_matrix
-from nashlearn.games.noise import Feedback, FeedbackKind
+from nashlearn.games.noise import Feedback, FeedbackKind, Terms, Vector
 from nashlearn.games.players import Players
-from nashlearn.games.scales import NUDGE, steepness
+from nashlearn.games.scales import SLOPE_NUDGE, steepness
 from nashlearn.games.sets.box import Box
 from nashlearn.games.sets.groups import Group
 from nashlearn.games.space import ActionSpace
 from nashlearn.numerics.krylov import leading_singular_vector
 from nashlearn.numerics.vectors import length
 
-LEAST_SLOPE = 1e-6  # of the steepest: a finite difference over NUDGE cannot tell less from a bend
+LEAST_SLOPE = 1e-6  # of the steepest: a finite difference over SLOPE_NUDGE cannot tell less from a bend
 
-Vector = TypeVar("Vector", Floats, Array)
+Values = TypeVar("Values", Floats, Array)
 
 
 class PricedGame(Game):
@@ -68,7 +68,7 @@ class PricedGame(Game):
     def sampled(self) -> bool:
         return self.game.sampled
 
-    def prices(self, z: Vector) -> Vector:
+    def prices(self, z: Values) -> Values:
         """The price of each limit, in the user's units."""
         return z[self.game.dimension :] * self.units
 
@@ -106,11 +106,11 @@ class PricedFeedback(Feedback, listed=False):
         observed = self.noise.observe(game.original, actions, normals, key)
         return game.charged(x, observed)
 
-    def variance(self, game: Game, x: Any, v: Any) -> Any:
+    def variance(self, game: Game, x: Vector, v: Vector) -> float | Array:
         size = game.original.dimension
         return self.noise.variance(game.original, x[:size], v[:size])
 
-    def terms(self) -> tuple[Any, Any, Any]:
+    def terms(self) -> Terms:
         return self.noise.terms()
 
     def __repr__(self) -> str:
@@ -125,7 +125,7 @@ def _price_units(game: Game, limits: SharedLimits, x0: Floats) -> Floats:
     push = leading_singular_vector(A, row_lengths, 1.0)
     norm = length(push) or 1.0
 
-    nudge = NUDGE * (length(x0) or 1.0)
+    nudge = SLOPE_NUDGE * (length(x0) or 1.0)
     slope = length(game.gradient(x0 + nudge * push / norm) - game.gradient(x0)) / nudge
     steepest = steepness(game, x0)
     if not slope > LEAST_SLOPE * steepest:

@@ -11,7 +11,7 @@ from nashlearn.games.game import Game
 from nashlearn.numerics.krylov import Response, power_method, random_start, response
 from nashlearn.numerics.vectors import length
 
-NUDGE = 1e-6  # of the size of x: a finite difference over it keeps ten digits, and bends hardly show
+SLOPE_NUDGE = 1e-6  # of the size of x: a finite difference over it keeps ten digits, and bends hardly show
 STEEPNESS_STEPS = 8  # of the power method; only the order of magnitude matters
 LARGEST_GRADIENT = 1e150  # sums of squares overflow soon after
 EXPLORATION_SHARE = 0.7  # of 1 / L; looking ahead by 1 / (sqrt(2) L) damps a pure rotation fastest
@@ -113,7 +113,7 @@ def steepness(game: Game, x: Floats) -> float:
     """
     v = game.gradient(x)
     size = length(x) or 1.0
-    nudge = NUDGE * size
+    nudge = SLOPE_NUDGE * size
 
     def respond(direction: Floats) -> Response | None:
         moved = x + direction * (nudge / length(direction))

@@ -1,4 +1,4 @@
-"""Sizes of vectors."""
+"""Sizes of vectors, and random ones."""
 
 import math
 
@@ -15,3 +15,9 @@ def length(v: Floats) -> float:
 def rms(values: Floats) -> float:
     """The root mean square."""
     return math.sqrt(np.mean(np.square(values)))
+
+
+def uneven_signs(random: np.random.Generator, size: int) -> Floats:
+    """Random signs times numbers from 0.5 to 1.5, so that no entry is small and no two cancel."""
+    signs = random.choice([-1.0, 1.0], size)
+    return signs * random.uniform(0.5, 1.5, size)

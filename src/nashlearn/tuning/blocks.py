@@ -5,6 +5,8 @@ import numpy as np
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.space import ActionSpace
 
+SIZE_IN_WIDTH = 0.25  # with nothing else to go by, a block has this share of its set's width to go; by trial
+
 
 class Blocks:
     """Each player is a block. With `split`, each coordinate of a box is its own.

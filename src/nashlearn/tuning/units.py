@@ -10,7 +10,7 @@ import numpy as np
 
 from nashlearn.core.types import Booleans, Floats
 
-ROUNDING = 1e-13  # of a gradient or payoff, about 500 roundings of float64: a smaller change is not believed
+EVALUATION_ERROR = 1e-13  # of a gradient or payoff, about 500 roundings: a smaller change is not believed
 ALIKE_STEPS = 4.0  # steps within this factor become one, to which the proved bounds apply; by trial
 ALIKE_SIZES = 30.0  # sizes within this factor form one class, and share one length; by trial
 JOINT_PROBE_ERROR = 8.0  # the factor by which a probe of many blocks at once may misjudge one of them; by trial

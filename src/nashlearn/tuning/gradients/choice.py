@@ -13,7 +13,7 @@ from nashlearn.learners.homing import Homing
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.optimistic import OPTIMISTIC_SHARE, Optimistic
 from nashlearn.learners.sgd import SGD
-from nashlearn.learners.steps import CubicDecay, LinearDecay, ScaledSteps, eased
+from nashlearn.learners.steps import CubicDecay, LinearDecay, ScaledSteps, Steps, eased
 from nashlearn.tuning.gradients.candidates import Candidate, candidates
 from nashlearn.tuning.gradients.constant_steps import fastest_constant
 from nashlearn.tuning.gradients.estimates import Estimates, estimate_game
@@ -72,9 +72,12 @@ def _default(estimates: Estimates, *, priced: bool) -> Choice:
 
 
 def _with_shrinking_steps(scales: Scales, *, rotates: bool) -> Learner:
-    first = OPTIMISTIC_SHARE * scales.lipschitz_step if rotates else scales.stable_step
-    steps = eased(CubicDecay(first, scales.rounds), first, scales)
-    return Optimistic(steps) if rotates else SGD(steps)
+    def shrinking(first: float) -> Steps:
+        return eased(CubicDecay(first, scales.rounds), first, scales)
+
+    if rotates:
+        return Optimistic(shrinking(OPTIMISTIC_SHARE * scales.lipschitz_step))
+    return SGD(shrinking(scales.stable_step))
 
 
 def _in_users_units(choice: Choice, estimates: Estimates, given: Learner | None) -> Learner:

@@ -1,6 +1,5 @@
 """Where no noise lasts: the method and the constant steps that shrink the slowest mode fastest."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -37,7 +36,8 @@ def fastest_constant(estimates: Estimates, *, rotates: bool) -> tuple[Learner, s
     optimistic = _optimistic(scales, rates, noise)
     if noise.any() and rates.imag.any():
         exploring = _extragradient(scales, rates, noise)
-        if exploring.factor < min(optimistic.factor, math.inf if rotates else plain.factor, 1):
+        rivals = [optimistic] if rotates else [optimistic, plain]
+        if exploring.factor < min(*(rival.factor for rival in rivals), 1):
             ahead = scales.exploration_step
             steps = eased(ConstantSteps(exploring.step), ahead, scales)
             learner = Extragradient(steps, eased(ConstantSteps(ahead), ahead, scales))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nashlearn.core.types import Floats
-from nashlearn.games.scales import NUDGE
+from nashlearn.games.scales import SLOPE_NUDGE
 from nashlearn.numerics.krylov import Response, power_method, random_start, response
 from nashlearn.numerics.vectors import length
 from nashlearn.tuning.gradients.linearisation import Linearisation, linearise
@@ -75,7 +75,7 @@ def _pilot_budget(counted: CountedGame, probes: int) -> int:
     """What the probes do not need, but at least a third of what is left."""
     left = counted.gradients_left
     gradients = max(left - probes - LATER_PROBES, left // 3)
-    return min(counted.gradient_cost * gradients, counted.budget * PILOT_PERCENT // 100)
+    return min(counted.gradient_cost * gradients, counted.part_of_budget(PILOT_PERCENT))
 
 
 def steepness_at_end(pilot: Pilot, local: Linearisation) -> float:
@@ -97,7 +97,7 @@ def _inward_steepness(game: RescaledGame, local: Linearisation) -> float:
         reach = INWARD_REACH * game.size / length(direction)
         move = max(_opposite_moves(game, local.y, reach * direction), key=length)
         change = game.gradient(local.y + move) - local.v
-        if not length(move) > NUDGE * game.size:
+        if not length(move) > SLOPE_NUDGE * game.size:
             return None
         return response(change, length(move))
 

@@ -76,6 +76,11 @@ class _NearEnd(NamedTuple):
     zero: Floats  # of the linearisation: the best guess of the equilibrium
     distance: float  # from the start to the equilibrium
 
+    @property
+    def lipschitz(self) -> float:
+        """The steepness, which a co-coercivity constant bounds."""
+        return min(self.steepness, 1 / self.constant)
+
 
 def estimate_game(game: Game, feedback: Feedback, x0: Floats, rounds: int, *, may_home: bool = False) -> Estimates:
     """Run the pilots and probes. `may_home` says whether the run may open with `Homing`."""
@@ -89,27 +94,16 @@ def estimate_game(game: Game, feedback: Feedback, x0: Floats, rounds: int, *, ma
     first_variance = rescaled.variance_at_action(start.x)
     least_variance = _least_variance(rescaled, start.search, first_variance)
     pilot, local = run_to_end(rescaled, v0, _noise_floor(least_variance, rounds))
-    near = _near_end(pilot, local, first_variance, declared=game.constant if units.common_step else None)
+    declared = game.constant if units.common_step else None
+    near = _near_end(pilot, local, first_variance, declared)
 
     linear = _is_linear(pilot, local, v0)
     noise = near.noise
     if linear and near.modes.rates.real.max() < 0:
         noise = at_equilibrium(noise, rescaled, near.zero, first_variance)
     modes = near.modes if linear else _modes_of_whole_path(pilot, local, near, rounds)
+    scales = _scales(pilot, near, noise, first_variance, rounds)
 
-    steepness = min(near.steepness, 1 / near.constant)
-    warm_up = warm_up_line(pilot, steepness)
-    scales = Scales(
-        constant=near.constant,
-        distance=near.distance,
-        variance=max(first_variance, noise.variance, pilot.squared_jump * JUMP_AS_NOISE),
-        growth=noise.growth,
-        relative=noise.relative,
-        rounds=rounds,
-        lipschitz_ratio=1 / (steepness * near.constant),
-        warm_up_share=warm_up.share,
-        warm_up_rate=warm_up.rate,
-    )
     bias = 0.0
     if noise.variance and not linear and modes.rotate:
         bias = exploration_bias(rescaled, local, noise, scales.lipschitz_step)
@@ -122,7 +116,7 @@ def estimate_game(game: Game, feedback: Feedback, x0: Floats, rounds: int, *, ma
         exploration_bias=bias,
         linear=linear,
         rotates=pilot.rotates,
-        monotone=_is_monotone(local, steepness),
+        monotone=_is_monotone(local, near.lipschitz),
         jumps=pilot.jumped or start.search.jumped,
         too_flat=not linear and is_too_flat(pilot, start.search, scales),
         homing_rounds=start.homing_rounds,
@@ -163,9 +157,24 @@ def _local_constant(local: Linearisation, modes: Modes, steepness: float) -> flo
         damped = -modes.rates.real * steepness > LEAST_COCOERCIVITY * abs(modes.rates) ** 2
         rates = modes.rates[damped]
         constant = (-rates.real / abs(rates) ** 2).min(initial=1 / steepness)
-        if local.steepness:  # a margin, since eigenvalues do not tell all about a Jacobian that is not normal
+        if local.steepness:  # a margin, by trial; a flat game needs none
             constant /= 2
     return min(float(constant), 1 / steepness)
+
+
+def _scales(pilot: Pilot, near: _NearEnd, noise: Noise, first_variance: float, rounds: int) -> Scales:
+    warm_up = warm_up_line(pilot, near.lipschitz)
+    return Scales(
+        constant=near.constant,
+        distance=near.distance,
+        variance=max(first_variance, noise.variance, pilot.squared_jump * JUMP_AS_NOISE),
+        growth=noise.growth,
+        relative=noise.relative,
+        rounds=rounds,
+        lipschitz_ratio=1 / (near.lipschitz * near.constant),
+        warm_up_share=warm_up.share,
+        warm_up_rate=warm_up.rate,
+    )
 
 
 def _is_linear(pilot: Pilot, local: Linearisation, v0: Floats) -> bool:

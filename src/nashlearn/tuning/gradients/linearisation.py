@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nashlearn.core.types import Floats
-from nashlearn.games.scales import NUDGE
+from nashlearn.games.scales import SLOPE_NUDGE
 from nashlearn.numerics.krylov import arnoldi
 from nashlearn.numerics.vectors import length
 from nashlearn.tuning.gradients.modes import Modes
 from nashlearn.tuning.gradients.queries import RescaledGame
 
-LEAST_RATE = 1e-5  # of the steepness, ten times NUDGE: a finite difference cannot tell a smaller rate from zero
+LEAST_RATE = 1e-5  # of the steepness, ten times SLOPE_NUDGE: a finite difference cannot tell a smaller rate from zero
 LEAST_GROWTH = 0.01  # of the steepness: a mode that grows so fast, and faster than it turns, is unstable; by trial
 
 
@@ -73,7 +73,7 @@ class Linearisation(NamedTuple):
 
 def linearise(game: RescaledGame, y: Floats, v: Floats, step: float, probes: int) -> Linearisation:
     """Near y, on the face of the action sets that a gradient step lands on, from at most `probes` differences."""
-    nudge = NUDGE * game.resolved_size
+    nudge = SLOPE_NUDGE * game.resolved_size
     outside = y  # a point that projects onto y; near it, projection keeps to the face
     if game.constrained:
         stepped = y + step * v

@@ -13,7 +13,7 @@ from nashlearn.tuning.gradients.queries import RescaledGame
 
 RANDOM_SLOPE_REACH = 1e-3  # of the size of the path: the move over which draws are compared; by trial
 FADING = 30.0  # sampled noise is relative if it falls by this factor, and to within it as the residual does; by trial
-VANISHED = 1e-16  # of a variance: what is left of it is the square of the error of a finite difference
+VANISHED = 1e-16  # of a variance: less is what the error in the equilibrium leaves of it; by trial
 BIAS_PAIRS = 8  # of opposite errors, whose linear effects cancel; by trial
 
 

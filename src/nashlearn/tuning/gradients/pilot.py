@@ -28,7 +28,8 @@ JUMP_SHARE = 0.4  # of a move's change in the gradient: so much within one slive
 REPEATED_JUMP_SHARE = 0.6  # just after a jump, so much within one half of a move is evidence enough
 MOVES_AFTER_JUMP = 6  # for so many the step does not grow
 LONGEST_JUMP_MOVE = 0.05  # of the size of the path: the most that one step across a jump may move play
-FEWEST_CROSSINGS = 3  # among the last moves, for play to count as ending on a jump
+LAST_PART = 4  # the last moves are one part in this many
+FEWEST_CROSSINGS = 3  # among them, for play to count as ending on a jump
 
 
 class Move(NamedTuple):
@@ -97,7 +98,7 @@ class Pilot:
     @property
     def squared_jump(self) -> float:
         """The squared size of the jump that play ended by crossing to and fro, or 0 if it did not."""
-        recent = max(len(self.moves) // 4, 2 * MOVES_AFTER_JUMP)
+        recent = max(len(self.moves) // LAST_PART, 2 * MOVES_AFTER_JUMP)
         jumps = [move.change for move in self.moves[-recent:] if move.jumped]
         if self.arrived or len(jumps) < FEWEST_CROSSINGS:
             return 0.0

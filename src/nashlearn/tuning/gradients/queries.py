@@ -68,6 +68,9 @@ class CountedGame:
         """How many the budget still allows. One more is kept, to check the zero of the linearisation."""
         return (self.budget - self.spent) // self.gradient_cost - 1
 
+    def part_of_budget(self, percent: int) -> int:
+        return self.budget * percent // 100
+
     def gradient(self, x: Floats) -> Floats:
         """v(x), without noise."""
         if self.game.sampled:

@@ -7,11 +7,12 @@ import numpy as np
 from nashlearn.core.types import Floats
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.numerics.krylov import Response, power_method, random_start
+from nashlearn.numerics.vectors import uneven_signs
 from nashlearn.tuning.blocks import Blocks
 from nashlearn.tuning.gradients.queries import CountedGame
-from nashlearn.tuning.units import ROUNDING, first_known, size_classes, snapped_to_median
+from nashlearn.tuning.units import EVALUATION_ERROR, first_known, size_classes, snapped_to_median
 
-BLOCK_NUDGE = 1e-5  # of a block's size: a change over it keeps eight digits above ROUNDING, and bends hardly show
+BLOCK_NUDGE = 1e-5  # of a block's size: a change over it keeps eight digits, and bends hardly show
 LEAST_PROBED_SIZE = 1e-4  # of a block's action, so that a nudge shows beside it: 1e-9 of it at least
 NUDGES_ASIDE = 4.0  # enough that the next nudge, of random length, cannot cross the same kink
 JOINT_PROBES = 2  # of all blocks at once, for how far they push each other; by trial
@@ -144,8 +145,7 @@ class SlopeProbes:
         """One in which each block moves by about its size, and by enough to show beside its action."""
         least = LEAST_PROBED_SIZE * self.blocks.rms(self.x[self._actions]) * (sizes > 0)
         sizes = np.maximum(sizes, least)
-        signs = self._random.choice([-1.0, 1.0], self._dimension)
-        return sizes[self.blocks.of] * signs * self._random.uniform(0.5, 1.5, self._dimension)
+        return sizes[self.blocks.of] * uneven_signs(self._random, self._dimension)
 
     def _difference_in(self, block: int, size: float) -> Difference:
         """From a nudge of one block alone."""
@@ -158,7 +158,7 @@ class SlopeProbes:
         nudge[self._actions] = BLOCK_NUDGE * direction
         nudged = self._feasible_end(nudge)
         change = self.counted.gradient(nudged) - self.v
-        believed = np.isfinite(change) & (abs(change) > ROUNDING * abs(self.v))
+        believed = np.isfinite(change) & (abs(change) > EVALUATION_ERROR * abs(self.v))
         change = np.where(believed, change, 0.0)
         return Difference((nudged - self.x)[self._actions], change[self._actions])
 

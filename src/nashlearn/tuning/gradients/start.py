@@ -19,7 +19,7 @@ from nashlearn.tuning.feasible import ON_BOUND
 from nashlearn.tuning.gradients.pilot import Pilot
 from nashlearn.tuning.gradients.queries import CountedGame, RescaledGame
 from nashlearn.tuning.gradients.units import UnitsFromSlopes
-from nashlearn.tuning.units import ROUNDING, Units, changes_scale, simplified, users_units
+from nashlearn.tuning.units import EVALUATION_ERROR, Units, changes_scale, simplified, users_units
 
 # The search for units; by trial.
 SEARCH_PERCENT = 30  # of the budget
@@ -63,7 +63,7 @@ class Start(NamedTuple):
 def find_start(counted: CountedGame, x0: Floats, *, may_home: bool) -> Start:
     """x0, or where `Homing` leads if the rest of the path is then easier."""
     v0 = counted.gradient(x0)
-    search = search_units(counted, x0, v0, counted.budget * SEARCH_PERCENT // 100)
+    search = search_units(counted, x0, v0, counted.part_of_budget(SEARCH_PERCENT))
     start = Start(x0, v0, search)
     if may_home and _might_need_homing(counted.game, search):
         return _after_homing(counted, start) or start
@@ -111,7 +111,7 @@ def search_units(counted: CountedGame, x0: Floats, v0: Floats, budget: int) -> U
 def _has_arrived(counted: CountedGame, x: Floats, v: Floats, units: Units) -> bool:
     move = counted.feasible.project(x + units.steps * v) - x
     scale = np.minimum(units.sizes, counted.feasible.room(x))  # a long path does not make its end coarse
-    tolerance = SETTLED_STEP * scale + ROUNDING * (units.sizes + abs(x))
+    tolerance = SETTLED_STEP * scale + EVALUATION_ERROR * (units.sizes + abs(x))
     return bool((abs(move) <= tolerance).all()) and _prices_settled(counted.game, x)
 
 
@@ -146,7 +146,7 @@ def _might_need_homing(game: Game, search: UnitSearch) -> bool:
 
 def _after_homing(counted: CountedGame, first: Start) -> Start | None:
     """The start that an opening by `Homing` gives, or None if it cannot be afforded, breaks, or does not help."""
-    affordable = counted.budget * HOMING_PERCENT // (100 * counted.gradient_cost)
+    affordable = counted.part_of_budget(HOMING_PERCENT) // counted.gradient_cost
     rounds = min(HOMING_UPDATES, affordable // 2 * 2)  # even, as extragradient plays in pairs
     if rounds < FEWEST_HOMING_ROUNDS:
         return None
@@ -163,7 +163,7 @@ def _after_homing(counted: CountedGame, first: Start) -> Start | None:
     if not (first.search.changes_scale or wound_up or far.any()):
         return None
 
-    search = search_units(counted, x, v, counted.budget * SECOND_SEARCH_PERCENT // 100)
+    search = search_units(counted, x, v, counted.part_of_budget(SECOND_SEARCH_PERCENT))
     evened_out = first.search.changes_scale and not search.changes_scale and _prices_settled(counted.game, search.x)
     if not (search.arrived or evened_out):
         return None

@@ -9,7 +9,7 @@ from nashlearn.core.types import Floats
 from nashlearn.games.priced import PricedGame
 from nashlearn.numerics.krylov import spectral_norm
 from nashlearn.numerics.vectors import length
-from nashlearn.tuning.blocks import Blocks
+from nashlearn.tuning.blocks import SIZE_IN_WIDTH, Blocks
 from nashlearn.tuning.gradients.queries import CountedGame
 from nashlearn.tuning.gradients.slopes import CLASS_PROBES, CROWDING_STEPS, JOINT_PROBES, SlopeProbes, Slopes
 from nashlearn.tuning.units import Units, first_known, typical_stiffness
@@ -22,6 +22,7 @@ AT_REST = 1e-6  # of the terms of a gradient: a block with less is at its best r
 MOST_SIZE_FROM_WIDTH = 5.0  # a set's width raises a block's size by at most this factor, as it may be far too wide
 
 # Flat tops; by trial.
+FLAT_TOP_REACH = 0.25  # of its size: how far the others are taken to push a block that starts at rest
 THROWN_OFF = 100.0  # noise that moves a block by this many times its size may find steeper ground
 FLAT_TOP_TRIES = 8
 FLAT_TOP_GROWTH = 10.0  # of the slope, after each try that finds steeper ground
@@ -97,14 +98,15 @@ class UnitsFromSlopes:
         return slopes
 
     def _sizes(self, slopes: Slopes, travelled: Floats, push: Floats, magnitudes: Floats) -> Floats:
-        """How far each block has come or has still to go, raised towards a quarter of its set's width."""
+        """How far each block has come or has still to go, raised towards what its set's width suggests."""
         widths = self.blocks.widths
         sizes = slopes.sizes
         if self.one_by_one:
             to_go = _distance_to_go(slopes, push, magnitudes)
             to_go = first_known(np.minimum(to_go, widths), 0.0)
             sizes = first_known(np.maximum(travelled, to_go), sizes)
-        raised = np.clip(widths / 4, sizes, MOST_SIZE_FROM_WIDTH * sizes)  # in a set, a short path may be chance
+        # In a bounded set, a short path is likely to be chance.
+        raised = np.clip(SIZE_IN_WIDTH * widths, sizes, MOST_SIZE_FROM_WIDTH * sizes)
         return np.where(np.isfinite(widths), raised, sizes)
 
     def _charge(self, x: Floats) -> Floats:
@@ -122,7 +124,7 @@ class UnitsFromSlopes:
         slopes = np.zeros(self.blocks.count)
         at_rest = (push == 0) & (self.blocks.widths > 0)
         for block in np.flatnonzero(at_rest).tolist():
-            slopes[block] = probes.secant(block, sizes[block] / 4)
+            slopes[block] = probes.secant(block, FLAT_TOP_REACH * sizes[block])
 
         noise = np.sqrt(self._relative_noise) * length(probes.v[self._actions])
         thrown = (own > 0) & (noise > THROWN_OFF * own * sizes)
@@ -146,9 +148,8 @@ class UnitsFromSlopes:
         sizes = np.maximum(sizes, lengths)
 
         noise = np.sqrt(self.blocks.mean(self.counted.variances(x)[self._actions]))
-        if (
-            self.counted.noise_is_sampled
-        ):  # it may fade as play settles, so it steers only blocks that nothing else does
+        # Sampled noise may fade as play settles, so it steers only blocks that nothing else does.
+        if self.counted.noise_is_sampled:
             noise *= flat
         together = alone * probes.crowding(alone, lengths)
         needs = [

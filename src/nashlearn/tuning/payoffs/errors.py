@@ -7,7 +7,7 @@ import numpy as np
 
 from nashlearn.core.types import Floats
 from nashlearn.tuning.payoffs.queries import FEWEST_ESTIMATES, CountedPlays
-from nashlearn.tuning.units import ROUNDING
+from nashlearn.tuning.units import EVALUATION_ERROR
 
 # Noise; by trial.
 MOST_REPEATED_PAIRS = 16  # of plays of one action; the noise is then known to about 18%
@@ -71,9 +71,9 @@ def _payoffs_along(plays: CountedPlays, x: Floats, reach: Floats) -> Floats | No
 def _roughness_of(line: Floats) -> Floats:
     """Moré and Wild's ECnoise: differences of order k multiply the variance of independent errors by C(2k, k).
 
-    The estimate is doubled, since the largest differences are left out.
+    The largest differences are left out, and the estimate is doubled (by trial).
     """
     differences = np.sort(abs(np.diff(line, ORDER, axis=0)), axis=0)[:-SPOILT_BY_KINK]
     roughness = 2 * np.sqrt((differences**2).mean(axis=0) / math.comb(2 * ORDER, ORDER))
-    least = LEAST_ROUGHNESS * np.ptp(line, axis=0) + ROUNDING * abs(line[0])
+    least = LEAST_ROUGHNESS * np.ptp(line, axis=0) + EVALUATION_ERROR * abs(line[0])
     return np.where(roughness > least, roughness, 0.0)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nashlearn.core.types import Floats
+from nashlearn.numerics.vectors import uneven_signs
 from nashlearn.tuning.blocks import Blocks
 from nashlearn.tuning.payoffs.queries import CountedPlays
-from nashlearn.tuning.units import ROUNDING
+from nashlearn.tuning.units import EVALUATION_ERROR
 
 # All but the last are by trial.
 PROBE_SHARE = 0.15  # of a player's size: the radius of the pilot's widest probes
@@ -69,8 +70,7 @@ class LineProbes:
 
     def _search(self, x: Floats, levels: Floats, player: int, radius: float, travelled: float) -> Line:
         """Widen or narrow the plays until they show curvature, on the scale of the path that the player has to go."""
-        random = self.plays.random
-        direction = random.choice([-1.0, 1.0], len(x)) * random.uniform(0.5, 1.5, len(x))
+        direction = uneven_signs(self.plays.random, len(x))
         radius = max(radius, self._last[player].visible_move)
         line = None
         visible = math.inf
@@ -114,7 +114,7 @@ class LineProbes:
             levels = self.plays.repeat(middle).level
         first = ends.change[player]
         second = 2 * abs(ends.level[player] - levels[player])
-        error = self.errors[player] + ROUNDING * (abs(ends.level[player]) + first)
+        error = self.errors[player] + EVALUATION_ERROR * (abs(ends.level[player]) + first)
         return Differences(spacing, first, second, error)
 
     def _line(self, player: int, seen: Differences, visible: float) -> Line:

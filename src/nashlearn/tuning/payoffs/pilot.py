@@ -41,7 +41,7 @@ def run_pilot(meter: UnitsFromPayoffs, x0: Floats, batch: int, reserve: int) -> 
     plays = meter.plays
     blocks = meter.blocks
     move_batch = plays.least_batch * max(1, batch // (2 * plays.least_batch))
-    legs = MOST_LEGS if plays.orthogonal else 0  # random probes give too rough a gradient
+    legs = MOST_LEGS if plays.orthogonal else 0  # with random probes the budget is too small to move
 
     x = x0
     travel = np.zeros(len(x0))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nashlearn.core.types import Floats
-from nashlearn.tuning.blocks import Blocks
+from nashlearn.tuning.blocks import SIZE_IN_WIDTH, Blocks
 from nashlearn.tuning.feasible import ON_BOUND
 from nashlearn.tuning.payoffs.lines import (
     CLEAR_CURVATURE,
@@ -17,7 +17,7 @@ from nashlearn.tuning.payoffs.lines import (
 )
 from nashlearn.tuning.payoffs.queries import CountedPlays
 from nashlearn.tuning.units import (
-    ROUNDING,
+    EVALUATION_ERROR,
     Units,
     first_known,
     geometric_mean,
@@ -115,7 +115,7 @@ class UnitsFromPayoffs:
         self._last_sizes = np.max([self._last_sizes, travelled, apparent_sizes(self.blocks, x)], axis=0)
         sizes = size_classes(self._last_sizes)
         probed = self.plays.estimate(x, PROBE_SHARE * sizes[self.blocks.of], self.plays.least_batch)
-        rounding = ROUNDING * abs(probed.level)
+        rounding = EVALUATION_ERROR * abs(probed.level)
         first = probed.change * (probed.change > rounding)
         # At a player's best reply, opposite probes pay the same, and only curvature shows.
         second = 2 * abs(probed.level - self.plays.repeat(probed.centre).level)
@@ -135,4 +135,4 @@ def _reach_of_others(pushed: Floats, curvatures: Floats, sizes: Floats, room: Fl
 
 def apparent_sizes(blocks: Blocks, x: Floats) -> Floats:
     """What an action and its set suggest before anything has been played."""
-    return first_known(np.minimum(blocks.rms(x), blocks.widths), blocks.widths / 4, 1.0)
+    return first_known(np.minimum(blocks.rms(x), blocks.widths), SIZE_IN_WIDTH * blocks.widths, 1.0)
