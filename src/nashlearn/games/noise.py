@@ -16,8 +16,8 @@ from nashlearn.core.pytree import Pytree
 from nashlearn.core.registry import Named
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
+from nashlearn.numerics.vectors import LARGEST_SQUARABLE
 
-LARGEST_SIZE = 1e150  # a larger one would overflow when it is squared and summed
 SMALLEST_SQUARE = 1e-300  # keeps two normals that are both zero from dividing by zero
 HEAVY_TAILS = 4  # degrees of freedom up to which the square of Student's t has no variance
 
@@ -137,7 +137,7 @@ class GradientNoise(Feedback, listed=False):
             self.assign(df=number(self.df, "df (the variance is infinite up to 2)", above=2))
         for name in self._size_names():
             size = checked_size(getattr(self, name), name, "coordinate")
-            if np.any(size > LARGEST_SIZE):
+            if np.any(size > LARGEST_SQUARABLE):
                 raise InputError(f"{name} reaches {np.max(size):.3g}, which is too large to square. Rescale the game.")
             self.assign(**{name: size})
 

@@ -9,11 +9,10 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.numerics.krylov import Response, power_method, random_start, response
-from nashlearn.numerics.vectors import length
+from nashlearn.numerics.vectors import LARGEST_SQUARABLE, length
 
 SLOPE_NUDGE = 1e-6  # of the size of x: a finite difference over it keeps ten digits, and bends hardly show
 STEEPNESS_STEPS = 8  # of the power method; only the order of magnitude matters
-LARGEST_GRADIENT = 1e150  # sums of squares overflow soon after
 EXPLORATION_SHARE = 0.7  # of 1 / L; looking ahead by 1 / (sqrt(2) L) damps a pure rotation fastest
 
 
@@ -101,7 +100,7 @@ def start_gradient(game: Game, x: Floats) -> Floats:
             "where every utility is defined and smooth."
         )
     largest = abs(v).max()
-    if largest > LARGEST_GRADIENT:
+    if largest > LARGEST_SQUARABLE:
         raise InputError(f"The gradient reaches {largest:.3g} at the start: too large to square. Rescale, or move x0.")
     return v
 

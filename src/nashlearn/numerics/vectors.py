@@ -6,6 +6,8 @@ import numpy as np
 
 from nashlearn.core.types import Floats
 
+LARGEST_SQUARABLE = 1e150  # sums of squares overflow soon after
+
 
 def length(v: Floats) -> float:
     """The Euclidean norm, without BLAS: that would wake its threads, which then spin beside the run."""
