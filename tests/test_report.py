@@ -12,6 +12,7 @@ import nashlearn as nl
 from nashlearn.applications.model import Findings, Model
 from nashlearn.core.text import literal
 from nashlearn.drawing.figures import legend_below, new_axes, quick_axes, render
+from nashlearn.drawing.log_axes import log_values_axis
 from nashlearn.reports.actions import plot_spread
 from nashlearn.reports.answer import answer
 from nashlearn.reports.page import Page
@@ -197,8 +198,18 @@ def test_a_mean_of_two_equilibria_is_not_passed_off_as_one(spiral):
     game = nl.Game.from_gradient(lambda x: x - x**3, [1])
     result = nl.learn(game, nl.SGD(nl.LinearDecay(0.1, 2000)), nl.AbsoluteNoise(0.1), 0.01, rounds=2000, replicas=32)
     assert set(result.actions.round().ravel()) == {-1, 1}
-    assert "ended at different points" in answer(game, result)[0]
-    assert "ended at different points" not in answer(SPIRAL, spiral)[0]
+    assert "ended at different points" in answer(result).text
+    assert "ended at different points" not in answer(spiral).text
+
+
+def test_a_player_with_large_units_does_not_hide_a_misleading_mean(tmp_path):
+    game = nl.Game.from_gradient(lambda x: jnp.array([x[0] - x[0] ** 3, 1e6 * (1 - x[1])]), [1, 1])
+    steps = [nl.LinearDecay(0.1, 2000), nl.LinearDecay(5e-9, 2000)]
+    result = nl.learn(game, nl.SGD(steps), nl.AbsoluteNoise(0.1), [0.01, 0.5], rounds=2000, replicas=32)
+    result.save(tmp_path / "result.nc")
+    for each in (result, nl.load(tmp_path / "result.nc")):
+        assert "ended at different points" in answer(each).text
+        assert answer(each).tone == "doubtful"
 
 
 def test_prices_and_violation_of_shared_limits(tmp_path):
@@ -215,6 +226,15 @@ def test_arrows_follow_the_gradient(spiral):
     v, drawn = arrows.get_offsets() @ A.T + B, np.column_stack([arrows.U, arrows.V])
     assert len(v) > 100
     assert np.allclose((v * drawn).sum(axis=1), np.hypot(*v.T) * np.hypot(*drawn.T))
+
+
+@pytest.mark.parametrize("ends", [(1, 1), (3e-7, 9e-7), (2, 150), (1e-310, 1e-309), (5e-324, 1e300), (1e280, 1e299)])
+def test_any_range_has_ticks_in_view_also_after_a_zoom(ends):
+    ax = new_axes()
+    log_values_axis(ax, [np.array(ends, float)], [])
+    for low, high in (ax.get_ylim(), (2, 9)):
+        ax.set_ylim(low, high)
+        assert 3 <= sum(low <= tick <= high for tick in ax.get_yticks()) <= 12
 
 
 def test_the_spread_shows_each_replica(spiral):

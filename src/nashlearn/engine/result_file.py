@@ -69,13 +69,15 @@ class StoredResult:
 
     def attributes(self, kind: str = "result") -> dict[str, Json]:
         """What is not an array, for a file of this kind."""
-        header = {
+        header: dict[str, Json] = {
             "settings": self.settings,
             "outcome": self.diagnosis.outcome,
             "explanation": self.diagnosis.explanation,
             "notes": self.notes,
             "records": list(self.records),
         }
+        if self.diagnosis.mean_misleads:
+            header["mean_misleads"] = True
         return netcdf.attributes(kind, header)
 
     @classmethod
@@ -108,6 +110,6 @@ def _dimensions(name: str, record: Floats) -> tuple[str, ...]:
 def _diagnosis(arrays: Mapping[str, NDArray], header: Mapping[str, Json]) -> Diagnosis:
     outcome = Outcome(header["outcome"])
     if "explanation" in header:
-        return Diagnosis(outcome, arrays["final_distance"], header["explanation"])
+        return Diagnosis(outcome, arrays["final_distance"], header["explanation"], header.get("mean_misleads", False))
     # Files of release 0.1 hold neither an explanation nor a distance.
     return Diagnosis(outcome, np.full(len(arrays["status"]), np.nan), "")

@@ -10,7 +10,6 @@ from nashlearn.core.types import Floats
 from nashlearn.engine.outcomes.failures import Status
 from nashlearn.engine.outcomes.outcome import Outcome
 from nashlearn.engine.result import Result
-from nashlearn.games.game import Game
 from nashlearn.games.players import Players
 from nashlearn.reports.page import Tone
 
@@ -44,7 +43,7 @@ class Answer(NamedTuple):
     tone: Tone
 
 
-def answer(game: Game, result: Result) -> Answer:
+def answer(result: Result) -> Answer:
     """The paragraph at the top of a run's report."""
     tone = TONES[result.outcome]
     sentences = [_opening(result)]
@@ -60,7 +59,7 @@ def answer(game: Game, result: Result) -> Answer:
         sentences.append(f"What follows describes only the {survivors} that stayed finite.")
     sentences.append(_where_it_ended(result.players, last_actions))
     sentences.append(_how_the_residual_moved(result))
-    if tone is not Tone.BAD and _mean_misleads(game, result):
+    if tone is not Tone.BAD and result.find_diagnosis().mean_misleads:
         sentences.append(MEAN_MISLEADS)
         tone = Tone.DOUBTFUL
     if result.failed.all() or result.outcome is Outcome.NOT_CONVERGING:
@@ -106,16 +105,3 @@ def _how_the_residual_moved(result: Result) -> str:
         change = f"rose from {first:.3g} to {last:.3g}"
     residual = "mean squared residual" if result.survivors.sum() > 1 else "squared residual"
     return f"The {residual}, which is 0 at an equilibrium, {change}."
-
-
-def _mean_misleads(game: Game, result: Result) -> bool:
-    """Outside monotone games the equilibria need not form a convex set, so a mean of them need not be one."""
-    together = np.ptp(result.actions, axis=0).max() <= 1e-9 * abs(result.actions).max()
-    if together or game.shared is not None or game.black_box:
-        return False
-    x, step = result.actions.mean(axis=0), result.settings["residual_step"]
-    v = game.gradient(x)
-    if step and np.isfinite(v).all():
-        v = (game.space.nearest(x + step * v) - x) / step
-    first, last = result.squared_residual[:, [0, -1]].max(axis=0)
-    return not v @ v <= 4 * last + 1e-16 * first

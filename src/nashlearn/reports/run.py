@@ -41,10 +41,12 @@ def write_run(
         The paths of report.html, convergence.png, convergence.svg, actions.csv and the model's tables.
 
     Examples:
-        ```python
-        game = nl.QuadraticGame(-np.eye(2), [1, 2])
-        write_run("report", Model(game), nl.learn(game), name="Two players")
-        ```
+        >>> from nashlearn.applications.model import Model
+        >>> from nashlearn.reports.run import write_run
+        >>> game = nl.QuadraticGame(-np.eye(2), [1, 2])
+        >>> result = nl.learn(game, nl.SGD(0.5), rounds=100)
+        >>> [path.name for path in write_run("report", Model(game), result, name="Two players")]
+        ['report.html', 'convergence.png', 'convergence.svg', 'actions.csv']
     """
     folder = Path(folder)
     actions = action_columns(result)
@@ -59,7 +61,7 @@ def write_run(
     png, svg = save_png_and_svg(convergence, folder / "convergence")
 
     page = Page(name)
-    sections.add_answer(page, model.game, result, findings, theory or {})
+    sections.add_answer(page, result, findings, theory or {})
     sections.add_failures(page, result)
     sections.add_convergence(page, result, png.read_bytes(), has_bounds=bool(bounds))
     if any_survived:

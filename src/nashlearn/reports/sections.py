@@ -24,9 +24,9 @@ MAX_ACTION_ROWS = 12  # a sample of actions.csv, since the plot above it shows a
 BAND = "Lines are means over the replicas that stayed finite, and bands hold the middle 80% of them."
 
 
-def add_answer(page: Page, game: Game, result: Result, findings: Findings, theory: Mapping[str, str]) -> None:
+def add_answer(page: Page, result: Result, findings: Findings, theory: Mapping[str, str]) -> None:
     """The answer, the model's main figures, and what theory says."""
-    page.lead(*answer(game, result))
+    page.lead(*answer(result))
     lines: list[Line] = list(findings.facts.items())
     lines.append(("basis", f"simulated, with {counted(len(result.survivors), 'replica')}."))
     for label, text in theory.items():

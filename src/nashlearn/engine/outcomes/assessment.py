@@ -4,6 +4,7 @@ import numpy as np
 
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.engine.outcomes.limits import LimitErrors
+from nashlearn.engine.outcomes.mean_action import mean_misleads
 from nashlearn.engine.outcomes.measure import ErrorMeasure, percent
 from nashlearn.engine.outcomes.outcome import ARRIVED, LIMIT_KEPT, Diagnosis, Outcome
 from nashlearn.engine.outcomes.trend import RECENT, Trend, trend, window
@@ -52,7 +53,8 @@ class Assessment:
         """`remark` says why no equilibrium was used, if none was."""
         outcome, finding = self._outcome()
         sentences = [finding, remark, self.measure.caveat]
-        return Diagnosis(outcome, distance, " ".join(filter(None, sentences)))
+        misleads = self.measure.may_end_apart and mean_misleads(self.measure.run)
+        return Diagnosis(outcome, distance, " ".join(filter(None, sentences)), misleads)
 
     def _outcome(self) -> tuple[Outcome, str]:
         if self.all_arrived:

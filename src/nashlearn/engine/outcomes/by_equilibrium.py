@@ -45,6 +45,7 @@ class ByEquilibrium(ErrorMeasure):
         if several or self.nearest.first is not from_start.first:
             self.scales = self._scales(self.nearest.first, self.nearest.targets)
         if several:
+            self.may_end_apart = True
             self.caveat = "The replicas are nearest to different equilibria, and a mean of those need not be one."
 
         settled = self.nearest.settled

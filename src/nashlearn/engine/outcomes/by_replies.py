@@ -51,6 +51,8 @@ class _ReplicaErrors(NamedTuple):
 class ByBestReplies(ErrorMeasure):
     """Each player's distance from its best reply, or its gain there."""
 
+    may_end_apart = True
+
     def __init__(self, run: FinishedRun) -> None:
         super().__init__(run)
         self.targets = run.actions[0]

@@ -40,6 +40,7 @@ class ErrorMeasure(ABC):
     targets: Floats  # a joint action about which the players should be
     scale: Floats  # of each coordinate
     caveat = ""  # what the user should know of how the errors were measured
+    may_end_apart = False  # whether the replicas may be at different equilibria, whose mean is none
     knows_equilibrium: ClassVar[bool] = False
 
     def __init__(self, run: FinishedRun) -> None:

@@ -46,3 +46,4 @@ class Diagnosis:
     outcome: Outcome
     distance: Floats  # (replicas,): from the last iterate to the nearest equilibrium found
     explanation: str  # who is off, by how much, what to try, and how that was measured
+    mean_misleads: bool = False  # whether the replicas' mean action is much further from equilibrium than any of them
