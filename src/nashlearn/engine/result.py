@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SQUARED_RECORDS = ("squared_residual", "time_average", "average_residual")
+STATUS_DTYPE = "U16"  # holds the longest word of `Status`
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -131,7 +132,7 @@ class Result:
     @property
     def status(self) -> NDArray[np.str_]:
         """For each replica "ok", "diverged", "undefined" or "moving away"."""
-        status = np.full(len(self.survivors), Status.OK, "U16")
+        status = np.full(len(self.survivors), Status.OK, STATUS_DTYPE)
         for failure in self.failures:
             status[failure.replica] = failure.kind
         return status
