@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nashlearn.analysis.moments.covariance import Covariance, FullCovariance, RootCovariance, ZeroCovariance
+from nashlearn.analysis.moments.covariance import Covariance, FullCovariance, Parts, RootCovariance, ZeroCovariance
 from nashlearn.analysis.moments.frames import Frame, Problem
 from nashlearn.analysis.moments.recursion import SAFE, State, advance
 from nashlearn.core.errors import InputError
@@ -93,15 +93,7 @@ class Moments:
     def work(self, learner: Learner) -> float:
         """The cost of one round, in units of very roughly a nanosecond."""
         frame = self.problem.frame_for(learner)
-        size = len(frame.x0)
-        parts = len(jax.tree.leaves(learner.init(jnp.asarray(self.problem.x0), self.space)))
-        if not frame.diagonal:
-            block_work = size * size * (ENTRY_WORK + size / PRODUCT_SPEED)
-        elif np.iscomplexobj(frame.A):
-            block_work = size * COMPLEX_WORK
-        else:
-            block_work = size
-        return parts**2 * (OVERHEAD_WORK + block_work)
+        return _round_work(frame, parts=len(self._first_state(learner, frame)))
 
     @property
     def floor(self) -> float:
@@ -162,15 +154,18 @@ class Moments:
             errors = np.full(len(at), np.inf)
         return Residuals(tally.values, tally.averages, errors, float(tally.peak))
 
+    def _first_state(self, learner: Learner, frame: Frame) -> Parts:
+        return jax.tree.leaves(learner.init(jnp.asarray(frame.x0), self.space))
+
     def _blocks(self, frame: Frame, form: type[Covariance], learner: Learner, last: int) -> Iterator[_Block]:
         """Rounds 0 to `last`, or as far as the block in which the residual overflows."""
-        parts = jax.tree.leaves(learner.init(jnp.asarray(frame.x0), self.space))
+        parts = self._first_state(learner, frame)
         if any(np.shape(part) != frame.x0.shape for part in parts):
             raise InputError(f"{learner} keeps more than vectors, so its moments are not followed. Simulate it.")
         mean: Tree = [np.array(part).astype(frame.A.dtype) for part in parts]
         state = State(mean, form.zero(frame, len(parts)))
 
-        capacity = int(np.clip(BLOCK_WORK // self.work(learner), 1, LONGEST_BLOCK))
+        capacity = int(np.clip(BLOCK_WORK // _round_work(frame, len(parts)), 1, LONGEST_BLOCK))
         last_played = max(last - 1, 0)  # a schedule need not be defined beyond it
         for first in range(0, last + 1, capacity):
             rates = learner.schedule(np.minimum(first + np.arange(capacity), last_played))
@@ -211,6 +206,17 @@ class _Tally:
         largest_terms = np.maximum(np.maximum.accumulate(block.terms), self._largest_term)
         self.kept_digits = self.kept_digits and bool((block.residuals >= SAFE * largest_terms).all())
         self._largest_term = largest_terms[-1]
+
+
+def _round_work(frame: Frame, parts: int) -> float:
+    size = len(frame.x0)
+    if not frame.diagonal:
+        block_work = size * size * (ENTRY_WORK + size / PRODUCT_SPEED)
+    elif np.iscomplexobj(frame.A):
+        block_work = size * COMPLEX_WORK
+    else:
+        block_work = size
+    return parts**2 * (OVERHEAD_WORK + block_work)
 
 
 def _disagreement(values: Floats, others: Floats, peak: float) -> Floats:
