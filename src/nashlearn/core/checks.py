@@ -11,6 +11,8 @@ import psutil
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 
+MAX_ROUNDS = 10**15  # a float64 still holds every round exactly
+
 LARGEST_INT64 = 2**63 - 1
 GIGABYTE = 1e9
 SURELY_FREE = 1e8  # bytes that any machine can spare, so that the system need not be asked

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashlearn.compiler import xla
-from nashlearn.core.checks import whole
+from nashlearn.core.checks import MAX_ROUNDS, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
 from nashlearn.engine.growth import Growing, Growth, RunSettings
@@ -24,7 +24,6 @@ from nashlearn.numerics.philox import MAX_SEED
 from nashlearn.tuning.choice import choose
 
 DEFAULT_ROUNDS = 10_000
-MAX_ROUNDS = 10**15  # a float64 still holds every round exactly
 MAX_REPLICAS = 2**31  # a replica's number is one 32-bit word in the address of its noise
 
 PRICES_NOTE = (

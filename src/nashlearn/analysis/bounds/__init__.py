@@ -5,7 +5,7 @@ in `theorems.py` says which formula covers which learner.
 """
 
 from nashlearn.analysis.bounds.facts import Facts
-from nashlearn.analysis.bounds.guarantees import MAX_ROUNDS, Curve, bound, bound_curve, bounds
+from nashlearn.analysis.bounds.guarantees import Curve, bound, bound_curve, bounds
 from nashlearn.analysis.bounds.method import Method
 
-__all__ = ["MAX_ROUNDS", "Curve", "Facts", "Method", "bound", "bound_curve", "bounds"]
+__all__ = ["Curve", "Facts", "Method", "bound", "bound_curve", "bounds"]

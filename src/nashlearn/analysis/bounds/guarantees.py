@@ -11,12 +11,11 @@ from nashlearn.analysis.bounds.method import Method
 from nashlearn.analysis.bounds.sequences import Sequences
 from nashlearn.analysis.bounds.theorems import applicable, evaluate
 from nashlearn.analysis.certificate import Certificate
-from nashlearn.core.checks import whole
+from nashlearn.core.checks import MAX_ROUNDS, whole
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 
-MAX_ROUNDS = 10**15  # a double counts rounds exactly up to 9e15
 USUAL_POINTS = 30  # enough for a smooth curve on logarithmic axes
 MOST_POINTS = 10_000  # each is a bound of its own, which takes milliseconds
 

@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nashlearn.analysis.bounds import MAX_ROUNDS, Method
+from nashlearn.analysis.bounds import Method
 from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.moments.exact import Moments
 from nashlearn.analysis.moments.requirements import MAX_WORK
 from nashlearn.analysis.planning.goal import Goal
 from nashlearn.analysis.planning.search import Evaluator
+from nashlearn.core.checks import MAX_ROUNDS
 from nashlearn.core.pytree import in_float64
 from nashlearn.engine.learn import learn
 from nashlearn.engine.profile import profile_of

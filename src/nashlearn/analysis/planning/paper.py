@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from nashlearn.analysis.bounds import MAX_ROUNDS, Method
+from nashlearn.analysis.bounds import Method
 from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.planning.evaluators import by_bounds
 from nashlearn.analysis.planning.proposal import Proposal
 from nashlearn.analysis.planning.search import Candidate, shortest
 from nashlearn.analysis.verdicts import Basis
+from nashlearn.core.checks import MAX_ROUNDS
 from nashlearn.core.errors import InputError
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.sgd import SGD

@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
-from nashlearn.analysis.bounds import MAX_ROUNDS
 from nashlearn.analysis.planning.goal import Goal
 from nashlearn.analysis.planning.paper import Prescription, prescribe
 from nashlearn.analysis.planning.planner import BASES, Planner
 from nashlearn.analysis.verdicts import CO_COERCIVE, Basis
-from nashlearn.core.checks import number, whole
+from nashlearn.core.checks import MAX_ROUNDS, number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.text import as_text

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from nashlearn.analysis.verdicts import CO_COERCIVE, say_proved
 from nashlearn.applications.model import Findings
 from nashlearn.applications.routing.roads import Roads
 from nashlearn.applications.routing.routes import ABANDONED, Routes
@@ -28,7 +29,7 @@ def traffic_findings(routes: Routes, actions: Floats, constant: float | None) ->
         "mean travel time": float(flows @ times / trips.demand.sum()),
         "relative gap, whole network": roads.gap(flows),
         "Beckmann objective": float(roads.times.objective(flows, times)),
-        "co-coercive": _cocoercivity(roads, constant),
+        CO_COERCIVE: _cocoercivity(roads, constant),
     }
     tables = {"links": _link_table(routes, used, flows, times), "routes": _route_table(routes, used, actions, times)}
     return Findings(facts, tables)
@@ -65,7 +66,7 @@ def _route_table(routes: Routes, used: Integers, actions: Floats, link_times: Fl
 
 def _cocoercivity(roads: Roads, constant: float | None) -> str:
     if constant:
-        return f"yes (proved): link times are linear, and the constant on these routes is {constant:.4g}"
+        return say_proved(f"link times are linear, and the constant on these routes is {constant:.4g}")
     if (roads.times.power < 1).any():
         return "no, if a link with a power below 1 can empty: its time is infinitely steep there"
-    return "yes (proved): the potential is concave and smooth. No constant is given, as it varies with the flows"
+    return say_proved("the potential is concave and smooth. No constant is given, as it varies with the flows")
