@@ -114,6 +114,9 @@ class Geometry:
 
     def derivative(self, y: Floats, nearest: Floats) -> JointMap:
         """The derivative of the projection at y, as a function of a vector or of rows of them."""
+        if self.is_box:  # Newton's method asks at every iteration, and stacking the sets would cost more than this
+            free = (self.lower < nearest) & (nearest < self.upper)
+            return lambda vectors: vectors * free
         return self.space.derivative(y, nearest)
 
     @functools.cached_property

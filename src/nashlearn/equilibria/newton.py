@@ -63,10 +63,11 @@ class Newton:
 
     @classmethod
     def of(cls, game: Game, tolerance: float, most_work: float = SOLVER_WORK, most_steps: int = MOST_STEPS) -> Self:
-        systems = NewtonSystems(game.dimension * effort(game), diagonal=game.space.is_box)
+        problem = VariationalInequality.of(game, tolerance)
+        systems = NewtonSystems(game.dimension * effort(game), diagonal=problem.geometry.is_box)
         if game.sampled:
             most_steps = min(most_steps, MOST_SAMPLED_STEPS)
-        return cls(VariationalInequality.of(game, tolerance), systems, most_work, most_steps)
+        return cls(problem, systems, most_work, most_steps)
 
     @property
     def exhausted(self) -> bool:

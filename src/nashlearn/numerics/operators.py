@@ -1,5 +1,6 @@
 """Square matrices in any of three forms: dense, sparse, or known only by their products."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
@@ -47,11 +48,15 @@ def is_finite(matrix: LinearMap) -> bool:
 def row_lengths(matrix: LinearMap, sizes: Floats) -> Floats:
     """The length of each row after column j is multiplied by sizes[j]; an estimate if only products are known."""
     if isinstance(matrix, Operator):
-        probes = np.random.default_rng(0).standard_normal((ROW_PROBES, len(sizes)))
-        images = [matrix @ (sizes * probe) for probe in probes]
+        images = [matrix @ (sizes * probe) for probe in _probes(len(sizes))]
         return np.hypot.reduce(images) / ROW_PROBES**0.5
     lengths = np.sqrt((matrix * matrix) @ sizes**2)
     representable = np.isfinite(lengths)
     if representable.all():
         return lengths
     return np.where(representable, lengths, abs(matrix) @ sizes)  # the squares overflow
+
+
+@functools.lru_cache(maxsize=1)  # drawing them costs as much as the products
+def _probes(size: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((ROW_PROBES, size))
