@@ -10,6 +10,7 @@ import pytest
 import scipy.sparse as sp
 
 import nashlearn as nl
+from nashlearn.equilibria.geometry import Geometry
 from nashlearn.experiments.bundled import example_file
 from nashlearn.experiments.file import read_experiment
 
@@ -305,3 +306,12 @@ def test_a_rotation_that_starts_in_the_middle_of_its_set_is_judged_by_that_set()
     game = nl.QuadraticGame(ROTATION.A, 0, actions=nl.Box(-1, 1))
     assert nl.learn(game, nl.Optimistic(0.2), nl.AbsoluteNoise(1e-3), replicas=8).outcome == "converged"
     assert nl.learn(game, nl.SGD(0.2), nl.AbsoluteNoise(1e-3), replicas=8).outcome == "not converging"
+
+
+def test_one_geometry_serves_a_whole_diagnosis(monkeypatch):
+    game = nl.QuadraticGame(-np.eye(2), [1, 2], actions=nl.Box(0))
+    result = nl.learn(game, nl.SGD(0.01), rounds=100)
+    built = []
+    build = Geometry.__init__
+    monkeypatch.setattr(Geometry, "__init__", lambda self, game: built.append(build(self, game)))
+    assert result.outcome == "converging" and len(built) == 1

@@ -402,3 +402,29 @@ def test_a_contest_is_not_solved_at_vanishing_bids_in_other_units(unit, shift):
 
     game = nl.Game.from_utilities(prizes, 2, actions=nl.Box(shifts * units))
     assert not nl.solve(game, (1 + shifts) * units).converged
+
+
+class SortingSimplex(ActionSet):
+    """Known only by its projection."""
+
+    total: float
+
+    def project(self, points):
+        sums = jnp.cumsum(-jnp.sort(-points, axis=1), axis=1)
+        threshold = ((sums - self.total[:, None]) / jnp.arange(1, points.shape[1] + 1)).max(axis=1, keepdims=True)
+        return jnp.maximum(points - threshold, 0)
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_a_set_of_ones_own_is_solved_and_judged_as_ours_is(sign):
+    random = np.random.default_rng(0)
+    factor = random.normal(size=(6, 6))
+    A = sign * (factor @ factor.T + np.eye(6))
+    b = random.normal(size=6)
+    x0 = np.full(6, 1 / 3)
+    ours, own = (nl.QuadraticGame(A, b, [3, 3], actions=sets) for sets in (nl.Simplex(), SortingSimplex(1.0)))
+    solution = nl.solve(own, x0)
+    assert solution.converged and np.allclose(solution.actions, nl.solve(ours, x0).actions, atol=1e-8)
+    for step in (0.03, 1e-9):
+        outcomes = [nl.learn(game, nl.SGD(step), x0=x0, rounds=1000).outcome for game in (ours, own)]
+        assert outcomes == 2 * ["converged" if step > 1e-3 else "not converging"]

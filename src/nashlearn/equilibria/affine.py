@@ -20,7 +20,7 @@ from nashlearn.numerics.operators import FormedMatrix
 from nashlearn.numerics.sizes import DENSIFY_LIMIT
 
 READING_WORK = 1e8  # columns times the cost of each, up to which the matrix is read off in about a second
-MOST_ENTRIES = 1_000_000  # of a large matrix: with more, products with the game itself are the quicker
+MOST_NONZEROS = 1_000_000  # of a large matrix: with more, products with the game itself are the quicker
 COLUMNS_AT_ONCE = 250  # of a large matrix, so that it is never held dense
 
 _converted: "weakref.WeakKeyDictionary[Game, QuadraticGame | None]" = weakref.WeakKeyDictionary()
@@ -108,7 +108,7 @@ def _coefficients(game: Game) -> _Coefficients | None:
         columns, b = _columns(game, first, COLUMNS_AT_ONCE)
         blocks.append(scipy.sparse.csc_array(columns))
         entries += blocks[-1].nnz
-        if entries > MOST_ENTRIES * (first + COLUMNS_AT_ONCE) / size:
+        if entries > MOST_NONZEROS * (first + COLUMNS_AT_ONCE) / size:
             return None
     return _Coefficients(scipy.sparse.hstack(blocks, format="csc")[:, :size], b)
 

@@ -17,11 +17,11 @@ from nashlearn.equilibria.search import EquilibriumSearch
 from nashlearn.equilibria.solution import Solution, solved_from
 from nashlearn.games.game import Game
 
-TOLERANCE = 1e-6  # far below what an outcome asks, and within reach of a game that computes in float32
+OUTCOME_TOLERANCE = 1e-6  # far below what an outcome asks, and within reach of a game that computes in float32
 SAME_EQUILIBRIUM = 1e-4  # of each player's scale: two that are closer are one
 
 # Nobody asked for these solves, so they must take little time beside the run.
-LARGEST_GAME = 200_000  # coordinates, times the effort of a gradient
+SOLVING_LIMIT = 200_000  # coordinates, times the effort of a gradient
 FURTHER_WORK = SOLVER_WORK / 4  # of all solves from the replicas' ends
 FURTHER_COORDINATES = 20_000  # likewise, times the effort of a gradient
 FEWEST_FURTHER_SOLVES = 2
@@ -55,7 +55,7 @@ class NearestEquilibria:
         """The actions of the equilibria, one row for each."""
         actions = np.array([equilibrium.actions for equilibrium in self.equilibria])
         if self.search.game.sampled:
-            return actions + equilibrium_correction(self.search.game, self.first.actions, TOLERANCE)
+            return actions + equilibrium_correction(self.search.game, self.first.actions, OUTCOME_TOLERANCE)
         return actions
 
     @functools.cached_property
@@ -67,7 +67,9 @@ class NearestEquilibria:
     def distances(self) -> Floats:
         """Of each replica, in the game's own units."""
         distances = np.linalg.norm(self.ends - self.targets[self.choice], axis=1)
-        known = self._known_set if distances.max() > 0 else None
+        if not distances.max() > 0:
+            return distances
+        known = self._known_set
         if known is None or not known.dimension:
             return distances
         count = len(distances) if known.is_flat else MOST_FURTHER_SOLVES  # else each takes a quadratic program
@@ -137,14 +139,14 @@ def nearest_equilibria(game: Game, ends: Floats, start: Floats) -> NearestEquili
     """One equilibrium for all replicas, found from the start or else from the first end. `with_others` seeks more."""
     if game.black_box:
         return Unsolved("A black box cannot be solved.")
-    if game.dimension * effort(game) > LARGEST_GAME:
+    if game.dimension * effort(game) > SOLVING_LIMIT:
         return Unsolved("The game is too large to solve on the side.")
     try:
         require_derivatives(game)
-        search = EquilibriumSearch(game, TOLERANCE, FURTHER_WORK)
+        search = EquilibriumSearch(game, OUTCOME_TOLERANCE, FURTHER_WORK)
         solution = solved_from(game, start)
         if not solution.converged and not game.sampled:
-            solution = Solution.of(game, search.run(ends[0]), TOLERANCE)
+            solution = Solution.of(game, search.run(ends[0]), OUTCOME_TOLERANCE)
     except InputError:
         return Unsolved("The game has no derivatives to solve it with.")
     if solution.converged:

@@ -20,12 +20,12 @@ from nashlearn.numerics.newton_systems import NewtonMatrix, NewtonSystems
 from nashlearn.numerics.vectors import length
 
 # When to stop.
-MOST_STEPS = 150
+MOST_PROXIMAL_STEPS = 150
 MOST_SAMPLED_STEPS = 20  # where each gradient is a mean of thousands
 SOLVER_WORK = 2e9  # products times coordinates
 POLISH = 1e-5  # of the tolerance: Newton's last steps are cheap, and an ill-conditioned game needs them
 POLISH_PROGRESS = 0.9  # within the tolerance, a step must leave less than this share of the residual
-RUNAWAY = 1e12  # times the scale of the start; beyond it, rounding could pass for a zero of v
+RUNAWAY_MOVE = 1e12  # times the scale of the start; beyond it, rounding could pass for a zero of v
 
 # The damping falls as the residual does, within these shares, and rises after a step that failed.
 SLOWEST_DECAY = 0.2
@@ -62,7 +62,9 @@ class Newton:
     most_steps: int
 
     @classmethod
-    def of(cls, game: Game, tolerance: float, most_work: float = SOLVER_WORK, most_steps: int = MOST_STEPS) -> Self:
+    def of(
+        cls, game: Game, tolerance: float, most_work: float = SOLVER_WORK, most_steps: int = MOST_PROXIMAL_STEPS
+    ) -> Self:
         problem = VariationalInequality.of(game, tolerance)
         systems = NewtonSystems(game.dimension * effort(game), diagonal=problem.geometry.is_box)
         if game.sampled:
@@ -84,7 +86,7 @@ class Newton:
     def run(self, start: Point, scale: Floats | None = None) -> NewtonResult:
         """From `start`, which also sets the scale unless one is given."""
         tolerance = self.problem.tolerance
-        scaling = Scaling.at_start(self.problem, start) if scale is None else Scaling(self.problem, start.x, scale)
+        scaling = Scaling.at_start(self.problem, start, scale)
         current, damping = self._try_leap(scaling, measure(scaling, start))
         best = current
         least_damping = LONG_STEP_DAMPING
@@ -97,7 +99,7 @@ class Newton:
                     break
                 damping *= GROWTH_ON_FAILURE
                 continue
-            if abs(point.x - start.x).max() > RUNAWAY * scaling.scale.max():
+            if abs(point.x - start.x).max() > RUNAWAY_MOVE * scaling.scale.max():
                 return NewtonResult(best, scaling.scale, ran_away=True)
             if damping < least_damping:
                 least_damping = damping

@@ -12,7 +12,7 @@ from nashlearn.games.game import Game
 from nashlearn.games.quadratic import QuadraticGame
 
 THOROUGH_LIMIT = 64  # coordinates up to which many trials cost little more than a few
-LARGE_GAME = 10_000  # coordinates beyond which the trials would cost more than the solve
+LARGE_GAME_LIMIT = 10_000  # coordinates beyond which more than a few trials would outlast the solve
 MOST_AXES = 8  # of each player, in one batch of trials
 RANDOM_DIRECTIONS = 6  # in a thorough search; any other has one
 
@@ -40,7 +40,7 @@ class Rays:
         self.geometry = geometry_of(game)
         self.scalar = self.players.common_size == 1
         self.thorough = game.dimension <= THOROUGH_LIMIT and not brief
-        self.large = game.dimension > LARGE_GAME
+        self.large = game.dimension > LARGE_GAME_LIMIT
 
     @property
     def stops(self) -> int:

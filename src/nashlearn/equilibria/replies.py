@@ -12,8 +12,9 @@ from nashlearn.equilibria.deviations import Deviations
 from nashlearn.equilibria.rays import Rays
 from nashlearn.games.game import Game
 from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.numerics.rounding import EPSILON
 
-ROUNDING = 64 * float(np.finfo(float).eps)  # the relative error of a utility, after the few steps that compute it
+ROUNDOFF = 64 * EPSILON  # the relative error of a utility or a gradient, after the few steps that compute it
 USUAL_LEADS = 2  # a solver's point and a climb both bring so many
 CLIMBS = 6  # line searches, which place a peak closely enough for Newton's method to take over
 MOST_STRETCH = 1000  # of a move, to the top of a parabola that may be nearly flat
@@ -71,7 +72,7 @@ class _Objective:
 
     def margins(self, trials: Floats) -> Floats:
         """What a gain must exceed to count."""
-        rounding = ROUNDING * np.where(np.isfinite(self.utilities), abs(self.utilities), 0.0)
+        rounding = ROUNDOFF * np.where(np.isfinite(self.utilities), abs(self.utilities), 0.0)
         if self.allowance is None:
             return rounding
         return rounding + self.allowance(trials - self.x)
@@ -156,7 +157,7 @@ class ReplySearch:
         """Whether each trial is higher than the one before it on its ray."""
         by_ray = gains.reshape(-1, self.rays.stops, len(self.players))
         rises = np.diff(by_ray, axis=1, prepend=np.inf).reshape(gains.shape)
-        return rises > margins + ROUNDING * abs(gains)
+        return rises > margins + ROUNDOFF * abs(gains)
 
     def _worth_climbing(self, profitable: Booleans, rising: Booleans) -> bool:
         if self.rays.large:

@@ -15,11 +15,11 @@ from nashlearn.equilibria.problem import Point, VariationalInequality
 from nashlearn.numerics.operators import row_lengths
 
 NEAR_ZERO = 1e-4  # an action that ends at zero has this share of its scale for its size
-SETTLED = 1e-3  # a coordinate that a long step changes by less than this share has found its size
+SETTLED_SIZE = 1e-3  # a coordinate that a long step changes by less than this share has found its size
 FINEST_ERROR = 1e-14  # of an action: rounding allows no smaller error
 KRYLOV_RESOLUTION = 1e-6  # Krylov steps cannot resolve a coordinate that is this far below the large ones
 LARGE_QUANTILE = 0.99  # what counts as a large one, so that a few outliers do not
-BACKTRACK = 10  # by which a first move is shortened while it overshoots
+SHORTENING = 10  # by which a first move is shortened while it overshoots
 TINY = 1e-300  # keeps a quotient from being 0 / 0
 
 
@@ -36,8 +36,10 @@ class Scaling:
     scale: Floats  # of each coordinate: the most that its size is trusted to be
 
     @classmethod
-    def at_start(cls, problem: VariationalInequality, start: Point) -> Self:
-        return cls(problem, start.x, _first_scale(problem, start))
+    def at_start(cls, problem: VariationalInequality, start: Point, scale: Floats | None = None) -> Self:
+        if scale is None:
+            scale = _first_scale(problem, start)
+        return cls(problem, start.x, scale)
 
     def span(self, x: Floats) -> Floats:
         return _span(self.problem, x, self.start)
@@ -53,7 +55,7 @@ class Scaling:
     def after_long_step(self, before: Floats, after: Floats) -> Self:
         """Actions that run away take ever longer steps. Those that have settled have a size that can be trusted."""
         span = self.span(after)
-        settled = abs(after - before) < SETTLED * span
+        settled = abs(after - before) < SETTLED_SIZE * span
         scale = np.where(settled, np.maximum(self.scale, span), self.scale)
         return replace(self, scale=self.problem.geometry.shared_largest(scale))
 
@@ -98,7 +100,7 @@ def _first_move(problem: VariationalInequality, start: Point, steps: Floats, spa
         matters = abs(move) > span + TINY
         if not matters.any():
             return abs(move)
-        shorter = move / BACKTRACK
+        shorter = move / SHORTENING
         still_ascends = problem.derivatives.gradient(start.x + shorter) * np.sign(start.v) >= 0
         overshoots = matters & ~still_ascends
         if not overshoots.any():

@@ -109,7 +109,9 @@ class EquilibriumSearch:
         if result.estimate.residual <= self.tolerance or result.ran_away or is_affine(self.game):
             return result
         on_kink = solve_on_kinks(self.newton, result)
-        return result if on_kink is None else result._replace(estimate=on_kink)
+        if on_kink is None:
+            return result
+        return result._replace(estimate=on_kink)
 
     def _verified(self, result: NewtonResult) -> Candidate:
         estimate = result.estimate
@@ -138,10 +140,14 @@ class EquilibriumSearch:
 
     def _further_attempts(self, first_start: Floats, first: Candidate) -> Iterator[Candidate]:
         """From the best replies to the latest candidate where there are any, and otherwise from other starts."""
-        cheap = self.problem.derivatives.dense and not self.game.sampled
-        follows_left = FOLLOWED if cheap else FOLLOWED_IF_COSTLY
-        other_starts = itertools.islice(self._other_starts(first_start, first.scale), OTHER_STARTS if cheap else 0)
-        other_points = filter(None, map(self._point, other_starts))
+        if self.problem.derivatives.dense and not self.game.sampled:
+            follows_left = FOLLOWED
+            start_count = OTHER_STARTS
+        else:
+            follows_left = FOLLOWED_IF_COSTLY
+            start_count = 0
+        other_starts = itertools.islice(self._other_starts(first_start, first.scale), start_count)
+        other_points = filter(None, map(self._point, other_starts))  # those at which the game is defined
         reach = self._reach(first)
         latest = first
         while not self.newton.exhausted:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.equilibria.by_player import sum_by_player
-from nashlearn.equilibria.replies import ROUNDING, Permission, Replies, ReplySearch
+from nashlearn.equilibria.replies import ROUNDOFF, Permission, Replies, ReplySearch
 from nashlearn.equilibria.residual import Estimate
 
 ERROR_MARGIN = 10  # the true error of an action may be this many times its last step
@@ -35,17 +35,17 @@ class Verification:
         self.v = estimate.point.v[:size]
         self.slopes = estimate.slopes[:size]
         last_steps = np.minimum(estimate.errors, tolerance * estimate.sizes)[:size]
-        errors = ERROR_MARGIN * last_steps + ROUNDING * abs(self.x)
+        errors = ERROR_MARGIN * last_steps + ROUNDOFF * abs(self.x)
         forces = abs(self.v) + abs(charges)
         # A player may be off by its own error; and the others' errors tilt its utility, over a move of any length.
         self.own_losses = sum_by_player(self.players, errors * (forces + self.slopes * (errors + estimate.blur)))
-        self.gradient_errors = self._gradient_errors(errors) + ROUNDING * forces
+        self.gradient_errors = self._gradient_errors(errors) + ROUNDOFF * forces
 
     def replies(self) -> Replies:
         """The best replies, of which none is profitable at an equilibrium."""
         leads = [self.v * self.scale**2, self._most_convex()]
         replies = self.search.best(self.x, self.scale, leads, self.charges, self._allowance, self._permission())
-        rounding = sum_by_player(self.players, ROUNDING * self.slopes * self.scale**2)
+        rounding = sum_by_player(self.players, ROUNDOFF * self.slopes * self.scale**2)
         slight = np.minimum(self.own_losses + rounding, SLIGHT_GAIN * abs(replies.utilities))
         doubtful = ~replies.profitable & (replies.gains > slight)
         if not doubtful.any():
@@ -56,7 +56,7 @@ class Verification:
     def _allowance(self, moves: Floats) -> Floats:
         """The gains that errors explain: any, for a move within the tolerance."""
         distances = abs(moves)
-        tilted = distances * (self.gradient_errors + ROUNDING * self.slopes * distances)
+        tilted = distances * (self.gradient_errors + ROUNDOFF * self.slopes * distances)
         explained = self.own_losses + sum_by_player(self.players, tilted)
         within_tolerance = self.search.rays.lengths(moves, self.scale) <= self.margin
         return np.where(within_tolerance, np.inf, explained)
@@ -69,7 +69,7 @@ class Verification:
         A = shared.A.array
         if not isinstance(A, np.ndarray):
             A = A.toarray()
-        room = np.maximum(shared.b - A @ self.x, 0.0) + ROUNDING * abs(A) @ abs(self.x)
+        room = np.maximum(shared.b - A @ self.x, 0.0) + ROUNDOFF * abs(A) @ abs(self.x)
 
         def keeps_limits(moves: Floats) -> Booleans:
             added_use = sum_by_player(self.players, moves[:, None] * A)  # (trials, limits, players)
@@ -83,13 +83,13 @@ class Verification:
         size = len(self.x)
         from_all = self.slopes * errors
         if not isinstance(estimate.point.jacobian, np.ndarray):
-            return from_all + ROUNDING * self.slopes * estimate.sizes[:size]
+            return from_all + ROUNDOFF * self.slopes * estimate.sizes[:size]
         rows = abs(estimate.point.jacobian[:size])
         owners = self.players.owners
         between_players = rows.copy()
         between_players[:, :size][owners[:, None] == owners] = 0.0
         from_others = self.margin * between_players @ estimate.sizes
-        return np.minimum(from_all, from_others) + ROUNDING * rows @ abs(estimate.point.x)
+        return np.minimum(from_all, from_others) + ROUNDOFF * rows @ abs(estimate.point.x)
 
     def _most_convex(self) -> Floats:
         """For each player, the feasible direction in which its utility curves up most."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nashlearn.core.text import counted
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.engine.outcomes.limits import LimitErrors
 from nashlearn.engine.outcomes.mean_action import mean_misleads
@@ -15,7 +16,7 @@ STILL_MOVING = 0.2  # of its error: a player that moves less than this is not ke
 WIDEST_WANDERING = 0.25  # without an equilibrium and a gradient's noise to compare, any farther is not levelling off
 
 FALLING = "That is falling: try more rounds, or other steps."
-NOISE = "No approach shows beyond the run's randomness. Try more rounds with steps that decay"
+LEVELLED = "No approach shows beyond the run's randomness. Try more rounds with steps that decay"
 CYCLE = (
     "It keeps moving without coming nearer, as in a cycle or with steps that are too large. Try smaller steps or "
     "Optimistic(), and see what certify says."
@@ -67,7 +68,7 @@ class Assessment:
         if unexplained.any():
             return Outcome.NOT_CONVERGING, self._fault(unexplained, progress.laggards, moving)
         ending = "." if len(self.run.ends) > 1 else ", or more replicas."
-        return Outcome.LEVELLED_OFF, f"{self.shortfall()} {NOISE}{ending}"
+        return Outcome.LEVELLED_OFF, f"{self.shortfall()} {LEVELLED}{ending}"
 
     def _is_limit(self, column: int) -> bool:
         return column >= len(self.players)
@@ -86,7 +87,8 @@ class Assessment:
             rounds, of_players = self.measure.history()
         history = of_players
         if self.limits is not None:
-            path = run.path[np.isin(run.rounds, rounds), : of_players.shape[1]]
+            replicas = of_players.shape[1]
+            path = run.path[np.isin(run.rounds, rounds), :replicas]
             history = np.concatenate([of_players, self.limits.errors_at(path)], axis=2)
         return trend(rounds, history, self.errors, run.random)
 
@@ -146,7 +148,7 @@ class Assessment:
             return f"{text}."
         players = int((others < len(self.players)).sum())
         counts = {"player": players, "limit": len(others) - players}
-        listing = " and ".join(_counted(count, noun) for noun, count in counts.items() if count)
+        listing = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
         return f"{text} (also off: {listing})."
 
     def _describe(self, column: int) -> str:
@@ -154,10 +156,6 @@ class Assessment:
             return self.limits.describe(column - len(self.players))
         label = self.players.label(column)
         return f"{label[0].upper()}{label[1:]} {self.measure.describe(column)}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _spread(values: Floats) -> Floats:

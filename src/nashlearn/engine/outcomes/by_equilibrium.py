@@ -21,11 +21,11 @@ from nashlearn.engine.outcomes.scale import Sensitivity, own_scale
 from nashlearn.equilibria.by_player import sum_by_player
 from nashlearn.equilibria.candidate import Candidate
 from nashlearn.equilibria.nearest import NearestEquilibria
-from nashlearn.equilibria.replies import ROUNDING
+from nashlearn.equilibria.replies import ROUNDOFF
 from nashlearn.games.quadratic import QuadraticGame
 
 SOLVER_MARGIN = 1000  # a stake must be this many times what the solver's error would give
-EXACT = 1e-6  # of a player's scale: so near, a loss is rounding
+AT_EQUILIBRIUM = 1e-6  # of a player's scale: so near, a loss is rounding
 SPELT_OUT = 4  # coordinates up to which a player's action fits in a sentence
 FEWEST_DIGITS = 3
 MOST_DIGITS = 15  # all that float64 holds
@@ -77,13 +77,13 @@ class ByEquilibrium(ErrorMeasure):
         """A near player may lose much, beside a sharp peak; and a far one little, if it has several coordinates."""
         near = self.errors <= ARRIVED
         flexible = ~near & (self.game.players.sizes > 1)
-        may_be_sharp = near.all() and self.errors.max() > EXACT and not isinstance(self.game, QuadraticGame)
+        may_be_sharp = near.all() and self.errors.max() > AT_EQUILIBRIUM and not isinstance(self.game, QuadraticGame)
         if not flexible.any() and not may_be_sharp:
             return
         replicas = self._farthest_replicas()
         losses = np.mean([self._losses(replica) for replica in replicas], axis=0)
         stakes = self._equilibrium_stakes()
-        sharp = near & (self.errors > EXACT) & (losses > LARGE_LOSS * stakes) & (stakes > 0)
+        sharp = near & (self.errors > AT_EQUILIBRIUM) & (losses > LARGE_LOSS * stakes) & (stakes > 0)
         self._measure_by_gain(sharp, losses, error_of_loss(losses, stakes))
         if not flexible.any():
             return
@@ -127,10 +127,10 @@ class ByEquilibrium(ErrorMeasure):
         estimate = equilibrium.estimate
         scale = self.scales[0]
         stakes = self.stakes(self.nearest.targets[0], scale, equilibrium.charges)
-        action_errors = estimate.errors + ROUNDING * abs(estimate.point.x)
+        action_errors = estimate.errors + ROUNDOFF * abs(estimate.point.x)
         gradient_errors = (estimate.slopes * action_errors)[: self.game.dimension]
         from_solver = SOLVER_MARGIN * sum_by_player(self.game.players, gradient_errors * scale)
-        from_rounding = ROUNDING * abs(equilibrium.replies.utilities) / ARRIVED**2
+        from_rounding = ROUNDOFF * abs(equilibrium.replies.utilities) / ARRIVED**2
         return np.where(stakes > from_solver + from_rounding, stakes, 0.0)
 
     @property
@@ -162,7 +162,7 @@ class ByEquilibrium(ErrorMeasure):
 def _contrast(action: Floats, target: Floats) -> str:
     """Both, with enough digits to tell them apart."""
     gap = abs(action - target).max()
-    target = np.where(abs(target) < ROUNDING * gap, 0.0, target)
+    target = np.where(abs(target) < ROUNDOFF * gap, 0.0, target)
     common_digits = np.log10(abs(target).max() / gap + 1)
     digits = int(np.clip(2 + common_digits, FEWEST_DIGITS, MOST_DIGITS))
     if len(action) == 1:

@@ -27,6 +27,7 @@ from nashlearn.equilibria.fitted_replies import (
 )
 from nashlearn.equilibria.replies import Replies
 from nashlearn.equilibria.sampling import sampling_error
+from nashlearn.numerics.rounding import EPSILON
 
 REPLY_MARGIN = 2  # an equilibrium is commonly this many times farther than a best reply
 REPLY_CLIMBS = 4  # line searches, which place a best reply well within 1%
@@ -93,7 +94,7 @@ class ByBestReplies(ErrorMeasure):
         by_distance = np.maximum(distances, error_of_loss(gains, stakes))
         errors = REPLY_MARGIN * np.minimum(by_distance, error_of_gain(gains, stakes))
         # A gain that rounding would hide may be there all the same.
-        hidden = np.where(stakes > 0, np.finfo(float).eps * abs(replies.utilities), 0.0)
+        hidden = np.where(stakes > 0, EPSILON * abs(replies.utilities), 0.0)
         errors = np.fmax(errors, error_of_gain(hidden, stakes))
 
         extrapolated = game.black_box and game.dimension <= EXTRAPOLATION_LIMIT and bool((errors <= ARRIVED).all())

@@ -13,7 +13,7 @@ from nashlearn.engine.outcomes.outcome import ARRIVED, LARGE_LOSS, NEGLIGIBLE_SA
 from nashlearn.equilibria.by_player import sum_by_player
 from nashlearn.equilibria.replies import Replies, ReplySearch
 
-OUTLIER = 5  # one replica that is this many times too far off spoils a run, however many others have arrived
+OUTLYING_REPLICA = 5  # one replica that is this many times too far off spoils a run, however many others have arrived
 STAKE_RADIUS = 0.5  # of a player's scale: the move by which its stake is found, short enough to stay inside its set
 
 # A search for best replies costs as much as many rounds, so these limit how often one is made.
@@ -21,6 +21,8 @@ SEARCHED_COORDINATES = 4000  # over all replicas
 SEARCHED_REPLICAS = 8
 SEARCHED_COSTLY_REPLICAS = 3  # of a black box or a sampled game
 SEARCHED_ROUNDS = 13
+
+WHOLE_PERCENT = (0.995, 1e4)  # shares in this range would get an exponent if they were written with two digits
 
 
 class History(NamedTuple):
@@ -125,7 +127,7 @@ def _median_of_positive(values: Floats) -> Floats:
 def over_replicas(errors: Floats) -> Floats:
     """The root mean square along the first axis, or more if one replica is far out."""
     typical = np.sqrt((errors**2).mean(axis=0))
-    return np.maximum(typical, errors.max(axis=0) / OUTLIER)
+    return np.maximum(typical, errors.max(axis=0) / OUTLYING_REPLICA)
 
 
 def error_of_gain(gains: Floats, stakes: Floats) -> Floats:
@@ -148,7 +150,8 @@ def _shares(gains: Floats, stakes: Floats) -> Floats:
 
 
 def percent(share: float) -> str:
-    """With two digits; from what rounds to 100% up to a million per cent, as a whole number."""
-    if 0.995 <= share < 1e4:
+    """With two digits, or as a whole number."""
+    low, high = WHOLE_PERCENT
+    if low <= share < high:
         return f"{100 * share:,.0f}%"
     return f"{100 * share:.2g}%"

@@ -7,7 +7,7 @@ from nashlearn.engine.outcomes.finished_run import FinishedRun
 from nashlearn.equilibria.nearest import NearestEquilibria, nearest_equilibria
 
 NO_MOVE = 1e-9  # of an action: a smaller move is rounding
-LEAST_GROWTH = 1.001  # of the squared residual, so that a closed orbit is not taken to grow
+LEAST_RISE = 1.001  # of the squared residual, so that a closed orbit is not taken to grow
 EXPLAINED_BY_NOISE = 10  # standard deviations of the noise, within which a growing gradient is no sign of failure
 
 
@@ -42,7 +42,7 @@ def _growing(run: FinishedRun) -> dict[int, int]:
     usual = np.fmax.reduce(early, axis=(0, 1))
     weights = np.divide(1.0, usual, out=np.zeros_like(usual), where=usual > 0)
     early_totals = ((early * weights) ** 2).sum(axis=2)
-    threshold = LEAST_GROWTH * np.fmax.reduce(early_totals, axis=None)
+    threshold = LEAST_RISE * np.fmax.reduce(early_totals, axis=None)
     last = (run.last_residuals * weights) ** 2
     if not (last.sum(axis=1) > threshold).any():
         return {}

@@ -12,11 +12,11 @@ from nashlearn.engine.outcomes.outcome import ARRIVED
 # A window runs from the last round divided by its number to the last round: 1.8, 1.1 and 0.7 decades.
 RECENT = 5
 WINDOWS = (70, 12, RECENT)
-FEWEST_POINTS = 3  # in a window, so that there is some scatter about its line
+SHORTEST_WINDOW = 3  # in a window, so that there is some scatter about its line
 SLOWEST = -0.1  # as a power of the round; the slowest rate in the theory, that of learning from payoffs, is -1/6
-PATIENCE = 1e8  # a pace gets there if it would within this many times the rounds played
-RISK = 0.01  # of taking chance for a fall, or for a halt
-LAGGARD_RISK = RISK / 10  # of naming anyone as too slow by chance, which overrules the fall of all together
+LONGEST_WAIT = 1e8  # a pace gets there if it would within this many times the rounds played
+TREND_RISK = 0.01  # of taking chance for a fall, or for a halt
+LAGGARD_RISK = TREND_RISK / 10  # of naming anyone as too slow by chance, which overrules the fall of all together
 INFINITE_ERROR = 1e50  # an infinite error counts as this, so that squares stay finite
 ZERO_ERROR = 1e-6  # of a column's largest error: an error of zero counts as this, so that it has a logarithm
 
@@ -59,13 +59,13 @@ def trend(rounds: Integers, history: Floats, errors: Floats, random: bool) -> Tr
 def window(rounds: Integers, ratio: float) -> slice:
     """The part of the trail from the last round divided by `ratio` on."""
     first = int(np.searchsorted(rounds, rounds[-1] / ratio))
-    first = min(first, len(rounds) - FEWEST_POINTS)
+    first = min(first, len(rounds) - SHORTEST_WINDOW)
     return slice(max(first, 0), None)
 
 
 def _needed_slopes(errors: Floats) -> Floats:
     """The slowest paces that would bring these errors in."""
-    return np.minimum(np.log(ARRIVED / errors) / np.log(PATIENCE), SLOWEST)
+    return np.minimum(np.log(ARRIVED / errors) / np.log(LONGEST_WAIT), SLOWEST)
 
 
 def _laggards(rounds: Integers, history: Floats, errors: Floats) -> Booleans:
@@ -93,9 +93,9 @@ def _combined(history: Floats, errors: Floats) -> Floats:
 def _falls(fit: _Fit, later_fits: Sequence[_Fit], needed: float, random: bool) -> bool:
     """Whether a line falls surely and steeply enough, and the later ones do not show that the fall has ended."""
     slope = fit.slopes[0]
-    significant = slope + fit.margins(RISK)[0] < 0
+    significant = slope + fit.margins(TREND_RISK)[0] < 0
     certain = fit.steady[0] and not random
-    goes_on = all(later.slopes[0] - later.margins(RISK)[0] <= slope for later in later_fits)
+    goes_on = all(later.slopes[0] - later.margins(TREND_RISK)[0] <= slope for later in later_fits)
     return bool((significant or certain) and goes_on and slope <= needed)
 
 
