@@ -1,36 +1,101 @@
-"""The Python examples in the README and the docs run, and their links lead somewhere."""
+"""The manual's examples run and print what it shows. Run this module to rewrite those outputs and the figures.
 
+The blocks of a page run in order, in one empty folder:
+
+| Block | Is |
+|---|---|
+| with `title="NAME"` | written to that file |
+| `python` | run |
+| `console` | run, line by line, as commands |
+| `text`, right after one of those two | what it prints |
+"""
+
+import contextlib
+import io
 import re
+import shlex
+import shutil
+import sys
+import tempfile
+import types
 from pathlib import Path
 
 import pytest
+from commands import run_command
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(
+    r'^```(?P<language>\w+)(?: title="(?P<file>.+?)")?\n(?P<code>.*?)^```\n(?:\n```text\n(?P<output>.*?)^```\n)?',
+    re.MULTILINE | re.DOTALL,
+)
+NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d*)?(?:e[-+]?\d+)?")
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+def run_block(block, namespace):
+    """What the block prints."""
+    if block["file"]:
+        Path(block["file"]).write_text(block["code"], encoding="utf-8")
+    elif block["language"] == "python":
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(compile(block["code"], "example", "exec"), namespace)
+        return printed.getvalue()
+    elif block["language"] == "console":
+        return "".join(run_line(line) for line in block["code"].splitlines())
+    return ""
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def run_line(line):
+    reply = run_command(*shlex.split(line.removeprefix("$ nashlearn ")))
+    assert reply.exit_code == 0, reply.output
+    return reply.stdout
+
+
+def run_page(text):
+    """Each block that shows an output, and what it really prints."""
+    namespace = vars(types.ModuleType("example"))
+    printed = [(block, run_block(block, namespace)) for block in BLOCK.finditer(text)]
+    return [(block, output) for block, output in printed if block["output"] is not None]
+
+
+def words_and_numbers(text):
+    numbers = [float(number.replace(",", "")) for number in NUMBER.findall(text)]
+    return "".join(NUMBER.sub("#", text).split()), numbers
+
+
+def has_examples(page):
+    return any(block["language"] in ("python", "console") for block in BLOCK.finditer(page.read_text(encoding="utf-8")))
+
+
+@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: str(page.relative_to(ROOT)))
+def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "example"})
+    for block, printed in run_page(page.read_text(encoding="utf-8")):
+        words, numbers = words_and_numbers(printed)
+        shown_words, shown_numbers = words_and_numbers(block["output"])
+        assert words == shown_words, printed
+        assert numbers == pytest.approx(shown_numbers, rel=0.02, abs=1e-9), printed  # rounding differs by processor
 
 
-def test_the_reference_experiment_runs(cli, tmp_path):
-    file = blocks(ROOT / "docs/experiments.md", "toml")[0] + blocks(ROOT / "docs/studies.md", "toml")[0]
-    (tmp_path / "doc.toml").write_text(file)
-    assert len(cli("sweep", "doc.toml", "--rounds", 100, "--json").data["cells"]) == 12
+def test_the_readmes_links_lead_somewhere():
+    """MkDocs checks those of the other pages."""
+    for target in re.findall(r"\]\((?!http)([\w./-]+)", (ROOT / "README.md").read_text(encoding="utf-8")):
+        assert (ROOT / target).exists(), target
 
 
-def test_links_lead_somewhere():
-    for page in PAGES:
-        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-        for target, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", prose):
-            file = page.parent / target if target else page
-            assert file.exists(), f"{page.name} links to {target}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE)
-                assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor
+def rewrite(page):
+    text = page.read_text(encoding="utf-8")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        outputs = run_page(text)
+        for figure in Path().glob("*.png"):
+            if f"images/{figure}" in text:
+                shutil.copy(figure, ROOT / "docs/images")
+    for block, printed in reversed(outputs):
+        start, end = block.span("output")
+        text = text[:start] + "".join(f"{line.rstrip()}\n" for line in printed.splitlines()) + text[end:]
+    page.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    for each in [Path(name).resolve() for name in sys.argv[1:]] or filter(has_examples, PAGES):
+        rewrite(each)
