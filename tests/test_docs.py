@@ -11,6 +11,8 @@ The blocks of a page run in order, in one empty folder:
 """
 
 import contextlib
+import doctest
+import importlib
 import io
 import re
 import shlex
@@ -20,8 +22,12 @@ import tempfile
 import types
 from pathlib import Path
 
+import jax.numpy as jnp
+import numpy as np
 import pytest
 from commands import run_command
+
+import nashlearn as nl
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -75,6 +81,21 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
         shown_words, shown_numbers = words_and_numbers(block["output"])
         assert words == shown_words, printed
         assert numbers == pytest.approx(shown_numbers, rel=0.02, abs=1e-9), printed  # rounding differs by processor
+
+
+def modules_with_examples():
+    source = ROOT / "src"
+    files = [file for file in sorted(source.rglob("*.py")) if ">>> " in file.read_text(encoding="utf-8")]
+    return [".".join(file.relative_to(source).with_suffix("").parts).removesuffix(".__init__") for file in files]
+
+
+@pytest.mark.parametrize("module", modules_with_examples())
+def test_docstring_examples(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"nl": nl, "np": np, "jnp": jnp}
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    outcome = doctest.testmod(importlib.import_module(module), extraglobs=names, optionflags=flags)
+    assert outcome.attempted and not outcome.failed
 
 
 def test_the_readmes_links_lead_somewhere():
