@@ -27,17 +27,19 @@ markdown_extensions:
 
 plugins:
   - search
-  - mkdocs-jupyter: { include: ["*.ipynb"], include_source: true, ignore_h1_titles: true }
+  - mkdocs-jupyter: { include: ["*.ipynb"], include_source: true, cache: false, ignore_h1_titles: true }
   - mkdocstrings:
       handlers:
         python:
           paths: [src]
           options:
             docstring_section_style: list
+            extensions: [docs/pytrees.py]
             filters: ["!^_"]
             heading_level: 2
             line_length: 100
             members_order: source
+            merge_init_into_class: true
             separate_signature: true
             show_if_no_docstring: false
             show_root_heading: true
