@@ -37,7 +37,7 @@ plugins:
             extensions: [docs/pytrees.py]
             filters: ["!^_"]
             heading_level: 2
-            line_length: 100
+            line_length: 84
             members_order: source
             merge_init_into_class: true
             separate_signature: true

@@ -13,6 +13,7 @@ from nashlearn.cli import app
 ROOT = Path(__file__).parents[1]
 EXPORTS = re.compile(r"<!-- exports: (.*) -->")
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+TIGHT = re.compile(r"<mo([^>]*>&#x0(?:007C|002F|2016);)")  # bars and slashes, which browsers space as relations
 
 
 def on_page_markdown(markdown, **_):
@@ -32,7 +33,8 @@ def on_page_content(content, **_):
 
 def as_mathml(match):
     display = "block" if match[1] == "div" else "inline"
-    return latex2mathml.converter.convert(html.unescape(match[2]), display=display)
+    mathml = latex2mathml.converter.convert(html.unescape(match[2]), display=display)
+    return TIGHT.sub(r'<mo lspace="0" rspace="0"\1', mathml)
 
 
 def exports():
