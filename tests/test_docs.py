@@ -21,6 +21,7 @@ import sys
 import tempfile
 import types
 from pathlib import Path
+from unittest import mock
 
 import jax.numpy as jnp
 import numpy as np
@@ -60,7 +61,8 @@ def run_line(line):
 def run_page(text):
     """Each block that shows an output, and what it really prints."""
     namespace = vars(types.ModuleType("example"))
-    printed = [(block, run_block(block, namespace)) for block in BLOCK.finditer(text)]
+    with mock.patch.object(sys, "path", [str(Path.cwd()), *sys.path]):  # as in a session that starts in this folder
+        printed = [(block, run_block(block, namespace)) for block in BLOCK.finditer(text)]
     return [(block, output) for block, output in printed if block["output"] is not None]
 
 
