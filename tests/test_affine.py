@@ -23,6 +23,7 @@ NOT_AFFINE = {
     "a branch far away": lambda x: jnp.where(x > 1e9, x**2, -(x**2)),
     "quotient": lambda x: x / x.sum(),
     "fractional power": lambda x: -(x**2.5),
+    "complex power": lambda x: -abs((x + 1j) ** 1.5),
     "sorted": lambda x: -x * jnp.sort(x),
     "rounded": lambda x: -x * x.astype(int),
 }

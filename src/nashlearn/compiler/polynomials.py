@@ -89,6 +89,8 @@ def _result_degree(operation: Operation, operands: list[_Value]) -> float:
 
 def _degree_of_power(degree: float, exponent: Array | int) -> float:
     exponents = np.asarray(exponent)
+    if np.iscomplexobj(exponents):
+        return math.inf
     natural = (exponents >= 0) & (exponents % 1 == 0)
     if not natural.all():
         return math.inf
