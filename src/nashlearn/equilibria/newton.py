@@ -14,9 +14,10 @@ from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import effort
 from nashlearn.equilibria.problem import Point, VariationalInequality
 from nashlearn.equilibria.residual import Estimate, floored, measure, step_errors
-from nashlearn.equilibria.scaling import TINY, Scaling
+from nashlearn.equilibria.scaling import Scaling
 from nashlearn.games.game import Game
 from nashlearn.numerics.newton_systems import NewtonMatrix, NewtonSystems
+from nashlearn.numerics.rounding import TINY
 from nashlearn.numerics.vectors import length
 
 # When to stop.

@@ -11,8 +11,9 @@ import numpy as np
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.problem import Point
-from nashlearn.equilibria.scaling import TINY, Scaling
+from nashlearn.equilibria.scaling import Scaling
 from nashlearn.numerics.operators import row_lengths
+from nashlearn.numerics.rounding import TINY
 
 FLATTEST = 1e-3  # of a gradient over its coordinate's size: a slope counts as at least this, so that steps stay finite
 POLE_OFFSET = 1e-6  # of the scale: how far inside its set a point's slopes are taken a second time

@@ -13,6 +13,7 @@ from nashlearn.core.types import Floats
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.problem import Point, VariationalInequality
 from nashlearn.numerics.operators import row_lengths
+from nashlearn.numerics.rounding import TINY
 
 NEAR_ZERO = 1e-4  # an action that ends at zero has this share of its scale for its size
 SETTLED_SIZE = 1e-3  # a coordinate that a long step changes by less than this share has found its size
@@ -20,7 +21,6 @@ FINEST_ERROR = 1e-14  # of an action: rounding allows no smaller error
 KRYLOV_RESOLUTION = 1e-6  # Krylov steps cannot resolve a coordinate that is this far below the large ones
 LARGE_QUANTILE = 0.99  # what counts as a large one, so that a few outliers do not
 SHORTENING = 10  # by which a first move is shortened while it overshoots
-TINY = 1e-300  # keeps a quotient from being 0 / 0
 
 
 def action_sizes(geometry: Geometry, x: Floats, start: Floats) -> Floats:

@@ -10,8 +10,7 @@ from nashlearn.numerics.cocoercivity.examination import Examination, Monotonicit
 from nashlearn.numerics.cocoercivity.matrix_free import examine_large
 from nashlearn.numerics.dominance import SUM_ROUNDING, absolute_sums
 from nashlearn.numerics.operators import FormedMatrix
-
-TINY = 1e-300  # stands for a curvature that is not positive, so that any entry beside it dominates
+from nashlearn.numerics.rounding import TINY
 
 
 def examine_sparse(matrix: FormedMatrix, work: float) -> Examination:

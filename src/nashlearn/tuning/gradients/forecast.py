@@ -8,8 +8,9 @@ import numpy as np
 from nashlearn.core.types import Floats, Integers
 from nashlearn.learners.learner import Learner
 from nashlearn.numerics.krylov import Rates
+from nashlearn.numerics.rounding import TINY
 from nashlearn.tuning.gradients.estimates import Estimates
-from nashlearn.tuning.gradients.modes import TINY, Modes
+from nashlearn.tuning.gradients.modes import Modes
 from nashlearn.tuning.gradients.recursions import Recursion, RecursionOf, Stretches
 
 # What the modes leave out; by trial.

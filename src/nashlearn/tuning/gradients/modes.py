@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 
 from nashlearn.core.types import Floats
 from nashlearn.numerics.krylov import Rates
+from nashlearn.numerics.rounding import TINY
 
 # Modes merge if their rates are within these factors; by trial.
 ALIKE_DAMPING = 1.5
 ALIKE_ROTATION = 1.2
-TINY = 1e-300  # keeps a logarithm of zero finite
 BIN_EDGE_MARGIN = 1e-9  # keeps the largest rate, which lies on an edge, in one bin with those that round to it
 
 
