@@ -31,6 +31,7 @@ from .core.errors import ContractError as ContractError
 from .core.errors import InputError as InputError
 from .core.errors import PrecisionWarning as PrecisionWarning
 from .core.pytree import Pytree as Pytree
+from .engine.growth import RunSettings as RunSettings
 from .engine.learn import learn as learn
 from .engine.outcomes.failures import Failure as Failure
 from .engine.outcomes.failures import Status as Status

@@ -14,7 +14,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jaxlib.xla_client import make_cpu_client
 from numpy.typing import DTypeLike
 
-from nashlearn.compiler.batching import ELEMENTWISE
+from nashlearn.compiler.batching import ELEMENTWISE, JOINS
 from nashlearn.core.pytree import is_key
 from nashlearn.core.types import Tree
 
@@ -30,13 +30,12 @@ OLDER_EMITTER: Options = {"xla_cpu_use_fusion_emitters": False}  # it compiles l
 ALIGNMENT = 64  # bytes; XLA reads an array in place only if it starts on such a boundary
 
 # A loop made only of these primitives can be fused: compiled, loop and all, to one function.
-PLAIN = ELEMENTWISE | set(
+FUSABLE = ELEMENTWISE | set(
     """abs broadcast_in_dim concatenate convert_element_type custom_jvp_call dot_general integer_pow iota jit neg not
     pad reduce_max reduce_min reduce_sum reshape rsqrt sign slice split sqrt square squeeze stack stop_gradient
     transpose unstack""".split()  # noqa: SIM905
 )
 TRANSCENDENTAL = {"exp", "expm1", "log", "log1p", "logistic", "pow", "tanh"}
-JOINS = {"concatenate", "stack"}
 OPAQUE = {"pure_callback", "io_callback", "scan"}  # their cost cannot be read from their shapes
 
 _starting = threading.Lock()
@@ -55,7 +54,7 @@ def loop_options(fused: bool) -> Options | None:
 
 
 def can_fuse(operations: Set[str]) -> bool:
-    return operations <= PLAIN | TRANSCENDENTAL
+    return operations <= FUSABLE | TRANSCENDENTAL
 
 
 def vectorises_when_fused(operations: Set[str]) -> bool:

@@ -1,1 +1,1 @@
-"""The simulation loop and its results."""
+"""Runs of a learner in a game, their results, and live players. `learn.py` maps the way of a run through them."""

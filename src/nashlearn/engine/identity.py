@@ -30,7 +30,7 @@ LABEL_DIGITS = 24  # hexadecimal: 96 bits, so that no two cells share a name by 
 
 SHOWN_SETTINGS = ("game", "learner", "noise", "replicas", "seed", "noise_on_device")
 DIGESTED_SETTINGS = ("x0", "action sets", "steps", "model", "search rounds")  # a message names these without values
-UNCHECKED = (
+UNCHECKED_WARNING = (
     "This checkpoint comes from another version, and the game draws random numbers of its own, so it cannot be checked "
     "that the game is the same. If the game has been edited, remove the checkpoint."
 )
@@ -113,7 +113,7 @@ class Identity:
             return True
         if not self.repeats:
             if saved.get("python") != self.python:
-                warnings.warn(UNCHECKED, stacklevel=2)
+                warnings.warn(UNCHECKED_WARNING, stacklevel=2)
             return True
         if not replay.ends_alike(self.job, snapshot):
             return False

@@ -14,7 +14,7 @@ from nashlearn.games.game import Game
 FAILED_ROUND = 0
 FAILED_COORDINATE = 1
 FAILED_AS_NAN = 2  # 1 if the iterate became NaN, and 0 if it diverged
-NO_FAILURE = (-1, -1, -1)
+NOT_BROKEN = (-1, -1, -1)
 
 
 def is_broken(failures: Integers) -> Booleans:
@@ -75,7 +75,7 @@ class Snapshot:
         at: The rounds recorded so far. The last is the present one.
         records: For each name, the values at those rounds.
         actions: The present iterates.
-        failures: For each replica when, where and how it broke, or `NO_FAILURE`.
+        failures: For each replica when, where and how it broke, or `NOT_BROKEN`.
         carry: The leaves of all that a replica remembers.
         trail: The first replicas' iterates at the landmarks passed so far.
         growth: For a model that grows, how far it has. All replicas share it.

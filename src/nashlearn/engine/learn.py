@@ -7,8 +7,9 @@ A call of `learn` passes through these modules:
    heeds Ctrl-C. `identity` keeps it from resuming the checkpoint of another run.
 3. A `simulation` plays each stage, on threads. `remote` does the same on an executor, and `growing_simulation` pauses
    either of them where a model may grow its game.
-4. The replicas are split into `tiles` that fit the cache, and each tile goes through the compiled `loop` a block of
-   rounds at a time. `setup` says what one replica does in one round.
+4. From the `profile` of a round, `tiling` splits the replicas into `tiles` that fit the cache. Each tile goes through
+   the compiled `loop` a block of rounds at a time, and `setup` says what one replica does in one round. The `records`
+   and the `trail` are written to a `recording` on the way.
 5. `conclusion` turns the last `Snapshot` into a `Result`.
 """
 

@@ -9,6 +9,7 @@ from nashlearn.compiler import xla
 from nashlearn.core.checks import MAX_ROUNDS, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import in_float64
+from nashlearn.core.types import Floats
 from nashlearn.engine.growth import Growing, Growth, RunSettings
 from nashlearn.engine.job import Job
 from nashlearn.engine.records import Wanted, build_records, recorded_rounds
@@ -81,9 +82,7 @@ def prepare(
             notes += model_reasons
 
     if game.shared is not None:
-        game = PricedGame(game, start)
-        feedback = PricedFeedback(feedback)
-        start = np.append(start, np.zeros(game.dimension - len(start)))
+        game, feedback, start = _with_prices(game, feedback, start)
         notes.append(PRICES_NOTE)
 
     records = build_records(record, game, start)
@@ -104,6 +103,13 @@ def prepare(
         landmarks=landmark_rounds(rounds, game.dimension, on_default_grid=at is None),
         growth=growth,
     )
+
+
+def _with_prices(game: Game, feedback: Feedback, start: Floats) -> tuple[Game, Feedback, Floats]:
+    """With one more player, who charges for the shared limits and starts at no charge."""
+    priced = PricedGame(game, start)
+    prices = np.zeros(priced.dimension - game.dimension)
+    return priced, PricedFeedback(feedback), np.append(start, prices)
 
 
 def _feedback(game: Game, learner: Learner | None, noise: Feedback | None) -> Feedback:

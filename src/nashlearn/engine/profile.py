@@ -18,7 +18,7 @@ from nashlearn.core.types import Tree
 from nashlearn.engine.setup import Setup, compiled_start
 
 FUSED_WORK = 100_000  # in a round of a tile; beyond this, the 40 ns that fusing saves no longer show
-PRODUCT_SPEED = 8  # multiplications in a matrix product that take as long as one elementwise operation
+MULTIPLICATIONS_PER_OPERATION = 8  # in a matrix product, they take as long as one elementwise operation
 KEPT_PROFILES = 256  # each is of one kind of run, and a large sweep has few kinds
 
 LeafType = tuple[tuple[int, ...], np.dtype]
@@ -96,4 +96,4 @@ def _work(operations: list[Operation]) -> float:
     elements = sum(math.prod(shape) for operation in operations for shape in operation.shapes)
     products = [operation for operation in operations if operation.summed]
     multiplications = sum(math.prod(product.shapes[0]) * product.summed for product in products)
-    return elements + multiplications / PRODUCT_SPEED
+    return elements + multiplications / MULTIPLICATIONS_PER_OPERATION

@@ -38,8 +38,11 @@ def run(
     on_stage: Callable[[int], None] = lambda k: None,
 ) -> Result:
     """Run a prepared job to its end. `on_stage` is told the round after each stage, and may raise KeyboardInterrupt."""
-    saved = None if checkpoint is None else Checkpoint(checkpoint, job)
-    resume = saved.load() if saved else None
+    saved = None
+    resume = None
+    if checkpoint is not None:
+        saved = Checkpoint(checkpoint, job)
+        resume = saved.load()
     simulation = _simulation(job, executor, resume)
     interrupted = False
     try:

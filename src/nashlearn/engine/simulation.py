@@ -19,7 +19,7 @@ from nashlearn.compiler import xla
 from nashlearn.core.checks import require_memory
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Integers
-from nashlearn.engine.job import NO_FAILURE, Job, Snapshot
+from nashlearn.engine.job import NOT_BROKEN, Job, Snapshot
 from nashlearn.engine.profile import Profile, profile_of
 from nashlearn.engine.recording import Recording
 from nashlearn.engine.setup import compiled_start, replica_keys
@@ -76,7 +76,7 @@ class Simulation:
         if resume is None:
             count = len(self.replicas)
             carry = [np.broadcast_to(np.asarray(leaf), (count, *leaf.shape)) for leaf in leaves]
-            tiles = self._tiles(structure, carry, np.tile(NO_FAILURE, (count, 1)))
+            tiles = self._tiles(structure, carry, np.tile(NOT_BROKEN, (count, 1)))
             self.position = Position(0, tiles)
             first_records, _ = self.runner.read(tiles[0], 0)
             self.recording.begin_with(first_records)

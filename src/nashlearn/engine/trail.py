@@ -12,14 +12,14 @@ from nashlearn.numerics.philox import ROUNDS_PER_CALL
 Trail = dict[int, Floats]  # for each landmark, the iterates (watched replicas, n)
 
 SMALL_GAME = 32  # coordinates up to which the compiled loop hands back the iterate at every recorded round
-LARGE_GAME = 1000  # coordinates beyond which ending a block costs enough to keep the trail short
+SHORT_TRAIL_GAME = 1000  # coordinates beyond which ending a block costs enough to keep the trail short
 MOST_WATCHED = 32  # replicas; their mean then shows a trend through the noise
 WATCHED_NUMBERS = 2**16  # in one landmark, unless a single replica has more
 LATE_DECADES = 1.8  # the end of a run, over which its pace is fitted
 
 # Points of the recorded grid from one late landmark to the next, where each ends a block.
 SPACING = 3
-LARGE_GAME_SPACING = 7
+SHORT_TRAIL_SPACING = 7
 
 
 def watched_replicas(dimension: int) -> int:
@@ -34,12 +34,12 @@ def landmark_rounds(rounds: int, dimension: int, on_default_grid: bool) -> Integ
     elsewhere each ends a block, so they are fewer and fall between two calls of the noise kernel.
     """
     is_free = on_default_grid and dimension <= SMALL_GAME
-    is_large = dimension > LARGE_GAME
+    is_large = dimension > SHORT_TRAIL_GAME
     spacing = SPACING
     if is_free:
         spacing = 1
     elif is_large:
-        spacing = LARGE_GAME_SPACING
+        spacing = SHORT_TRAIL_SPACING
 
     grid = grid_rounds(rounds)
     places = np.arange(len(grid))

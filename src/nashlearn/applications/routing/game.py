@@ -11,8 +11,8 @@ from nashlearn.core.types import Booleans
 from nashlearn.games.game import Game
 from nashlearn.games.sets.budget import Budget
 
-POWER_STEPS = 40  # each gives a valid bound; these are enough for six digits on small networks
-LEAST_WEIGHT = 1e-12  # the bound needs a positive vector, also in the empty slots
+CURVATURE_STEPS = 40  # each gives a valid bound; these are enough for six digits on small networks
+EMPTY_SLOT_WEIGHT = 1e-12  # the bound needs a positive vector, also in the empty slots
 
 
 class RouteGame(Game):
@@ -75,10 +75,10 @@ def _cocoercivity_constant(routes: Routes) -> float | None:
         return None
     slopes = times.delay / times.capacity
     weights = np.ones(routes.places.shape[0])
-    for _ in range(POWER_STEPS):
+    for _ in range(CURVATURE_STEPS):
         image = routes.uses @ (slopes * routes.link_flows(weights))
         curvature = (image / weights).max()
         if not curvature:
             return None
-        weights = image / image.max() + LEAST_WEIGHT
+        weights = image / image.max() + EMPTY_SLOT_WEIGHT
     return float(1 / curvature)

@@ -36,7 +36,7 @@ WARM_UP_ROUNDS = 3000  # of learning before `solve`; it finds nearly all routes,
 MAX_SOLVES = 20  # each adds routes, and after the warm-up a few are enough
 SOLVING_HEADROOM = 1.15  # few routes come after the warm-up, and a run's spare room would double the solver's work
 
-EXACT = Feedback()  # the noise that turns `cost_noise` off
+NOISE_FREE = Feedback()  # the noise that turns `cost_noise` off
 
 
 class Routing(GrowingModel):
@@ -140,7 +140,7 @@ class Routing(GrowingModel):
         """
         from nashlearn.equilibria.solution import solve
 
-        model, _ = self.learn(noise=EXACT, x0=x0, rounds=WARM_UP_ROUNDS, progress=False)
+        model, _ = self.learn(noise=NOISE_FREE, x0=x0, rounds=WARM_UP_ROUNDS, progress=False)
         room = Room()
         for _ in range(MAX_SOLVES):
             solved = model
@@ -170,8 +170,9 @@ class Routing(GrowingModel):
         return self._with(self.routes.restored(growth), growth["start"])
 
     def search_inputs(self) -> object:
-        """Only the class. The game holds the times and every search gives the network's checksum, so files may move."""
-        return type(self)
+        """All but the network, whose files may move. The game holds its times, and each search gives its checksum."""
+        of_the_network = ("game", "roads", "routes", "start")
+        return type(self), {name: value for name, value in vars(self).items() if name not in of_the_network}
 
     def own_settings(self, given: RunSettings) -> RunSettings:
         """By default, pairs move shares of their trips, so that small and large pairs learn equally fast."""
@@ -205,8 +206,8 @@ class Routing(GrowingModel):
 
     def _feedback(self, noise: Feedback | None) -> Feedback:
         if noise is None:
-            return CostNoise(self.cost_noise) if self.cost_noise else EXACT
-        if self.cost_noise and noise is not EXACT:
+            return CostNoise(self.cost_noise) if self.cost_noise else NOISE_FREE
+        if self.cost_noise and noise is not NOISE_FREE:
             raise InputError("Both cost_noise and another noise are given. Remove one of them.")
         if not isinstance(noise, GradientNoise):
             return noise

@@ -14,8 +14,8 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.types import Booleans, Floats, Integers
 
 ABANDONED = 1e-6  # a route with less than this share of its pair's trips may give up its slot
-SHORTER = 1 - 1e-12  # of the best known time; any nearer, a route may be the known one with its times summed otherwise
-HEADROOM = 2  # times the room in use, so that a run compiles again only when its routes have doubled
+CLEARLY_SHORTER = 1 - 1e-12  # of the best known time; nearer, it may be the known route, summed in another order
+LEARNING_HEADROOM = 2  # times the room in use, so that a run compiles again only when its routes have doubled
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Routes:
         route_times = (self.uses @ link_times).reshape(filled.shape)
         best_known = np.where(filled, route_times, np.inf).min(axis=1)
         shortest = self.roads.shortest(link_times)
-        has_shorter = shortest.times < best_known * SHORTER
+        has_shorter = shortest.times < best_known * CLEARLY_SHORTER
 
         shares = actions.reshape(filled.shape) / self.roads.trips.demand[:, None]
         shares = np.where(filled, shares, -1.0)  # so that an empty slot is the first to be taken
@@ -90,7 +90,7 @@ class Routes:
         if pairs.size:
             rows = pairs * self.slots + shares[pairs].argmin(axis=1)
             places = _with_rows(places, rows, shortest.routes(pairs))
-        return Routes(self.roads, places, crowded, self.room.enough_for(places, HEADROOM))
+        return Routes(self.roads, places, crowded, self.room.enough_for(places, LEARNING_HEADROOM))
 
     def arrays(self) -> dict[str, ArrayLike]:
         """All that `restored` needs. Slot i has the links `links[offsets[i] : offsets[i + 1]]`, at their `places`."""

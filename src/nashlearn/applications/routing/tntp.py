@@ -24,8 +24,8 @@ MAX_PAIRS = 200_000
 
 LARGEST_WHOLE = 2**53  # a float64 holds every whole number up to this one
 QUOTED_CHARACTERS = 40  # of a wrong entry, in a message
-TOTAL_TOLERANCE = 0.002  # relative; published totals are rounded, and a larger difference means lost lines
-TOTAL_ROUNDING = 0.5  # trips; a small total may have been rounded to a whole number
+TRIPS_TOLERANCE = 0.002  # relative; published totals are rounded, and a larger difference means lost lines
+TRIPS_ROUNDING = 0.5  # trips; a small total may have been rounded to a whole number
 
 NODE_FIELDS = ("tail node", "head node")
 NEEDED_FIELDS = (*NODE_FIELDS, "capacity", "length", "free-flow time", "B", "power")
@@ -199,7 +199,7 @@ def _check_total(stated: Line, between_zones: float, within_zones: float) -> Non
     total = stated.amount(stated.text, "total flow")
     read = between_zones + within_zones
     difference = min(abs(total - read), abs(total - between_zones))
-    if difference > max(TOTAL_TOLERANCE * total, TOTAL_ROUNDING):
+    if difference > max(TRIPS_TOLERANCE * total, TRIPS_ROUNDING):
         raise stated.error(f"it announces {total:.10g} trips, but {read:.10g} follow. Restore them, or correct it.")
 
 
