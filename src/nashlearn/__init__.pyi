@@ -2,6 +2,7 @@ from .analysis.bounds import bound as bound
 from .analysis.bounds.guarantees import Curve as Curve
 from .analysis.bounds.method import Method as Method
 from .analysis.certificate import Certificate as Certificate
+from .analysis.certificate import LocalProof as LocalProof
 from .analysis.certificate import Region as Region
 from .analysis.certification.certify import certify as certify
 from .analysis.noise_estimate import NoiseEstimate as NoiseEstimate

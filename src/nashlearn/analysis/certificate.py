@@ -27,6 +27,27 @@ class Region(NamedTuple):
         return f"from ({listed(self.lower, 4)}) to ({listed(self.upper, 4)})"
 
 
+class LocalProof(NamedTuple):
+    """What is proved for the feasible actions in a ball about an equilibrium.
+
+    Attributes:
+        centre: The equilibrium, as far as a solver finds it.
+        radius: Of the ball.
+        constant: Of co-coercivity, between any two feasible actions in the ball.
+        modulus: Of strong monotonicity, likewise.
+    """
+
+    centre: Floats
+    radius: float
+    constant: float
+    modulus: float
+
+    def __str__(self) -> str:
+        return (
+            f"constant {self.constant:.4g} and modulus {self.modulus:.4g}, within {self.radius:.4g} of an equilibrium"
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class Certificate:
     r"""What `certify` found out about $\langle v(x) - v(y), x - y \rangle \le -\lambda |v(x) - v(y)|^2$.
@@ -34,14 +55,18 @@ class Certificate:
     Print it for a summary with advice. Give it to `bound` as `constant`, and its facts sharpen the bound.
 
     Attributes:
-        verdict: `"proved"`, `"sampled"` or `"refuted"`.
+        verdict: `"proved"`, `"declared"`, `"sampled"` or `"refuted"`.
         constant: $\lambda$. It is `None` if refuted, and infinite if the gradient never changes. If sampled, it is the
             least that was seen, and the true one can only be smaller.
         basis: How the verdict was reached, in a sentence.
         monotonicity: `"strongly monotone"`, `"monotone"` or `"not monotone"`. The first two are only sampled, unless
             the game is quadratic.
+        modulus: $\mu$ in $\langle v(x) - v(y), x - y \rangle \le -\mu |x - y|^2$, on the same basis as the constant.
+            It is 0 or `None` if there is none on that basis.
         witness: If refuted, two feasible actions that break the inequality.
         region: Where the verdict applies. `None` means for all actions.
+        partial: The proof covers only `region`, which leaves out some feasible actions. No bound may rest on it.
+        local: What is proved near an equilibrium, where the verdict is no proof. `None` if nothing is.
         quadratic: The gradient is established to be affine, $v(x) = Ax + b$.
         symmetric: So is the symmetry of $A$.
         potential: Whether $v$ is the gradient of one function. `True` only if that is established, and `None` if no
@@ -77,6 +102,14 @@ class Certificate:
     shared: bool = False
     hint: str | None = None
     caveats: tuple[str, ...] = ()
+    modulus: float | None = None
+    partial: bool = False
+    local: LocalProof | None = None
+
+    @property
+    def proved_everywhere(self) -> bool:
+        """Whether the constant and the modulus are proved for all feasible actions."""
+        return self.verdict == Verdict.PROVED and not self.partial
 
     @property
     def proviso(self) -> str:

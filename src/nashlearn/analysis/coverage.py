@@ -133,7 +133,7 @@ class Coverage:
     @property
     def why_unproved(self) -> str | None:
         """Why a bound would not be proved."""
-        if self.certificate is None or self.certificate.verdict != Verdict.PROVED:
+        if self.certificate is None or not self.certificate.proved_everywhere:
             return "the constant is sampled"
         if self.game.random:
             return "the noise of a random game is sampled"

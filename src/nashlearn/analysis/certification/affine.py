@@ -65,7 +65,7 @@ def prove_affine(query: Query) -> Certificate | None:
     )
     if _refutes(decisive, query.declared):
         return refuted(found, game.witness(decisive, query.region), decisive, query.declared, decisive.constant)
-    return _qualified(found, decisive, query)
+    return _qualified(replace(found, modulus=decisive.modulus()), decisive, query)
 
 
 def _refutes(matrix: Examination, declared: float | None) -> bool:

@@ -35,7 +35,7 @@ def declared_constant(game: Game) -> float | None:
 def on_trust(found: Certificate, declared: float) -> Certificate:
     """The answer for a declared constant that could be neither proved nor broken."""
     basis = "the constant was declared with the game, and is taken on trust; a search found nothing against it"
-    return replace(found, verdict=Verdict.PROVED, constant=declared, basis=basis, declared=True)
+    return replace(found, verdict=Verdict.PROVED, constant=declared, modulus=None, basis=basis, declared=True)
 
 
 def refuted(
@@ -59,4 +59,4 @@ def refuted(
     hint = None
     if jacobian.convex:
         hint = f"The utilities curve upwards, so their sign may be flipped. {SIGN_HINT}"
-    return replace(found, verdict=Verdict.REFUTED, constant=None, basis=basis, witness=witness, hint=hint)
+    return replace(found, verdict=Verdict.REFUTED, constant=None, modulus=None, basis=basis, witness=witness, hint=hint)

@@ -1,7 +1,7 @@
 r"""The co-coercivity of a dense matrix, exact to rounding.
 
 Let the columns of $U$ be the eigenvectors of $H$ with positive curvature, each scaled to have curvature 1. If some
-constant holds, the best one is $1 / \|J U\|^2$.
+constant holds, the best one is $1 / \|J U\|^2$. If every curvature is positive, the least is $1 / \|U\|^2$.
 """
 
 import math
@@ -45,7 +45,7 @@ def examine(matrix: Floats, units: Floats | None = None, precision: float = 0.0)
     scales = balance(abs(matrix)) if units is None else units
     images = matrix * scales
     balanced = images * scales[:, None]
-    return _examine(images, balanced, balanced, lambda weights: scales * weights, precision)
+    return _examine(images, balanced, balanced, lambda weights: (scales * weights.T).T, precision)
 
 
 def examine_along(matrix: Floats, tangents: Floats, units: Floats | None = None, precision: float = 0.0) -> Examination:
@@ -67,7 +67,7 @@ def _examine(
         images: J B.
         scaled_images: W' J B. Over part of the space it may be large where `balanced` is nothing but rounding.
         balanced: B' J B.
-        combine: Multiplies a vector of weights by B.
+        combine: Multiplies a vector of weights, or each column of a matrix, by B.
         precision: As for `examine`.
     """
     curvatures, axes = _curvatures(balanced)
@@ -90,6 +90,11 @@ def _examine(
         weakest = axes[:, ~curved] @ weights
         fails = leak > math.sqrt(tolerance)  # a curvature that is too small to see allows this much
 
+    def modulus() -> float:
+        if not curved.all():
+            return 0.0
+        return _norm(combine(axes / np.sqrt(curvatures * largest))) ** -2
+
     diagonal = np.diagonal(balanced) / largest
     return Examination(
         fails=fails,
@@ -101,6 +106,7 @@ def _examine(
         monotonicity=monotonicity,
         symmetric=bool(abs(balanced - balanced.T).max() <= tolerance * largest),
         convex=bool(diagonal.min() >= -tolerance and diagonal.max() > tolerance),
+        modulus=modulus,
     )
 
 
@@ -123,6 +129,12 @@ def _largest_stretch(matrix: Floats) -> tuple[float, Floats]:
     largest = abs(matrix).max() or 1.0
     squares, directions = np.linalg.eigh((matrix / largest).T @ (matrix / largest))
     return float(largest * math.sqrt(max(squares[-1], 0.0))), directions[:, -1]
+
+
+def _norm(matrix: Floats) -> float:
+    """The largest singular value alone, which takes a third of the time."""
+    largest = abs(matrix).max()
+    return float(largest * math.sqrt(np.linalg.eigvalsh((matrix / largest).T @ (matrix / largest))[-1]))
 
 
 def _normalised(direction: Floats) -> Floats:

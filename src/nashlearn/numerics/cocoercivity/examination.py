@@ -32,6 +32,8 @@ class Examination:
         weakest: Gives its direction or, if the matrix `fails`, one along which no constant holds.
         convex: No coordinate has positive curvature, as when costs are given for utilities.
         randomised: `proved_constant` rests on the random start of Lanczos's method, and so carries a tiny risk.
+        modulus: Gives the least curvature in the matrix's own units, or 0 unless that is positive. For a large matrix
+            it is a limit from below, on the same basis as `proved_constant`.
     """
 
     fails: bool
@@ -44,3 +46,4 @@ class Examination:
     symmetric: bool
     convex: bool
     randomised: bool = False
+    modulus: Callable[[], float] = lambda: 0.0

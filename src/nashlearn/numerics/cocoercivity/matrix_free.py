@@ -59,6 +59,8 @@ def examine_large(
     if not test.typical_stretch:  # the matrix is zero
         return replace(found, proved_constant=math.inf, randomised=False)
 
+    if not units and floor > zero:
+        found = replace(found, modulus=lambda: floor - zero)
     if test.symmetric and not along:  # the constant is then 1 / the greatest curvature
         top = test.greatest_curvature() if units else curvatures
         proved = 1 / top.ceiling if floor >= -zero else None

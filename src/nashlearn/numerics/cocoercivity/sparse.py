@@ -46,7 +46,7 @@ def _examine_dominant(
     constant = 1 / float(steepest)
     if found.proved_constant and found.proved_constant > constant:
         return found
-    return replace(found, proved_constant=constant, randomised=False)
+    return replace(found, proved_constant=constant, randomised=False, modulus=lambda: least_curvature)
 
 
 def _curvature_scales(matrix: FormedMatrix) -> Floats:
