@@ -21,7 +21,7 @@ def test_results_hold_enums_that_print_as_their_words():
 
 
 def test_every_method_has_a_theorem_or_combines_them():
-    assert set(nl.Method) - set(THEOREMS) == {"best", "high-probability"}
+    assert set(nl.Method) - set(THEOREMS) == {"best", "high-probability", "strongly-monotone"}
 
 
 def test_a_new_prover_decides_what_the_others_leave(monkeypatch):

@@ -1,4 +1,4 @@
-from .analysis.bounds import bound as bound
+from .analysis.bound import bound as bound
 from .analysis.bounds.guarantees import Curve as Curve
 from .analysis.bounds.method import Method as Method
 from .analysis.certificate import Certificate as Certificate
@@ -12,7 +12,9 @@ from .analysis.planning.plan import Plan as Plan
 from .analysis.planning.plan import plan as plan
 from .analysis.predict import Prediction as Prediction
 from .analysis.predict import predict as predict
+from .analysis.strong.limits import Limits as Limits
 from .analysis.verdicts import Basis as Basis
+from .analysis.verdicts import By as By
 from .analysis.verdicts import Verdict as Verdict
 from .applications.charging.model import Charging as Charging
 from .applications.growing import GrowingModel as GrowingModel

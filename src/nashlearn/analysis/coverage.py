@@ -1,6 +1,8 @@
 """Apply the bounds to a concrete game: find the facts that they need, or the reason why none applies."""
 
+import contextlib
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import TypedDict, Unpack
 
@@ -8,19 +10,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashlearn.analysis.bounds import Curve, Facts, Method, bound, bound_curve, bounds
-from nashlearn.analysis.bounds.guarantees import USUAL_POINTS
+from nashlearn.analysis.bounds.arguments import differs_by_player
+from nashlearn.analysis.bounds.facts import checked_facts
+from nashlearn.analysis.bounds.guarantees import USUAL_POINTS, checked_rounds, spaced_horizons
+from nashlearn.analysis.bounds.theorems import on_last_iterate, read_method
 from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.certification.certify import certify
 from nashlearn.analysis.noise_estimate import estimate_noise
-from nashlearn.analysis.verdicts import Basis, Verdict
+from nashlearn.analysis.strong.limits import Limits, limits
+from nashlearn.analysis.strong.measure import StrongGame, proof_of_modulus
+from nashlearn.analysis.verdicts import Basis, By, Verdict
+from nashlearn.core.checks import MAX_ROUNDS, number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import is_built_in
-from nashlearn.core.types import Floats
+from nashlearn.core.types import Floats, Integers
 from nashlearn.equilibria.solution import Solution, solved_from
-from nashlearn.games.game import Game, as_game
+from nashlearn.games.game import Game, Playable, as_game
 from nashlearn.games.noise import Feedback, FeedbackKind, as_feedback, is_described
 from nashlearn.games.scales import residual_step, steepness
 from nashlearn.learners.learner import Learner
+from nashlearn.learners.sgd import SGD
 from nashlearn.numerics.vectors import length
 
 EQUILIBRIUM_ERROR = 1e-6  # of its norm: a hundred times the tolerance of `solve`
@@ -53,11 +62,11 @@ class Coverage:
         >>> from nashlearn.analysis.coverage import Coverage
         >>> coverage = Coverage(nl.QuadraticGame([[-1]], [1]), nl.AbsoluteNoise(1))
         >>> round(coverage.bound(nl.SGD(nl.PowerSteps(1, 2 / 3, 4)), rounds=1000), 4), coverage.basis
-        (0.0067, 'proved')
+        (0.0052, 'proved')
     """
 
     def __init__(
-        self, game: Game, noise: Feedback | None = None, x0: ArrayLike | None = None, *, solvable: bool = True
+        self, game: Playable, noise: Feedback | None = None, x0: ArrayLike | None = None, *, solvable: bool = True
     ) -> None:
         self.game = as_game(game)
         self.noise = as_feedback(noise)
@@ -66,13 +75,35 @@ class Coverage:
         if noise is not None:  # for a black box, None means exact payoffs
             self.noise.check(self.game)
 
-    def bound(self, learner: Learner, rounds: int, method: Method | str = Method.BEST, **facts: Unpack[Facts]) -> float:
-        """`nl.bound` for this game. `facts` add to those that were found, or replace them."""
+    def bound(
+        self,
+        learner: Learner,
+        rounds: int,
+        method: Method | str = Method.BEST,
+        *,
+        by: By | str = By.RESIDUAL,
+        **facts: Unpack[Facts],
+    ) -> float:
+        """`nl.bound` for this game, on its `basis`. `facts` add to those that were found, or replace them."""
+        method = read_method(method)
+        if By.read(by) == By.DISTANCE:
+            return self._distance_bound(learner, checked_rounds(rounds), method, facts)
+        if method == Method.STRONG:
+            return float(self._strong_bounds(learner, checked_rounds(rounds), facts)[0])
+        if method == Method.BEST or (method == Method.HIGH_PROBABILITY and facts.get("failure_probability")):
+            return min(on_last_iterate(self.bounds(learner, rounds, **facts)).values())
         return bound(learner, rounds=rounds, method=method, **self._arguments_with(facts))
 
     def bounds(self, learner: Learner, rounds: int, **facts: Unpack[Facts]) -> dict[Method, float]:
         """Every bound that applies, by method."""
-        return bounds(learner, rounds=rounds, **self._arguments_with(facts))
+        if not self._has_strong_bound(learner):
+            return bounds(learner, rounds=rounds, **self._arguments_with(facts))
+        found = {Method.STRONG: float(self._strong_bounds(learner, checked_rounds(rounds), facts)[0])}
+        with contextlib.suppress(InputError):  # the other theorems need shorter steps
+            found = bounds(learner, rounds=rounds, **self._arguments_with(facts)) | found
+        if facts.get("failure_probability"):
+            found[Method.HIGH_PROBABILITY] = min(on_last_iterate(found).values())
+        return found
 
     def curve(
         self,
@@ -83,7 +114,73 @@ class Coverage:
         **facts: Unpack[Facts],
     ) -> Curve:
         """The bound along a run, at up to `points` horizons."""
-        return bound_curve(learner, rounds=rounds, method=method, points=points, **self._arguments_with(facts))
+
+        def from_constants() -> Curve:
+            return bound_curve(learner, rounds=rounds, method=method, points=points, **self._arguments_with(facts))
+
+        method = read_method(method)
+        if method != Method.STRONG and not (method == Method.BEST and self._has_strong_bound(learner)):
+            return from_constants()
+        horizons = spaced_horizons(rounds, points)
+        values = self._strong_bounds(learner, horizons, facts, quick=True)
+        if method == Method.BEST:
+            with contextlib.suppress(InputError):  # the other theorems need shorter steps
+                values = np.minimum(values, from_constants().values)
+        return Curve(horizons, values)
+
+    def limits(
+        self, learner: Learner, rounds: ArrayLike, *, quick: bool = False, residual_step: float | None = None
+    ) -> Limits:
+        """Proved lower and upper limits on the residual and the distance, for `SGD` in a strongly monotone game.
+
+        All that depends on the game is kept, so a call with other steps takes milliseconds. Where only a ball about
+        the equilibrium is proved, the limits are for the runs that stay in it, and give the chance of leaving.
+
+        Args:
+            learner: `SGD` with steps that all players share. They may be of any size.
+            rounds: One round, or several.
+            quick: Take longer blocks of rounds, which widens the limits a little. It suits a search.
+            residual_step: The step of the natural residual. By default that of `learn`.
+
+        Raises:
+            InputError: If none are proved. `why_no_limits` gives that reason without raising it.
+        """
+        reason = self.why_no_limits(learner)
+        if reason:
+            raise InputError(f"No limits are proved: {reason}.")
+        strong = self._strong
+        assert isinstance(strong, StrongGame) and isinstance(learner, SGD)
+        constants = strong.constants
+        if residual_step is not None and self.game.space.constrained:
+            constants = replace(constants, residual_step=number(residual_step, "residual_step", above=0))
+        return limits(constants, strong.linearisation, learner.steps, _read_rounds(rounds), quick=quick)
+
+    def why_no_limits(self, learner: Learner) -> str | None:
+        """Why `limits` would refuse this learner."""
+        if type(learner) is not SGD:
+            return f"Theorems 11 and 12 are about SGD, not {type(learner).__name__}"
+        if learner.missing:
+            return "the steps are left out. Give them"
+        if differs_by_player(learner):
+            return "the steps differ by player"
+        return self._strong if isinstance(self._strong, str) else None
+
+    @property
+    def why_one_sided(self) -> str | None:
+        """Why this game has no lower limits, though it has upper ones."""
+        return self._strong.why_one_sided if isinstance(self._strong, StrongGame) else None
+
+    def require_proof(self) -> None:
+        """Refuse a game whose bounds would not be proved for all runs."""
+        reason = self.why_no_bound or self.why_unproved
+        if reason is None:
+            return
+        message = f"No bound is proved: {reason}."
+        if isinstance(self._strong, StrongGame):
+            message += " Coverage(game, noise, x0).limits gives limits for the runs that stay near the equilibrium."
+        elif self.why_no_bound is None:
+            message += f" Coverage(game, noise, x0).bound gives one whose basis is {self.basis}."
+        raise InputError(message)
 
     @property
     def certificate(self) -> Certificate | None:
@@ -147,6 +244,16 @@ class Coverage:
     @property
     def why_no_bound(self) -> str | None:
         """Why no bound applies, whatever the learner."""
+        if self._why_out_of_scope:
+            return self._why_out_of_scope
+        if self.certificate is None:
+            return "the game is not known to be co-coercive"
+        if self.refuted:
+            return "the game is not co-coercive"
+        return self._why_no_equilibrium
+
+    @property
+    def _why_out_of_scope(self) -> str | None:
         if self.game.shared is not None:
             return "shared limits are learnt as prices, and the priced game is in general not co-coercive"
         if self.noise.kind != FeedbackKind.GRADIENT or self.game.black_box:
@@ -156,10 +263,10 @@ class Coverage:
         for group in self.game.space.groups:
             if not is_built_in(type(group.sets)):
                 return f"the theorems need convex action sets, and {type(group.sets).__name__} is not known to be one"
-        if self.certificate is None:
-            return "the game is not known to be co-coercive"
-        if self.refuted:
-            return "the game is not co-coercive"
+        return None
+
+    @property
+    def _why_no_equilibrium(self) -> str | None:
         if self.why_unsolved:
             return f"the theorems need an equilibrium, and none is known. {self.why_unsolved.rstrip('.')}"
         return None
@@ -200,6 +307,44 @@ class Coverage:
             arguments["symmetric"] = certificate.symmetric
         return arguments
 
+    def _has_strong_bound(self, learner: Learner) -> bool:
+        """Whether `limits` holds for all runs."""
+        return self.why_unproved is None and self.why_no_limits(learner) is None
+
+    def _limits_for_all(self, learner: Learner, rounds: ArrayLike, facts: Facts, *, quick: bool = False) -> Limits:
+        found = self.limits(learner, rounds, quick=quick, residual_step=facts.get("residual_step"))
+        if found.chance_of_leaving is not None:
+            self.require_proof()
+        return found
+
+    def _strong_bounds(self, learner: Learner, rounds: ArrayLike, facts: Facts, *, quick: bool = False) -> Floats:
+        return self._limits_for_all(learner, rounds, facts, quick=quick).high / _risk(facts)
+
+    def _distance_bound(self, learner: Learner, rounds: int, method: Method, facts: Facts) -> float:
+        if method not in (Method.BEST, Method.STRONG):
+            raise InputError(f'Method "{method}" does not bound the distance. Use method="{Method.BEST}".')
+        return float(self._limits_for_all(learner, rounds, facts).distance_high[0]) / math.sqrt(_risk(facts))
+
+    @cached_property
+    def _strong(self) -> StrongGame | str:
+        """Or the reason why the game is not proved to be one."""
+        if self._why_out_of_scope:
+            return self._why_out_of_scope
+        if self.game.random:
+            return "the noise of a random game is sampled"
+        certificate = self.certificate
+        proof = certificate and proof_of_modulus(certificate, self.x0)
+        if not (certificate and proof):
+            return "the game is not proved to be strongly monotone"
+        if self._why_no_equilibrium:
+            return self._why_no_equilibrium
+        assert self.solution is not None
+        near = self.game.space.nearest(self.solution.actions)
+        try:
+            return StrongGame(self.game, self.noise, self.x0, proof, near, quadratic=certificate.quadratic)
+        except InputError as error:
+            return str(error)
+
     def _arguments_with(self, facts: Facts) -> Arguments:
         return {**self.arguments, **facts}
 
@@ -230,6 +375,18 @@ class Coverage:
             return solved_from(self.game, self.x0)
         except InputError as error:
             return error
+
+
+def _risk(facts: Facts) -> float:
+    """By Markov's inequality, a square passes its mean over this risk with at most that probability."""
+    return checked_facts(facts).get("failure_probability") or 1.0
+
+
+def _read_rounds(rounds: ArrayLike) -> Integers:
+    each = [whole(value, "rounds", at_most=MAX_ROUNDS) for value in np.ravel(rounds).tolist()]
+    if not each:
+        raise InputError("rounds is empty. Give one round, or several.")
+    return np.array(each, dtype=np.int64)
 
 
 def _certify_with_start(game: Game, x0: Floats) -> Certificate:

@@ -1,5 +1,6 @@
 """The words for what is known about a game, and for how it is known."""
 
+from nashlearn.core.errors import InputError
 from nashlearn.core.words import Word
 
 CO_COERCIVE = "co-coercive"
@@ -34,6 +35,22 @@ class Basis(Word):
     """It rests on constants that were measured at some points, and may fail at others."""
     SIMULATED = "simulated"
     """It is a mean over simulated replicas."""
+
+
+class By(Word):
+    """What a bound or a target is about. Each member equals its word."""
+
+    RESIDUAL = "residual"
+    """The mean squared residual."""
+    DISTANCE = "distance"
+    """The root mean square distance to the equilibrium."""
+
+    @classmethod
+    def read(cls, word: object) -> "By":
+        """From a user's `by=`."""
+        if not (isinstance(word, str) and word in list(cls)):
+            raise InputError(f'by must be "{cls.RESIDUAL}" or "{cls.DISTANCE}", not {word!r}.')
+        return cls(word)
 
 
 def say_proved(reason: str, constant: float | None = None) -> str:

@@ -24,6 +24,8 @@ class Method(Word):
     """Theorem 10: a constant step under relative noise, or none."""
     ANCHOR = "anchor"
     """Theorem 9: the moving anchor."""
+    STRONG = "strongly-monotone"
+    """Theorems 11 and 12: SGD in a given game that is proved to be strongly monotone."""
     HIGH_PROBABILITY = "high-probability"
     """Theorem 7: the squared residual itself, except with a given probability."""
     BEST = "best"

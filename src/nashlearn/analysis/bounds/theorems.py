@@ -63,9 +63,11 @@ def require_theorem(learner: Learner) -> None:
 
 def evaluate(run: Sequences, name: Method | str) -> float:
     """The bound by one method."""
-    method = _read_method(name)
+    method = read_method(name)
     if method == Method.HIGH_PROBABILITY and "failure_probability" not in run.facts:
         raise InputError(f'Method "{method}" needs a failure_probability, such as 0.05.')
+    if method == Method.STRONG:
+        raise InputError(f'Method "{method}" needs the game itself. Give game=.')
     if method not in THEOREMS:
         return min(on_last_iterate(applicable(run)).values())
     try:
@@ -96,7 +98,7 @@ def on_last_iterate(found: dict[Method, float]) -> dict[Method, float]:
     return {method: value for method, value in found.items() if method != Method.TIME_AVERAGE}
 
 
-def _read_method(name: Method | str) -> Method:
+def read_method(name: Method | str) -> Method:
     if not (isinstance(name, str) and name in list(Method)):
         raise InputError(f"There is no method {name!r}. Choose from {', '.join(Method)}.")
     return Method(name)

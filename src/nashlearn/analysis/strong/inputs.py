@@ -1,0 +1,103 @@
+"""The numbers that the theorems on a strongly monotone game take."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nashlearn.core.types import Floats
+
+
+class NoiseSizes(NamedTuple):
+    """The variance floor + growth |x|^2 + relative |v(x)|^2."""
+
+    floor: float
+    growth: float
+    relative: float
+
+    def at(self, action_norm: float, gradient_norm: float) -> float:
+        return self.floor + self.growth * action_norm * action_norm + self.relative * gradient_norm * gradient_norm
+
+
+@dataclass(frozen=True)
+class Constants:
+    """What is proved of a game with the equilibrium x*, which is known only by a point z near it.
+
+    Attributes:
+        constant: lambda.
+        modulus: mu, which is at most 1 / lambda.
+        distance: At least |x_0 - z| + error.
+        equilibrium_norm: At least |x*| and |z|.
+        gradient_norm: At least |v(x*)| and |v(z)|.
+        noise: Summed over the coordinates.
+        gaussian: The largest sizes of any one coordinate. None unless the noise is Gaussian.
+        error: At least |z - x*|.
+        depth: delta. A move from z that is shorter, and keeps any fixed totals, stays feasible.
+        reach: No feasible action is farther from x* or z.
+        residual_step: eta in the natural residual.
+        radius: The constants hold at least this near to x*. It is infinite if they hold for all actions.
+    """
+
+    constant: float
+    modulus: float
+    distance: float
+    equilibrium_norm: float
+    gradient_norm: float
+    noise: NoiseSizes
+    gaussian: NoiseSizes | None
+    error: float = 0.0
+    depth: float = math.inf
+    reach: float = math.inf
+    residual_step: float = math.inf
+    radius: float = math.inf
+
+    @property
+    def is_interior(self) -> bool:
+        """Whether no limit binds at x*, fixed totals aside."""
+        return self.depth > self.error
+
+
+class Remainder(NamedTuple):
+    """|v(x) - v(z) - A (x - z)| <= curvature |x - z|^2 for every feasible x within the radius of z."""
+
+    radius: float
+    curvature: float
+
+
+@dataclass(frozen=True)
+class Linearisation:
+    """The game near z. Under fixed totals everything is projected onto the moves that keep them.
+
+    Attributes:
+        matrix: A, with |I + 2 lambda A| <= 1.
+        covariance: Of the noise at z.
+        offset: At least |v(z)|.
+        remainders: Each of them holds, so a round may use whichever suits it.
+    """
+
+    matrix: Floats
+    covariance: Floats
+    offset: float
+    remainders: tuple[Remainder, ...]
+
+
+class Norm(NamedTuple):
+    """The norm (E |w|^order)^(1 / order) of a random vector.
+
+    Attributes:
+        of_normal: That of a standard normal.
+        generator_error: At least that of a normal of the engine less a true one, as a share of `of_normal`. The
+            engine's have 24 bits, and end at 6.77.
+    """
+
+    order: int
+    of_normal: float
+    generator_error: float
+
+    @property
+    def noise_weight(self) -> float:
+        """Centred noise with the variance S adds at most this many times S to the squared norm."""
+        return (self.order - 1) * (self.of_normal * (1 + self.generator_error)) ** 2
+
+
+SECOND = Norm(order=2, of_normal=1.0, generator_error=1e-5)
+FOURTH = Norm(order=4, of_normal=3**0.25, generator_error=1e-3)

@@ -1,0 +1,152 @@
+"""The best limits that Theorems 11 to 13 give together."""
+
+import math
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
+
+import numpy as np
+
+from nashlearn.analysis.bounds.blocks import COARSE, FINE, Grid, cut
+from nashlearn.analysis.strong.bracket import Bracket, Range
+from nashlearn.analysis.strong.contraction import distances, residual_slope
+from nashlearn.analysis.strong.inputs import Constants, Linearisation
+from nashlearn.analysis.strong.leaving import chances_of_leaving
+from nashlearn.analysis.strong.recursion import Blocks
+from nashlearn.core.text import as_text
+from nashlearn.core.types import Floats, Integers
+from nashlearn.learners.steps import Steps
+
+# The bracket takes the finest of these grids that it can afford. Every grid gives true limits.
+GRIDS = (FINE, COARSE, Grid(exact=400, resolution=100), Grid(exact=80, resolution=20))
+FULL_WORK = 1e8  # in the units of `_work`: under a second
+QUICK_WORK = 1e7
+MATRIX_OVERHEAD = 200  # what a product of tiny matrices costs
+LARGEST_BRACKET = 64  # coordinates, beyond which even the coarsest grid is too much work
+ROUNDING = 1e-9  # of each limit: far more than the sums behind it lose
+
+
+@dataclass(frozen=True, repr=False)
+class Limits:
+    r"""Proved limits on a run of SGD in one game. A lower limit is 0 where only the upper one is proved.
+
+    Attributes:
+        rounds: The rounds at which they hold.
+        low: The mean squared residual is at least this.
+        high: And at most this.
+        distance_low: The root mean square distance to the equilibrium is at least this.
+        distance_high: And at most this.
+        chance_of_leaving: `None` if the game's constants are proved for all actions. Otherwise they are proved in a
+            ball about the equilibrium, this bounds the chance that a run has left it by each round, and the limits
+            are on the mean over the runs that have not.
+        radius: Of that ball.
+    """
+
+    rounds: Integers
+    low: Floats
+    high: Floats
+    distance_low: Floats
+    distance_high: Floats
+    chance_of_leaving: Floats | None = None
+    radius: float = math.inf
+
+    def summary(self) -> dict[str, str]:
+        """The limits at the last of the rounds, in a few labelled lines."""
+        lines = {
+            "rounds": f"{self.rounds[-1]:,}",
+            "mean squared residual": in_words(self.low[-1], self.high[-1]),
+            "root mean square distance": in_words(self.distance_low[-1], self.distance_high[-1]),
+        }
+        if self.chance_of_leaving is not None:
+            lines["only for"] = self.condition
+        return lines
+
+    @property
+    def condition(self) -> str:
+        """Which runs the limits are about, in words."""
+        if self.chance_of_leaving is None:
+            return "all runs"
+        return (
+            f"runs that stay within {self.radius:.3g} of the equilibrium; "
+            f"the chance of leaving is {in_words(0.0, self.chance_of_leaving[-1])}"
+        )
+
+    def __repr__(self) -> str:
+        return as_text(self.summary())
+
+
+def in_words(low: float, high: float) -> str:
+    """To three digits, rounded outwards so that the words are true as well."""
+    with localcontext(prec=3, rounding=ROUND_CEILING):
+        upper = f"{float(+Decimal(repr(float(high)))):.3g}"
+    with localcontext(prec=3, rounding=ROUND_FLOOR):
+        lower = f"{float(+Decimal(repr(float(low)))):.3g}"
+    return f"from {lower} to {upper}" if low else f"at most {upper}"
+
+
+def limits(
+    game: Constants, linear: Linearisation | None, steps: Steps, rounds: Integers, *, quick: bool = False
+) -> Limits:
+    """From Theorem 11, and from Theorem 12 too if `linear` is given.
+
+    Args:
+        game: Its constants.
+        linear: Only for Gaussian noise and an interior equilibrium.
+        steps: One schedule for all players.
+        rounds: In any order.
+        quick: Take longer blocks of rounds, which widens the limits a little.
+    """
+    horizon = max(int(rounds.max()), 1)
+    blocks = Blocks.of(steps, np.union1d(cut(horizon, COARSE if quick else FINE), rounds))
+    places = np.searchsorted(blocks.edges, rounds)
+    with np.errstate(all="ignore"):  # long steps can overflow a limit, and infinity is then still true
+        farthest = distances(game, blocks)[places]
+        distance = Range(np.zeros_like(farthest), farthest)
+        residual = Range(np.zeros_like(farthest), residual_slope(game) * farthest)
+
+        bracket = _affordable_bracket(game, linear, blocks, rounds, QUICK_WORK if quick else FULL_WORK)
+        if bracket is not None:
+            distance = _both(distance, bracket.distance())
+            residual = _both(residual, bracket.residual())
+
+        chances = None
+        if game.radius < math.inf:
+            chances = chances_of_leaving(game, blocks)[places]
+            distance = _among_those_that_stay(distance, chances, game.radius + game.error)
+            residual = _among_those_that_stay(residual, chances, residual_slope(game) * game.radius)
+        return Limits(
+            rounds,
+            low=(1 - ROUNDING) * residual.low**2,
+            high=(1 + ROUNDING) * residual.high**2,
+            distance_low=(1 - ROUNDING) * distance.low,
+            distance_high=(1 + ROUNDING) * distance.high,
+            chance_of_leaving=chances,
+            radius=game.radius,
+        )
+
+
+def _both(first: Range, second: Range) -> Range:
+    return Range(np.fmax(first.low, second.low), np.fmin(first.high, second.high))
+
+
+def _among_those_that_stay(kept_inside: Range, chances: Floats, largest: float) -> Range:
+    """From the range for play that is projected into the ball, which is the same play until it would leave."""
+    return Range(np.zeros_like(chances), np.fmin(kept_inside.high / np.sqrt(1 - chances), largest))
+
+
+def _affordable_bracket(
+    game: Constants, linear: Linearisation | None, blocks: Blocks, rounds: Integers, work: float
+) -> Bracket | None:
+    if linear is None:
+        return None
+    for grid in GRIDS:
+        edges = np.union1d(cut(int(blocks.edges[-1]), grid), rounds)
+        if len(edges) <= len(blocks.edges) and _work(edges, len(linear.matrix)) <= work:
+            coarser = blocks.joined(edges)
+            return Bracket(game, linear, coarser, np.searchsorted(coarser.edges, rounds))
+    return None
+
+
+def _work(edges: Integers, dimension: int) -> float:
+    """A few products of matrices for each binary digit of each block's length."""
+    digits = 1 + np.log2(np.diff(edges))
+    return float(digits.sum()) * (dimension**3 + MATRIX_OVERHEAD)
