@@ -11,7 +11,7 @@ import nashlearn as nl
 from benchmarks._noisy_games import best_sgd, last_residual, random_case, rotation_ladder, sgd_grid
 from benchmarks._timing import print_table
 from nashlearn.engine.prepare import prepare
-from nashlearn.engine.simulation import simulate
+from nashlearn.engine.simulation.local import simulate
 from nashlearn.experiments.compare import standard_learners
 from tests import family, published
 

@@ -129,9 +129,10 @@ def test_twenty_kills_at_random_moments_lose_nothing(tmp_path):
 import sys
 sys.path.insert(0, {str(Path(__file__).parent)!r})
 from test_checkpoints import *
-from nashlearn.engine import checkpoint, simulation
-checkpoint.INTERVAL_SECONDS, checkpoint.COST_SHARE, simulation.STAGE_SECONDS = 0, 1e9, 0.002  # mostly it is saving
-simulation.FIRST_STAGE_WORK = 1e6
+from nashlearn.engine.simulation import local
+from nashlearn.engine.resuming import checkpoint
+checkpoint.INTERVAL_SECONDS, checkpoint.COST_SHARE, local.STAGE_SECONDS = 0, 1e9, 0.002  # mostly it is saving
+local.FIRST_STAGE_WORK = 1e6
 run(prepare(**SETTINGS, rounds=10**9), sys.argv[1], on_stage=lambda k: print(k, flush=True))
 """
     path, moments, saved = tmp_path / "run.nc", random.Random(0), [0]

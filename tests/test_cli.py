@@ -7,7 +7,7 @@ import published
 import pytest
 
 import nashlearn as nl
-from nashlearn.engine import simulation
+from nashlearn.engine.simulation import local
 
 SMALL = """
 [game]
@@ -66,13 +66,13 @@ def test_earlier_results_are_never_replaced_unasked(cli, small, tmp_path):
 
 
 def test_a_stopped_run_resumes_and_a_finished_one_extends(cli, small, tmp_path, monkeypatch):
-    def stopping(self, threads, stages=simulation.Simulation.stages):
+    def stopping(self, threads, stages=local.Simulation.stages):
         yield next(stages(self, threads))
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(simulation, "FIRST_STAGE_WORK", 1e4)
-        patch.setattr(simulation.Simulation, "stages", stopping)
+        patch.setattr(local, "FIRST_STAGE_WORK", 1e4)
+        patch.setattr(local.Simulation, "stages", stopping)
         stopped = cli("run", small, "--out", "mine")
     assert stopped.exit_code == 130 and 0 < nl.load(tmp_path / "mine/partial.nc").rounds[-1] < 500
     resumed = cli("run", small, "--out", "mine", "--json")
@@ -82,7 +82,7 @@ def test_a_stopped_run_resumes_and_a_finished_one_extends(cli, small, tmp_path, 
 
 
 def test_a_run_replaces_only_its_own_partial_result(cli, small, tmp_path, monkeypatch):
-    def stopping(self, threads, stages=simulation.Simulation.stages):
+    def stopping(self, threads, stages=local.Simulation.stages):
         yield next(stages(self, threads))
         raise KeyboardInterrupt
 
@@ -90,8 +90,8 @@ def test_a_run_replaces_only_its_own_partial_result(cli, small, tmp_path, monkey
         return {file.name: nl.load(file).settings["seed"] for file in tmp_path.glob("mine/partial*")}
 
     with monkeypatch.context() as patch:
-        patch.setattr(simulation, "FIRST_STAGE_WORK", 1e4)
-        patch.setattr(simulation.Simulation, "stages", stopping)
+        patch.setattr(local, "FIRST_STAGE_WORK", 1e4)
+        patch.setattr(local.Simulation, "stages", stopping)
         for seed in (1, 2):
             stopped = cli("run", small, "--out", "mine", "--seed", seed)
         assert "partial-2.nc" in stopped.stderr
@@ -170,12 +170,12 @@ def test_a_name_that_the_terminal_cannot_encode_is_escaped():
 
 
 def test_stopping_a_comparison_promises_no_result(cli, small, monkeypatch):
-    def stopping(self, threads, stages=simulation.Simulation.stages):
+    def stopping(self, threads, stages=local.Simulation.stages):
         yield next(stages(self, threads))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(simulation, "FIRST_STAGE_WORK", 1e4)
-    monkeypatch.setattr(simulation.Simulation, "stages", stopping)
+    monkeypatch.setattr(local, "FIRST_STAGE_WORK", 1e4)
+    monkeypatch.setattr(local.Simulation, "stages", stopping)
     reply = cli("compare", small)
     assert reply.exit_code == 130 and "not kept" in reply.stderr
 

@@ -8,7 +8,7 @@ import scipy.sparse
 
 import nashlearn as nl
 from nashlearn.engine.prepare import prepare
-from nashlearn.engine.simulation import simulate
+from nashlearn.engine.simulation.local import simulate
 from nashlearn.games.noise import Feedback
 from nashlearn.games.sets.action_set import ActionSet
 

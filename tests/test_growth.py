@@ -9,9 +9,10 @@ import xarray as xr
 
 import nashlearn as nl
 from nashlearn.core import netcdf
-from nashlearn.engine import checkpoint, simulation
 from nashlearn.engine.prepare import prepare
+from nashlearn.engine.resuming import checkpoint
 from nashlearn.engine.run import run
+from nashlearn.engine.simulation import local
 from nashlearn.experiments.bundled import FOLDER
 
 NETWORK = FOLDER / "routing" / "town_net.tntp"
@@ -71,8 +72,8 @@ def commute():
 
 @pytest.fixture
 def short_stages(monkeypatch):
-    monkeypatch.setattr(simulation, "FIRST_STAGE_WORK", 0)
-    monkeypatch.setattr(simulation, "STAGE_SECONDS", 0)
+    monkeypatch.setattr(local, "FIRST_STAGE_WORK", 0)
+    monkeypatch.setattr(local, "STAGE_SECONDS", 0)
 
 
 def test_a_users_model_needs_only_the_two_methods(tmp_path):
@@ -96,13 +97,13 @@ def test_ctrl_c_in_every_round_loses_nothing(tmp_path, short_stages):
 
 
 def test_ctrl_c_just_after_a_search_keeps_that_rounds_record(tmp_path, monkeypatch):
-    def stages(self, threads, stages=simulation.Simulation.stages):
+    def stages(self, threads, stages=local.Simulation.stages):
         if self.snapshot().round == 5:
             raise KeyboardInterrupt
         yield from stages(self, threads)
 
     with monkeypatch.context() as patch, pytest.raises(nl.Interrupted) as stop:
-        patch.setattr(simulation.Simulation, "stages", stages)
+        patch.setattr(local.Simulation, "stages", stages)
         nl.learn(EveryFifthRound(), **PLAY, checkpoint=tmp_path / "run.nc")
     assert stop.value.model.capacity == 0.5
     resumed = nl.learn(EveryFifthRound(), **PLAY, checkpoint=tmp_path / "run.nc")
@@ -133,7 +134,7 @@ def test_another_versions_checkpoint_is_replayed(tmp_path, monkeypatch, rounds):
     with monkeypatch.context() as patch:
         earlier = netcdf.versions() | {"jax": "0.1"}
         patch.setattr(netcdf, "versions", lambda: earlier)
-        patch.setattr("nashlearn.engine.identity._definition", lambda job, steps: {})
+        patch.setattr("nashlearn.engine.resuming.identity._definition", lambda job, steps: {})
         first = nl.learn(EveryFifthRound(), **settings)
     shutil.copy(tmp_path / "run.nc", tmp_path / "copy.nc")
     assert_same_arrays(nl.learn(EveryFifthRound(), **settings), first)

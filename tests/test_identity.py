@@ -20,8 +20,8 @@ from jax.experimental.ode import odeint
 import nashlearn as nl
 from nashlearn.core.contents import contents
 from nashlearn.core.shipping import pack, unpack
-from nashlearn.engine.identity import Identity, label
 from nashlearn.engine.prepare import prepare
+from nashlearn.engine.resuming.identity import Identity, label
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 

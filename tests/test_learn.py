@@ -13,9 +13,9 @@ import pytest
 from scipy import stats
 
 import nashlearn as nl
-from nashlearn.engine import tiling
 from nashlearn.engine.prepare import prepare
 from nashlearn.engine.run import run
+from nashlearn.engine.simulation import tiling
 from nashlearn.numerics import philox
 
 # Non-symmetric, singular and co-coercive, with constant 1/6.

@@ -5,7 +5,7 @@ import nashlearn as nl
 from nashlearn.applications.routing import tntp
 from nashlearn.applications.routing.model import Routing
 from nashlearn.drawing.figures import new_axes, render
-from nashlearn.engine import loop
+from nashlearn.engine.simulation import loop
 from nashlearn.experiments.bundled import FOLDER
 
 # tail, head, capacity, length, free-flow time, B, power, speed, toll

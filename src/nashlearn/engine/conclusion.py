@@ -16,7 +16,7 @@ from nashlearn.engine.job import FAILED_AS_NAN, FAILED_COORDINATE, FAILED_ROUND,
 from nashlearn.engine.outcomes.failures import Failure, Status, list_failures
 from nashlearn.engine.outcomes.outcome import Diagnosis, Outcome
 from nashlearn.engine.result import Result
-from nashlearn.engine.simulation import Simulation
+from nashlearn.engine.simulation.local import Simulation
 from nashlearn.games.game import MEAN_SAMPLES, BlackBoxGame
 from nashlearn.games.noise import has_heavy_tails
 from nashlearn.tuning.at_start import start_variance

@@ -1,17 +1,4 @@
-"""Simulate many runs of a learner in a game.
-
-A call of `learn` passes through these modules:
-
-1. `prepare` checks the arguments and chooses what was left out, which gives a `Job`.
-2. `run` plays the job in stages of a fraction of a second. Between stages it shows progress, saves the `checkpoint` and
-   heeds Ctrl-C. `identity` keeps it from resuming the checkpoint of another run.
-3. A `simulation` plays each stage, on threads. `remote` does the same on an executor, and `growing_simulation` pauses
-   either of them where a model may grow its game.
-4. From the `profile` of a round, `tiling` splits the replicas into `tiles` that fit the cache. Each tile goes through
-   the compiled `loop` a block of rounds at a time, and `setup` says what one replica does in one round. The `records`
-   and the `trail` are written to a `recording` on the way.
-5. `conclusion` turns the last `Snapshot` into a `Result`.
-"""
+"""Simulate many runs of a learner in a game."""
 
 from typing import TypedDict
 
@@ -20,13 +7,13 @@ from numpy.typing import ArrayLike
 from nashlearn.core.checks import whole
 from nashlearn.core.files import PathLike
 from nashlearn.core.shipping import as_executor
-from nashlearn.engine.inherited import with_inherited_learner
 from nashlearn.engine.prepare import DEFAULT_ROUNDS, prepare
 from nashlearn.engine.progress import progress_bar
 from nashlearn.engine.records import Wanted
 from nashlearn.engine.result import Result
+from nashlearn.engine.resuming.inherited import with_inherited_learner
 from nashlearn.engine.run import run
-from nashlearn.engine.simulation import allowed_cores
+from nashlearn.engine.simulation.local import allowed_cores
 from nashlearn.games.game import Playable
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner

@@ -6,14 +6,14 @@ from concurrent.futures import Executor
 
 from nashlearn.compiler.callbacks import CALLBACKS
 from nashlearn.core.files import PathLike
-from nashlearn.engine.checkpoint import Checkpoint
 from nashlearn.engine.conclusion import to_result
-from nashlearn.engine.growing_simulation import GrowingSimulation
 from nashlearn.engine.growth import Growing
 from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.remote import RemoteSimulation
 from nashlearn.engine.result import Result
-from nashlearn.engine.simulation import Simulation, Stages
+from nashlearn.engine.resuming.checkpoint import Checkpoint
+from nashlearn.engine.simulation.growing import GrowingSimulation
+from nashlearn.engine.simulation.local import Simulation, Stages
+from nashlearn.engine.simulation.remote import RemoteSimulation
 
 
 class Interrupted(KeyboardInterrupt):

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from nashlearn.core.files import write_atomically
-from nashlearn.engine.identity import label
 from nashlearn.engine.job import Job
 from nashlearn.engine.result import Result
 from nashlearn.engine.result_file import StoredResult
+from nashlearn.engine.resuming.identity import label
 
 ARRAY_PREFIX = "_"  # sets the result's arrays apart from the attributes, whatever a user calls a record
 

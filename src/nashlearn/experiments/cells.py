@@ -12,7 +12,7 @@ from nashlearn.core.shipping import pack, unpack
 from nashlearn.engine.job import Job
 from nashlearn.engine.result import Result
 from nashlearn.engine.run import run
-from nashlearn.engine.simulation import allowed_cores
+from nashlearn.engine.simulation.local import allowed_cores
 from nashlearn.experiments.cell_file import cell_path, find_cell, save_cell
 
 # Each cell that has started holds its game in memory, so only enough to keep the workers busy are started.

@@ -14,7 +14,7 @@ from nashlearn.analysis.planning.search import Evaluator
 from nashlearn.core.checks import MAX_ROUNDS
 from nashlearn.core.pytree import in_float64
 from nashlearn.engine.learn import learn
-from nashlearn.engine.profile import profile_of
+from nashlearn.engine.simulation.profile import profile_of
 from nashlearn.engine.statistics import Estimate
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.moving_anchor import MovingAnchor

@@ -16,10 +16,10 @@ from nashlearn.core.contents import contents
 from nashlearn.core.file_reads import files_read
 from nashlearn.core.pytree import fingerprint, in_float64
 from nashlearn.core.types import Integers, Json, Tree
-from nashlearn.engine import replay
 from nashlearn.engine.conclusion import describe
 from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.profile import profile_of
+from nashlearn.engine.resuming import spot_check
+from nashlearn.engine.simulation.profile import profile_of
 from nashlearn.games.black_box import Handle
 from nashlearn.games.game import BlackBoxGame
 from nashlearn.learners.learner import Learner
@@ -115,9 +115,9 @@ class Identity:
             if saved.get("python") != self.python:
                 warnings.warn(UNCHECKED_WARNING, stacklevel=2)
             return True
-        if not replay.ends_alike(self.job, snapshot):
+        if not spot_check.ends_alike(self.job, snapshot):
             return False
-        return same_definition or replay.starts_alike(self.job, snapshot)
+        return same_definition or spot_check.starts_alike(self.job, snapshot)
 
 
 def label(job: Job) -> str:

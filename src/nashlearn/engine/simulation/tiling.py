@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from nashlearn.compiler.rewrites import SHORT_PRODUCT
 from nashlearn.engine.job import Job
-from nashlearn.engine.profile import Profile
+from nashlearn.engine.simulation.profile import Profile
 from nashlearn.numerics.philox import ROUNDS_PER_CALL
 
 BLOCK_NORMALS = 2**21  # 8 MB of noise, which is still in the cache when the loop reads it

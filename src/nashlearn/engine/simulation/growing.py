@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from nashlearn.engine.growth import Growth
 from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.profile import profile_of
-from nashlearn.engine.simulation import Simulation, Stages
+from nashlearn.engine.simulation.local import Simulation, Stages
+from nashlearn.engine.simulation.profile import profile_of
 
 
 class GrowingSimulation:

@@ -20,11 +20,11 @@ from nashlearn.core.checks import require_memory
 from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Integers
 from nashlearn.engine.job import NOT_BROKEN, Job, Snapshot
-from nashlearn.engine.profile import Profile, profile_of
-from nashlearn.engine.recording import Recording
 from nashlearn.engine.setup import compiled_start, replica_keys
-from nashlearn.engine.tiles import Runner, Tile
-from nashlearn.engine.tiling import Tiling
+from nashlearn.engine.simulation.profile import Profile, profile_of
+from nashlearn.engine.simulation.recording import Recording
+from nashlearn.engine.simulation.tiles import Runner, Tile
+from nashlearn.engine.simulation.tiling import Tiling
 from nashlearn.numerics.philox import ROUNDS_PER_CALL
 
 STAGE_SECONDS = 0.25  # Ctrl-C still feels prompt, and threads seldom wait for each other

@@ -5,7 +5,7 @@ from jax import Array
 
 from nashlearn.core.types import Floats, Integers
 from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.loop import ITERATES, BlockEnd
+from nashlearn.engine.simulation.loop import ITERATES, BlockEnd
 from nashlearn.engine.trail import Trail, watched_replicas
 
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from nashlearn.engine.growing_simulation import GrowingSimulation
 from nashlearn.engine.job import FAILED_ROUND, Job, Snapshot
-from nashlearn.engine.profile import profile_of
-from nashlearn.engine.simulation import Simulation, simulate
-from nashlearn.engine.tiling import Tiling
+from nashlearn.engine.simulation.growing import GrowingSimulation
+from nashlearn.engine.simulation.local import Simulation, simulate
+from nashlearn.engine.simulation.profile import profile_of
+from nashlearn.engine.simulation.tiling import Tiling
 
 REPLAYED_ROUNDS = 256  # few enough that rounding, which differs between versions, has not yet grown
 AGREEMENT = 1e-4  # of replayed residuals; the noise is drawn in float32, and rounds by processor

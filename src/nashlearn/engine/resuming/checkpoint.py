@@ -14,8 +14,8 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
 from nashlearn.core.types import Integers, Json
 from nashlearn.engine.growth import growth_arrays, growth_variables
-from nashlearn.engine.identity import Identity
 from nashlearn.engine.job import Job, Snapshot
+from nashlearn.engine.resuming.identity import Identity
 
 INTERVAL_SECONDS = 2.0  # about the most work that a kill loses
 COST_SHARE = 0.05  # a large state is saved less often, so that saving takes at most this share of the time

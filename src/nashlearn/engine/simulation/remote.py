@@ -7,9 +7,9 @@ from concurrent.futures import Executor
 
 from nashlearn.core.shipping import pack, unpack
 from nashlearn.engine.job import Job, Snapshot
-from nashlearn.engine.profile import profile_of
-from nashlearn.engine.simulation import MOST_STAGE_GROWTH, Simulation, simulate
-from nashlearn.engine.tiling import Tiling
+from nashlearn.engine.simulation.local import MOST_STAGE_GROWTH, Simulation, simulate
+from nashlearn.engine.simulation.profile import profile_of
+from nashlearn.engine.simulation.tiling import Tiling
 
 REMOTE_STAGE_SECONDS = 5.0  # long beside sending the job and the state to a worker
 FIRST_REMOTE_STAGE_WORK = 1e10  # operations: about that long, before any stage has been timed

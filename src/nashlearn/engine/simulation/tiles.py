@@ -10,12 +10,12 @@ from jax import Array
 
 from nashlearn.compiler import blas, xla
 from nashlearn.core.types import Booleans, Floats, Integers, Tree
-from nashlearn.engine import loop
 from nashlearn.engine.job import Job, is_broken
-from nashlearn.engine.loop import Block, BlockEnd
-from nashlearn.engine.recording import Recording
 from nashlearn.engine.setup import Carry
-from nashlearn.engine.tiling import Tiling
+from nashlearn.engine.simulation import loop
+from nashlearn.engine.simulation.loop import Block, BlockEnd
+from nashlearn.engine.simulation.recording import Recording
+from nashlearn.engine.simulation.tiling import Tiling
 from nashlearn.engine.trail import SMALL_GAME
 from nashlearn.numerics import philox
 
