@@ -55,6 +55,6 @@ def _users_modules() -> set[ModuleType]:
 
 
 @in_float64
-def unpack(packed: bytes) -> Any:
+def unpack(packed: bytes) -> Any:  # noqa: ANN401  (whatever was packed)
     """In 64-bit mode, or JAX would round the float64 arrays in it."""
     return pickle.loads(packed)
