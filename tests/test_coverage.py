@@ -113,7 +113,8 @@ def test_bound_command(cli, tmp_path):
     """
     file.write_text(text)
     data = cli("bound", file, "--json").data
-    assert (data["basis"], data["bound"]) == ("proved", pytest.approx(0.006684758, rel=1e-4))
+    assert (data["basis"], data["bounds"]["quadratic"]) == ("proved", pytest.approx(0.006684758, rel=1e-4))
+    assert data["bound"] == data["bounds"]["strongly-monotone"] < 0.006
     assert cli("bound", file, "--method", "paper", "--json").data["bound"] == pytest.approx(0.3577972, rel=1e-4)
     assert cli("bound", file, "--failure-probability", 0.05, "--json").data["bound"] > data["bound"]
     assert "envelope" in cli("bound", file, "--rounds", "1e12").stdout
