@@ -9,9 +9,9 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from nashlearn.analysis.verdicts import Basis
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import AffineNoise, Feedback, FeedbackKind, as_feedback, is_described

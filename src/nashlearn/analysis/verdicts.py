@@ -1,6 +1,6 @@
 """The words for what is known about a game, and for how it is known."""
 
-from nashlearn.core.words import Word
+from nashlearn.core.text import Word
 
 CO_COERCIVE = "co-coercive"
 """The label under which a verdict is shown."""

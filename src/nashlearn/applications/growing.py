@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Self
 
 from nashlearn.applications.model import Model
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.engine.growth import Growing, growth_arrays
 from nashlearn.engine.result import Result

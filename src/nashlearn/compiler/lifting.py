@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from nashlearn.compiler.fastmath import SPECIAL_EXPONENTS
 from nashlearn.compiler.jaxprs import Atom, Body, is_native, opened, type_of, variables
 from nashlearn.compiler.programs import describe
-from nashlearn.core.pytree import fingerprint
+from nashlearn.core.contents import fingerprint
 
 # Through these an integer may reach a float without having served as an index or a count.
 ARITHMETIC = frozenset({"add", "broadcast_in_dim", "convert_element_type", "max", "min", "mul", "select_n", "sub"})

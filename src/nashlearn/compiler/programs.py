@@ -11,7 +11,7 @@ from jax.extend import core, linear_util
 from nashlearn.compiler.callbacks import InWords
 from nashlearn.compiler.freezing import FrozenRule
 from nashlearn.compiler.jaxprs import Atom, Body, needed, opened
-from nashlearn.core.pytree import fingerprint
+from nashlearn.core.contents import fingerprint
 
 # Parameters that decide no value. Two of them can be called, and would pass for the user's Python.
 IDLE_PARAMETERS = frozenset({"ctx_mesh", "out_trees", "policy"})

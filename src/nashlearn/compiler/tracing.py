@@ -20,8 +20,9 @@ from nashlearn.compiler.jaxprs import equations, has_dtype
 from nashlearn.compiler.lifting import lifted, roles
 from nashlearn.compiler.programs import Program
 from nashlearn.compiler.replay import Operation, as_traced, replay
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError, PrecisionWarning, Untraceable
-from nashlearn.core.pytree import Pytree, in_float64
+from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats, Tree
 
 Function = Callable[..., Tree]

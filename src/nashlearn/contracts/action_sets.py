@@ -6,9 +6,9 @@ from jax import Array
 
 from nashlearn.compiler.vectorise import across_replicas
 from nashlearn.contracts.promises import Broken, promise
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import whole
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.games.players import Players
 from nashlearn.games.probes import probe

@@ -10,9 +10,10 @@ import numpy as np
 
 from nashlearn.contracts.learner_trials import ROUNDS, SCALES, Sets, Trial, sets_for, trial_game
 from nashlearn.contracts.promises import Broken, promise
+from nashlearn.core.arrays import in_float64, is_key
+from nashlearn.core.contents import fingerprint
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
-from nashlearn.core.pytree import fingerprint, in_float64, is_key
 from nashlearn.core.types import Floats, Tree
 from nashlearn.engine.learn import learn
 from nashlearn.engine.player import Player

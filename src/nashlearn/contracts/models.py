@@ -14,8 +14,8 @@ from nashlearn.analysis.verdicts import Verdict
 from nashlearn.applications.game_table import annotations_of
 from nashlearn.applications.model import Findings, Model
 from nashlearn.contracts.promises import Broken, promise
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.text import listed
 from nashlearn.core.types import Floats
 from nashlearn.engine.records import build_records

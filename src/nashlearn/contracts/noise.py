@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from nashlearn.compiler.tracing import trace
 from nashlearn.compiler.vectorise import across_replicas
 from nashlearn.contracts.promises import Broken, promise
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game, Playable, as_game
 from nashlearn.games.noise import Feedback, FeedbackKind, has_heavy_tails, totals

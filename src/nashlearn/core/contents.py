@@ -1,18 +1,25 @@
-"""A digest of all that a piece of Python computes with: its code, and the variables and objects that the code reads.
+"""Digests: of a pytree's numbers, and of a piece of Python with the variables and objects that its code reads.
 
 Installed libraries count by name. The digests are the same in every process of one version of Python.
 """
 
 import functools
 import hashlib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import jax
+import numpy as np
+
+from nashlearn.core.arrays import is_key
 from nashlearn.core.dissection import RANDOM_GENERATOR, dissect
+from nashlearn.core.types import Tree
 
 PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...), type(NotImplemented))
 DIGEST_LENGTH = 32  # hexadecimal digits: 128 bits, which never collide by chance
+MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,18 @@ def contents(value: object) -> Contents:
         return _Reader().read(value)
     except RecursionError:
         return Contents("deep", unreadable="very deeply nested object")
+
+
+def fingerprint(tree: Tree, text: str = "") -> str:
+    """A digest of a pytree's structure and numbers, and of `text`. It is the same in every process."""
+    leaves, structure = jax.tree.flatten(tree)
+    description = MEMORY_ADDRESS.sub("", f"{structure}{text}")
+    digest = hashlib.sha256(description.encode())
+    for leaf in leaves:
+        array = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:DIGEST_LENGTH]
 
 
 def _hash(label: str, digests: Iterable[str]) -> str:

@@ -18,6 +18,7 @@ from typing import NamedTuple, NoReturn
 import jax
 import numpy as np
 
+from nashlearn.core.arrays import is_key
 from nashlearn.core.file_reads import file_digest
 from nashlearn.core.origins import is_library
 
@@ -65,7 +66,7 @@ def _as_data(value: object) -> Dissection | None:
     is_output = isinstance(value, io.IOBase) and not value.readable()
     if is_output or isinstance(value, TYPES_WITHOUT_DATA):
         return Dissection(kind.__name__)
-    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+    if isinstance(value, jax.Array) and is_key(value):
         return Dissection(str(value.dtype), [jax.random.key_data(value)])
     if kind is np.ndarray or isinstance(value, jax.Array):
         return _array(np.asarray(value))

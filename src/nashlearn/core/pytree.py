@@ -2,22 +2,18 @@
 
 import dataclasses
 import functools
-import hashlib
-import re
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, ClassVar, ParamSpec, Self, TypeVar, dataclass_transform
+from collections.abc import Hashable, Iterable
+from typing import Any, ClassVar, Protocol, Self, TypeVar, cast, dataclass_transform
 
 import jax
 import numpy as np
 
-from nashlearn.core.contents import DIGEST_LENGTH, contents
+from nashlearn.core.contents import contents
 from nashlearn.core.origins import is_library
 from nashlearn.core.types import Tree
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+Given = TypeVar("Given", contravariant=True)
+Kept = TypeVar("Kept", covariant=True)
 
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(dataclasses.field,))
@@ -82,6 +78,23 @@ class Pytree:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
+class Setting(Protocol[Given, Kept]):
+    """A field of a `Pytree` that the constructor takes as `Given`, and that `__post_init__` turns into `Kept`.
+
+    Only type checkers read this. A setting that was left out is None until it has been chosen. They forget the two
+    forms of an inherited field, so our subclasses declare it again.
+    """
+
+    def __get__(self, instance: object, owner: type | None = None) -> Kept: ...
+
+    def __set__(self, instance: object, value: Given) -> None: ...
+
+
+def setting(default: object = None, *, kw_only: bool = False) -> Setting[Given, Kept]:
+    """The default of a `Setting`."""
+    return cast(Setting[Given, Kept], dataclasses.field(default=default, kw_only=kw_only))
+
+
 def _register_with_jax(cls: type[Pytree]) -> None:
     is_users_own = not is_library(cls.__module__)
 
@@ -123,39 +136,3 @@ def _brief(value: object) -> str:
     if isinstance(value, np.ndarray):
         return np.array2string(value, precision=6, threshold=8, edgeitems=2, separator=", ").replace("\n", "")
     return getattr(value, "__name__", None) or repr(value)
-
-
-def in_float64(function: Callable[P, T]) -> Callable[P, T]:
-    """Run with 64-bit JAX in this thread only, leaving the host program's setting alone."""
-
-    @functools.wraps(function)
-    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
-        with jax.enable_x64(True):
-            return function(*args, **kwargs)
-
-    return wrapped
-
-
-def fingerprint(tree: Tree, text: str = "") -> str:
-    """A digest of a pytree's structure and numbers, and of `text`. It is the same in every process."""
-    leaves, structure = jax.tree.flatten(tree)
-    description = MEMORY_ADDRESS.sub("", f"{structure}{text}")
-    digest = hashlib.sha256(description.encode())
-    for leaf in leaves:
-        array = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
-        digest.update(f"{array.dtype}{array.shape}".encode())
-        digest.update(array.tobytes())
-    return digest.hexdigest()[:DIGEST_LENGTH]
-
-
-def is_key(value: object) -> bool:
-    """Whether it is a JAX random key, or the type of one."""
-    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
-
-
-def compact(values: np.ndarray) -> np.ndarray:
-    """One number where all are equal, so that the loop does not read an array of copies."""
-    first = values.flat[0]
-    if (values == first).all():
-        return np.full((1,) * values.ndim, first)
-    return np.array(values)

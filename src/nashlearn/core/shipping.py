@@ -8,9 +8,9 @@ from typing import Any
 
 import cloudpickle
 
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
 from nashlearn.core.origins import is_library_file
-from nashlearn.core.pytree import in_float64
 
 
 def as_executor(given: object) -> Executor:

@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # the command line starts without NumPy
@@ -18,6 +19,13 @@ WRITTEN_OUT = (1e5, 1e12)  # between these, five digits would need an exponent w
 SHORT_LABEL = 24  # one of many, as on a tick
 LABEL = 40
 LONG_LABEL = 60  # one that describes, in a legend
+
+
+class Word(StrEnum):
+    """An enum whose members equal their words, and print as those inside a dictionary or a dataclass too."""
+
+    def __repr__(self) -> str:
+        return repr(self.value)
 
 
 def printable(value: object) -> str:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nashlearn.core import netcdf
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.deferred import Deferred
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats, Integers, Json
 from nashlearn.engine.growth import Growth
 from nashlearn.engine.job import FAILED_AS_NAN, FAILED_COORDINATE, FAILED_ROUND, Job, Snapshot

@@ -13,9 +13,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashlearn.core import netcdf
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import floats, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats, Json
 from nashlearn.engine.player_file import decode, encode, from_format_1
 from nashlearn.engine.player_round import Layout, Leaves, TurnRows, compile_round, first_state, on_cpu

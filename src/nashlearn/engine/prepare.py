@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashlearn.compiler import xla
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import MAX_ROUNDS, whole
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.engine.growth import Growing, Growth, RunSettings
 from nashlearn.engine.job import Job

@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from nashlearn.compiler.polynomials import polynomial_degree
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import derivatives_along, effort
 from nashlearn.games.game import Game, UtilityGame

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import floats, number
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.text import as_text, listed
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.affine import expected_quadratic

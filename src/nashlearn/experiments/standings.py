@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nashlearn.core.text import Word
 from nashlearn.core.types import Floats
-from nashlearn.core.words import Word
 from nashlearn.engine.result import Result
 from nashlearn.engine.statistics import RESIDUAL_ROUNDING, Ratio, paired_ratio
 

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from nashlearn.compiler.indices import INDEXING, check_indices
 from nashlearn.compiler.tracing import Traced, example_key, takes_key, trace
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import floats, whole
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats, Tree
 from nashlearn.games.functions import Function, shaped
 from nashlearn.games.game import Game, Options

@@ -15,9 +15,10 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from nashlearn.compiler.tracing import Traced, takes_key
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import number, vector
 from nashlearn.core.errors import InputError, Untraceable
-from nashlearn.core.pytree import Pytree, in_float64
+from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats
 from nashlearn.games.black_box import Caller, Handle, new_handle
 from nashlearn.games.differences import calls_for_gradient, estimate_gradient

@@ -12,9 +12,10 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from nashlearn.compiler.sparse import Rows, native_sparse_product
+from nashlearn.core.arrays import compact
 from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree, compact
+from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats
 
 if TYPE_CHECKING:

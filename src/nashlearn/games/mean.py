@@ -15,8 +15,8 @@ import jax
 import numpy as np
 from jax import Array
 
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.games.samples import Sample
 from nashlearn.games.space import ActionSpace

@@ -1,7 +1,6 @@
 """What players observe: the gradient plus a centred error M."""
 
 from dataclasses import KW_ONLY
-from enum import StrEnum
 from typing import TYPE_CHECKING, ClassVar
 
 import jax.numpy as jnp
@@ -14,6 +13,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
 from nashlearn.core.pytree import Pytree
 from nashlearn.core.registry import Named
+from nashlearn.core.text import Word
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.numerics.vectors import LARGEST_SQUARABLE
@@ -28,7 +28,7 @@ Terms = tuple[Size | None, Size | None, Size | None]
 Vector = Floats | Array
 
 
-class FeedbackKind(StrEnum):
+class FeedbackKind(Word):
     """What a player sees after each round.
 
     Attributes:

@@ -9,9 +9,10 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import floats, vector
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree, in_float64
+from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.players import Players
 from nashlearn.games.sets.action_set import ActionSet, LinearMap

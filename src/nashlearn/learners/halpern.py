@@ -4,7 +4,7 @@ from typing import ClassVar, NamedTuple, Self
 
 from jax import Array
 
-from nashlearn.core.settings import setting
+from nashlearn.core.pytree import setting
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from nashlearn.core.checks import whole
-from nashlearn.core.settings import setting
+from nashlearn.core.pytree import setting
 from nashlearn.core.types import Floats, Integers, Tree
 from nashlearn.games.game import Game
 from nashlearn.games.noise import FeedbackKind

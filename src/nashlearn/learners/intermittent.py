@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
-from nashlearn.core.settings import Setting, setting
+from nashlearn.core.pytree import Setting, setting
 from nashlearn.core.types import Floats, Tree
 from nashlearn.games.game import Game
 from nashlearn.games.players import Players

@@ -1,14 +1,13 @@
 """The one interface of every learner, shared by the simulator and live players."""
 
-from enum import StrEnum
 from typing import ClassVar, NamedTuple, Self
 
 from jax import Array
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree
+from nashlearn.core.pytree import Pytree, setting
 from nashlearn.core.registry import Named
-from nashlearn.core.settings import setting
+from nashlearn.core.text import Word
 from nashlearn.core.types import Floats, Integers, Tree
 from nashlearn.games.game import Game
 from nashlearn.games.noise import FeedbackKind
@@ -38,7 +37,7 @@ class Turn(NamedTuple):
     normals: Array
 
 
-class Constraints(StrEnum):
+class Constraints(Word):
     """The action sets on which a learner works.
 
     Attributes:

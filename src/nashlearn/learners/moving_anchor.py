@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 from jax import Array
 
-from nashlearn.core.settings import setting
+from nashlearn.core.pytree import setting
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace

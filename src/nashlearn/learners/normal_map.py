@@ -8,7 +8,7 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.settings import Setting, setting
+from nashlearn.core.pytree import Setting, setting
 from nashlearn.core.types import Floats, Tree
 from nashlearn.games.game import Game
 from nashlearn.games.noise import FeedbackKind

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from nashlearn.core.arrays import in_float64, is_key
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64, is_key
-from nashlearn.core.settings import Setting, setting
+from nashlearn.core.pytree import Setting, setting
 from nashlearn.core.types import Integers, Tree
 from nashlearn.games.players import Players
 from nashlearn.games.space import ActionSpace

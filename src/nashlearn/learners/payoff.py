@@ -1,7 +1,6 @@
 """Learning from payoffs alone: play near the current action, and estimate the gradient from what comes back."""
 
 from dataclasses import KW_ONLY, field
-from enum import StrEnum
 from typing import ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
@@ -11,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
-from nashlearn.core.settings import Setting, setting
+from nashlearn.core.pytree import Setting, setting
+from nashlearn.core.text import Word
 from nashlearn.core.types import Booleans, Floats, Integers, Tree
 from nashlearn.games.game import Game
 from nashlearn.games.noise import FeedbackKind
@@ -24,7 +24,7 @@ from nashlearn.learners.per_player import own_part, positive_setting
 from nashlearn.learners.steps import StepsSetting
 
 
-class Probes(StrEnum):
+class Probes(Word):
     """How a `PayoffLearner` picks the signs of its probes.
 
     Attributes:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from nashlearn.core.checks import whole
-from nashlearn.core.settings import setting
+from nashlearn.core.pytree import setting
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Constraints, Learner, Turn

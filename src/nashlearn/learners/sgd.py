@@ -4,7 +4,7 @@ from typing import ClassVar, Self
 
 from jax import Array
 
-from nashlearn.core.settings import setting
+from nashlearn.core.pytree import setting
 from nashlearn.games.scales import Scales
 from nashlearn.learners.learner import Learner, Turn
 from nashlearn.learners.steps import StepsSetting, plain_steps

@@ -6,7 +6,7 @@ from typing import Self, TypeAlias
 from jax import Array
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.settings import Setting, setting
+from nashlearn.core.pytree import Setting, setting
 from nashlearn.core.types import Floats, Integers, Tree
 from nashlearn.games.game import Game
 from nashlearn.games.noise import FeedbackKind

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from nashlearn.core.pytree import in_float64
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback, totals

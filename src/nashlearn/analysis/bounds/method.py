@@ -1,6 +1,6 @@
 """The names by which a bound is asked for."""
 
-from nashlearn.core.words import Word
+from nashlearn.core.text import Word
 
 
 class Method(Word):

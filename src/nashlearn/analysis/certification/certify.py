@@ -12,8 +12,8 @@ from nashlearn.analysis.certification.query import Query, declared_constant
 from nashlearn.analysis.certification.region import RegionLike, read_region
 from nashlearn.analysis.certification.sampling import certify_by_sampling
 from nashlearn.analysis.verdicts import Verdict
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.inheritance import is_built_in
-from nashlearn.core.pytree import in_float64
 from nashlearn.equilibria.existence import limits_can_be_met
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.jacobian import require_derivatives

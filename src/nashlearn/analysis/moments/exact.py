@@ -11,8 +11,8 @@ import numpy as np
 from nashlearn.analysis.moments.covariance import Covariance, FullCovariance, Parts, RootCovariance, ZeroCovariance
 from nashlearn.analysis.moments.frames import Frame, Problem
 from nashlearn.analysis.moments.recursion import SAFE, State, advance
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Booleans, Floats, Integers, Tree
 from nashlearn.games.noise import Feedback
 from nashlearn.games.quadratic import QuadraticGame

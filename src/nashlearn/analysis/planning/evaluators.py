@@ -11,8 +11,8 @@ from nashlearn.analysis.moments.exact import Moments
 from nashlearn.analysis.moments.requirements import MAX_WORK
 from nashlearn.analysis.planning.goal import Goal
 from nashlearn.analysis.planning.search import Evaluator
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import MAX_ROUNDS
-from nashlearn.core.pytree import in_float64
 from nashlearn.engine.learn import learn
 from nashlearn.engine.simulation.profile import profile_of
 from nashlearn.engine.statistics import Estimate

@@ -8,9 +8,9 @@ from nashlearn.analysis.planning.goal import Goal
 from nashlearn.analysis.planning.paper import Prescription, prescribe
 from nashlearn.analysis.planning.planner import BASES, Planner
 from nashlearn.analysis.verdicts import CO_COERCIVE, Basis
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import MAX_ROUNDS, number, whole
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.text import as_text
 from nashlearn.games.game import Game, as_game
 from nashlearn.games.noise import Feedback

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from numpy.typing import ArrayLike
 
+from nashlearn.core.text import Word
 from nashlearn.core.types import Floats
-from nashlearn.core.words import Word
 from nashlearn.games.game import Game, Options
 
 

@@ -11,9 +11,11 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from nashlearn.applications.routing.tntp import Links, Trips
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import number
+from nashlearn.core.contents import fingerprint
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree, fingerprint, in_float64
+from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats, Integers
 
 MAX_DISTANCES = 20_000_000  # origins times nodes; a search holds 12 bytes for each, or twice that

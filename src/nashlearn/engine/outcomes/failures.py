@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nashlearn.core.text import Word
 from nashlearn.core.types import Integers
-from nashlearn.core.words import Word
 from nashlearn.games.players import Players
 
 

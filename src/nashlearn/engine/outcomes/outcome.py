@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from nashlearn.core.text import Word
 from nashlearn.core.types import Floats
-from nashlearn.core.words import Word
 
 # A player has arrived within this share of its own scale. Its gain is negligible below the square of this share of its
 # stake, which is what being that far from the top of a parabola loses.

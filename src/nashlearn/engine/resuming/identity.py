@@ -12,9 +12,9 @@ import jax
 import numpy as np
 
 from nashlearn.core import netcdf
-from nashlearn.core.contents import contents
+from nashlearn.core.arrays import in_float64
+from nashlearn.core.contents import contents, fingerprint
 from nashlearn.core.file_reads import files_read
-from nashlearn.core.pytree import fingerprint, in_float64
 from nashlearn.core.types import Integers, Json, Tree
 from nashlearn.engine.conclusion import describe
 from nashlearn.engine.job import Job, Snapshot

@@ -16,8 +16,8 @@ import numpy as np
 from jax.tree_util import PyTreeDef
 
 from nashlearn.compiler import xla
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import require_memory
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Integers
 from nashlearn.engine.job import NOT_BROKEN, Job, Snapshot
 from nashlearn.engine.setup import compiled_start, replica_keys

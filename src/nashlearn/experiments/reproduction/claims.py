@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nashlearn.core.words import Word
+from nashlearn.core.text import Word
 from nashlearn.engine.statistics import standard_error
 
 STANDARD_ERRORS = 5  # so many, because some hundreds of the comparisons are equalities

@@ -10,7 +10,7 @@ from nashlearn.analysis.bounds.arguments import read_assumptions
 from nashlearn.analysis.bounds.blocks import Grid, suffix_sums
 from nashlearn.analysis.bounds.paper import averaged_noise, limits
 from nashlearn.analysis.bounds.sequences import Sequences
-from nashlearn.core.pytree import in_float64
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.types import Floats, Integers
 from nashlearn.drawing.style import BLUE, RED
 from nashlearn.engine.records import recorded_rounds

@@ -7,9 +7,10 @@ import jax
 import numpy as np
 from jax import Array
 
+from nashlearn.core.arrays import compact
 from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree, compact
+from nashlearn.core.pytree import Pytree
 from nashlearn.core.registry import Named
 from nashlearn.core.types import Floats
 from nashlearn.games.sets import from_projection

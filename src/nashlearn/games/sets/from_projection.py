@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from nashlearn.core.pytree import in_float64
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.types import Floats
 
 DIFFERENCE_STEP = 1e-6  # of a point's size: it balances the rounding and the curvature in a central difference

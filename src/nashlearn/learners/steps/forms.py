@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from nashlearn.core.checks import number
 from nashlearn.core.errors import InputError
-from nashlearn.core.settings import Setting
+from nashlearn.core.pytree import Setting
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
 from nashlearn.learners.steps.base import Rounds, Steps, require_usable

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nashlearn.core.settings import Setting, setting
+from nashlearn.core.pytree import Setting, setting
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.view import PlayerView

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from nashlearn.core.text import Word
 from nashlearn.core.types import Floats
-from nashlearn.core.words import Word
 
 
 class Monotonicity(Word):
