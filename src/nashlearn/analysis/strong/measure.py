@@ -9,8 +9,8 @@ from nashlearn.analysis.certificate import Certificate, LocalProof
 from nashlearn.analysis.certification.remainder import remainder_constants
 from nashlearn.analysis.strong.inputs import Constants, Linearisation, NoiseSizes, Remainder
 from nashlearn.analysis.strong.limits import LARGEST_BRACKET
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import Derivatives
 from nashlearn.games.game import Game
