@@ -244,8 +244,8 @@ class Coverage:
     @property
     def why_no_bound(self) -> str | None:
         """Why no bound applies, whatever the learner."""
-        if self._why_out_of_scope:
-            return self._why_out_of_scope
+        if self.why_out_of_scope:
+            return self.why_out_of_scope
         if self.certificate is None:
             return "the game is not known to be co-coercive"
         if self.refuted:
@@ -253,7 +253,8 @@ class Coverage:
         return self._why_no_equilibrium
 
     @property
-    def _why_out_of_scope(self) -> str | None:
+    def why_out_of_scope(self) -> str | None:
+        """Why no theorem is about this kind of game or noise, whatever its constants."""
         if self.game.shared is not None:
             return "shared limits are learnt as prices, and the priced game is in general not co-coercive"
         if self.noise.kind != FeedbackKind.GRADIENT or self.game.black_box:
@@ -328,8 +329,8 @@ class Coverage:
     @cached_property
     def _strong(self) -> StrongGame | str:
         """Or the reason why the game is not proved to be one."""
-        if self._why_out_of_scope:
-            return self._why_out_of_scope
+        if self.why_out_of_scope:
+            return self.why_out_of_scope
         if self.game.random:
             return "the noise of a random game is sampled"
         certificate = self.certificate

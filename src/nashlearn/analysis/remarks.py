@@ -3,18 +3,24 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nashlearn.analysis.bounds import Curve, Facts, Method
+from nashlearn.analysis.bounds.guarantees import spaced_horizons
 from nashlearn.analysis.bounds.theorems import on_last_iterate
 from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.moments.exact import Moments
 from nashlearn.analysis.moments.requirements import is_linear, predictable
+from nashlearn.analysis.strong.limits import Limits
 from nashlearn.analysis.verdicts import CO_COERCIVE
 from nashlearn.core.errors import InputError
+from nashlearn.core.text import rounded_up
+from nashlearn.core.types import Booleans, Floats, Integers
 from nashlearn.engine.result import Result
 from nashlearn.equilibria.solution import Solution
 from nashlearn.games.game import Game, as_game
@@ -30,7 +36,16 @@ LARGEST_DENSE_GAME = 1000  # whose matrix is decomposed, as it also is for the e
 LARGEST_SAMPLED_GAME = 50  # whose every gradient is an average of many draws
 EXACT_MEAN_WORK = 1e9  # in the units of `Moments.work`
 
+BAND_POINTS = 100  # its lower end rises steeply from 0, so it needs more than a bound does
 HIGHEST_DRAWN = 1e6  # times the run's largest residual: a bound that lies further above it would flatten the plot
+
+
+class Band(NamedTuple):
+    """Limits on the mean squared residual along a run."""
+
+    rounds: Integers
+    low: Floats
+    high: Floats
 
 
 @dataclass
@@ -43,9 +58,10 @@ class Remarks:
     """
 
     lines: dict[str, str] = field(default_factory=dict)
-    curves: dict[str, Curve] = field(default_factory=dict)
+    curves: dict[str, Curve | Band] = field(default_factory=dict)
     certificate: Certificate | None = None
     solution: Solution | None = None
+    limits: Limits | None = None
 
 
 def assess(game: Game, learner: Learner, noise: Feedback | None, x0: ArrayLike | None, result: Result) -> Remarks:
@@ -58,6 +74,7 @@ def assess(game: Game, learner: Learner, noise: Feedback | None, x0: ArrayLike |
     assessor = _Assessor(coverage, learner, result)
     assessor.add(CO_COERCIVE, assessor.verdict)
     assessor.add("bound", assessor.bound)
+    assessor.add("limits", assessor.limits)
     assessor.add("exact mean", assessor.exact_mean)
     assessor.add("distance", assessor.distance)
     return assessor.remarks
@@ -109,17 +126,49 @@ class _Assessor:
             return "It overflows, because the noise grows with the action and the steps are long."
 
         basis = self.coverage.basis_in_words
-        self._draw_bound(f"bound ({basis})", Method.BEST, facts)
+        if not (method == Method.STRONG and self._has_band):  # it would lie on the band's edge
+            self._draw_bound(f"bound ({basis})", Method.BEST, facts)
         if Method.TIME_AVERAGE in values and "time_average" in self.result.records:
             short_basis = "not proved" if self.coverage.why_unproved else basis
             self._draw_bound(f"bound on the time average ({short_basis})", Method.TIME_AVERAGE, facts)
-        return f'{value:.3g} on the mean squared residual at the end, by method "{method}" ({basis})'
+        return f'{rounded_up(value)} on the mean squared residual at the end, by method "{method}" ({basis})'
 
     def _draw_bound(self, label: str, method: Method, facts: Facts) -> None:
         rounds, values = self.coverage.curve(self.learner, self.rounds, method, **facts)
-        visible = values <= HIGHEST_DRAWN * np.nanmax(self.result.squared_residual)
+        visible = self._is_visible(values)
         if visible.any():
             self.remarks.curves[label] = Curve(rounds[visible], values[visible])
+
+    def _is_visible(self, values: Floats) -> Booleans:
+        return values <= HIGHEST_DRAWN * np.nanmax(self.result.squared_residual)
+
+    def limits(self) -> str | None:
+        """Theorems 11 to 13."""
+        found = self.remarks.limits = self._limits
+        if found is None:
+            return None
+        if found.chance_of_leaving is not None and found.chance_of_leaving[-1] == 1:
+            return f"None of use: play may leave the ball of radius {found.radius:.3g} where the proof holds."
+        visible = self._is_visible(found.high)
+        rounds = found.rounds[visible]
+        if self._has_band:
+            self.remarks.curves["bounds on the expected value (proved)"] = Band(
+                rounds, found.low[visible], found.high[visible]
+            )
+        elif found.chance_of_leaving is not None and visible.any():
+            self.remarks.curves["bound for runs that stay near (proved)"] = Curve(rounds, found.high[visible])
+        return f"at the end, {found.in_words} (proved)"
+
+    @cached_property
+    def _limits(self) -> Limits | None:
+        if self.coverage.why_no_limits(self.learner):
+            return None
+        horizons = spaced_horizons(self.rounds, BAND_POINTS)
+        return self.coverage.limits(self.learner, horizons, residual_step=self.result.settings["residual_step"])
+
+    @property
+    def _has_band(self) -> bool:
+        return self._limits is not None and bool(self._limits.low[self._is_visible(self._limits.high)].any())
 
     def exact_mean(self) -> str | None:
         moments = self._quick_moments()

@@ -7,6 +7,7 @@ import typer
 from nashlearn.cli import _options as options
 from nashlearn.cli._experiment import open_experiment
 from nashlearn.cli._reply import Reply
+from nashlearn.core.errors import InputError
 
 MethodName = Annotated[
     str, typer.Option(metavar="NAME", help="One theorem, such as paper. The default is the least bound.")
@@ -24,35 +25,53 @@ def command(
     failure_probability: Risk = None,
     as_json: options.AsJson = False,
 ) -> Reply:
-    """Bound the mean squared residual at the end of an experiment, with no simulation."""
+    """Bound the residual and the distance to equilibrium at the end of an experiment, with no simulation."""
     experiment = open_experiment(file, example, rounds=rounds)
     from nashlearn.analysis.coverage import Coverage
+    from nashlearn.core.text import rounded_up
     from nashlearn.engine.prepare import prepare
     from nashlearn.reports.terminal import show_lines, show_table
 
     coverage = Coverage(experiment.model.fixed_game(), experiment.noise, experiment.run.x0)
-    arguments = coverage.arguments  # first, since it refuses a game that no bound covers
+    if coverage.why_out_of_scope:  # before a learner is chosen, which takes time
+        raise InputError(f"No bound applies: {coverage.why_out_of_scope}.")
     job = prepare(coverage.game, **experiment.settings)
     learner = job.setup.learner
-    bound = coverage.bound(learner, job.rounds, method, failure_probability=failure_probability)
-    bounds = coverage.bounds(learner, job.rounds, failure_probability=failure_probability)
+    why_no_limits = coverage.why_no_limits(learner)
+    limits = None if why_no_limits else coverage.limits(learner, job.rounds)
+
+    lines: dict[str, object] = {"co-coercive": coverage.verdict, "learner": learner, "noise": coverage.noise}
+    arguments = {} if coverage.why_no_bound else dict(coverage.arguments)
+    if arguments:
+        lines |= {"noise": arguments["noise"], "distance": arguments["distance"]}
+    try:
+        bounds = coverage.bounds(learner, job.rounds, failure_probability=failure_probability)
+    except InputError as error:
+        if limits is None or method != "best" or failure_probability is not None:
+            raise
+        bounds = {}  # only the limits for the runs that stay near the equilibrium are left
+        bound = None
+        lines["bound"] = str(error)
+    else:
+        bound = coverage.bound(learner, job.rounds, method, failure_probability=failure_probability)
+        subject = _what_is_bounded(method, failure_probability)
+        lines["bound"] = f"{rounded_up(bound, 5)} after {job.rounds:,} rounds, on {subject}"
+        lines["basis"] = coverage.basis_in_words
+    lines["limits"] = f"{limits.in_words} (proved)" if limits else f"none: {why_no_limits}"
+    if limits and limits.chance_of_leaving is None and coverage.why_one_sided:
+        lines["lower limits"] = f"none: {coverage.why_one_sided}"
+
     if not as_json:
-        lines = {
-            "co-coercive": coverage.verdict,
-            "learner": learner,
-            "noise": arguments["noise"],
-            "distance": arguments["distance"],
-            "bound": f"{bound:.5g} after {job.rounds:,} rounds, on {_what_is_bounded(method, failure_probability)}",
-            "basis": coverage.basis_in_words,
-        }
         show_lines(lines, job.notes)
-        show_table([{"method": name, "bound": value} for name, value in bounds.items()])
+        if bounds:
+            show_table([{"method": name, "bound": value} for name, value in bounds.items()])
     data = {
         "bound": bound,
         "method": method,
-        "basis": coverage.basis,
+        "basis": coverage.basis if bounds else None,
         "proviso": coverage.proviso.strip(),
         "bounds": bounds,
+        "limits": limits.last() if limits else None,
         "rounds": job.rounds,
         "learner": learner,
         "notes": job.notes,

@@ -150,6 +150,7 @@ def _data(run: Run, folder: Path) -> dict[str, object]:
         "status": result.status,
         "failures": [str(failure) for failure in result.failures],
         "theory": run.theory.lines,
+        "limits": run.theory.limits.last() if run.theory.limits else None,
         "findings": run.findings.facts if run.findings else None,
         "settings": result.settings,
         "notes": result.notes,

@@ -1,5 +1,6 @@
 """Write values as text. Users' text stays text: a terminal obeys none of it, and Matplotlib typesets none."""
 
+import decimal
 import math
 import unicodedata
 from collections.abc import Mapping
@@ -61,6 +62,28 @@ def shown(value: object) -> str:
     if least <= abs(value) < most:
         return f"{value:,.0f}"
     return f"{value:.5g}"
+
+
+def rounded_up(value: float, digits: int = 3) -> str:
+    """An upper bound, so that it is still one."""
+    return _rounded(value, digits, decimal.ROUND_CEILING)
+
+
+def rounded_down(value: float, digits: int = 3) -> str:
+    """A lower bound, so that it is still one."""
+    return _rounded(value, digits, decimal.ROUND_FLOOR)
+
+
+def _rounded(value: float, digits: int, rounding: str) -> str:
+    rounded = decimal.Context(digits, rounding).create_decimal(repr(float(value)))
+    return f"{float(rounded):.{digits}g}"
+
+
+def between(low: float, high: float) -> str:
+    """Bounds on something that is never negative."""
+    if not low:
+        return f"at most {rounded_up(high)}"
+    return f"from {rounded_down(low)} to {rounded_up(high)}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from nashlearn.core.types import Booleans, Floats, Integers
 
-Curves = Mapping[str, tuple[ArrayLike, ArrayLike]]
-"""For each label, rounds and the values at them."""
+Curves = Mapping[str, tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, ArrayLike]]
+"""For each label, rounds and the values at them. Rounds, lower values and upper values make a band."""
 
 
 class Band(Protocol):

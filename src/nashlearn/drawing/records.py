@@ -1,5 +1,6 @@
 """Plots of records against the rounds: of one run, and of several."""
 
+import itertools
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -12,7 +13,7 @@ from nashlearn.drawing.figures import legend, notebook_axes
 from nashlearn.drawing.log_axes import log_values_axis, rounds_axis
 from nashlearn.drawing.protocols import Curves, Run
 from nashlearn.drawing.slopes import draw_fitted_line
-from nashlearn.drawing.style import BLUE, COLOURS, DASHES, FAILURE_COLOUR, GREEN, PURPLE, RED
+from nashlearn.drawing.style import BLUE, COLOURS, DASHES, FAILURE_COLOUR, GREEN, ORANGE, PURPLE, RED
 
 RESIDUAL = "squared_residual"
 AXIS_LABELS = {
@@ -144,21 +145,29 @@ def _draw_companions(ax: Axes, run: Run) -> list[Floats]:
 
 
 def _draw_bounds(ax: Axes, bounds: Curves) -> list[Floats]:
-    """Draw each bound with dashes of its own, and return the values drawn."""
+    """Draw each bound with dashes of its own, or as a band, and return the values that should be in view."""
     drawn = []
-    broken_dashes = DASHES[1:]
+    broken_dashes = itertools.cycle(DASHES[1:])
     average_label, average_colour = COMPANIONS["time_average"]
-    for index, (label, curve) in enumerate(bounds.items()):
-        rounds, values = (np.asarray(part, float) for part in curve)
-        later = rounds > 0
+    for label, curve in bounds.items():
+        later = np.asarray(curve[0]) > 0
+        rounds, *low, values = (np.asarray(part, float)[later] for part in curve)
+        drawn.append(values)
+        if low:
+            _draw_band(ax, rounds, low[0], values, literal(label, LONG_LABEL))
+            continue
         ax.plot(
-            rounds[later],
-            values[later],
+            rounds,
+            values,
             color=average_colour if average_label in label else RED,  # a bound shares the colour of what it names
             label=literal(label, LONG_LABEL),
             linewidth=1.3,
-            linestyle=broken_dashes[index % len(broken_dashes)],
-            marker="v" if later.sum() == 1 else None,
+            linestyle=next(broken_dashes),
+            marker="v" if len(rounds) == 1 else None,
         )
-        drawn.append(values[later])
     return drawn
+
+
+def _draw_band(ax: Axes, rounds: Floats, low: Floats, high: Floats, label: str) -> None:
+    """Behind the run's own curves. Where `low` is 0 it reaches the lower edge."""
+    ax.fill_between(rounds, low, high, facecolor=(ORANGE, 0.2), edgecolor=RED, linewidth=0.8, zorder=0.9, label=label)

@@ -241,7 +241,7 @@ class Result:
         Args:
             name: A record. Of one with many components, such as "path", the eight that end largest are drawn.
             ax: Matplotlib axes to draw on. By default those of a new pyplot figure.
-            bounds: For each label, (rounds, values) to draw over the record.
+            bounds: For each label, (rounds, values) to draw over the record, or (rounds, low, high) for a band.
         """
         from nashlearn.drawing.records import plot_components, plot_record
 

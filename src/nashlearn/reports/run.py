@@ -33,7 +33,7 @@ def write_run(
         result: What `learn` returned.
         name: The page's title.
         theory: Labelled sentences, each with its basis, shown under the answer.
-        bounds: Labelled (rounds, values), drawn over the residual.
+        bounds: Labelled (rounds, values) or (rounds, low, high), drawn over the residual.
         repeat: Labelled texts that repeat the run, such as the command and the experiment file.
         findings: The model's findings at the survivors' mean action, if the caller has them already.
 
@@ -63,7 +63,7 @@ def write_run(
     page = Page(name)
     sections.add_answer(page, result, findings, theory or {})
     sections.add_failures(page, result)
-    sections.add_convergence(page, result, png.read_bytes(), has_bounds=bool(bounds))
+    sections.add_convergence(page, result, png.read_bytes(), bounds or {})
     if any_survived:
         sections.add_shared_limits(page, result)
         sections.add_slopes(page, result)

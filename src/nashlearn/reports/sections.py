@@ -9,6 +9,7 @@ from nashlearn.applications.model import Findings, Model
 from nashlearn.core.text import counted
 from nashlearn.core.types import Floats
 from nashlearn.drawing.figures import legend_below, new_axes, quick_axes
+from nashlearn.drawing.protocols import Curves
 from nashlearn.drawing.slopes import plot_slopes
 from nashlearn.engine.outcomes.outcome import Outcome
 from nashlearn.engine.result import Result
@@ -48,7 +49,7 @@ def add_failures(page: Page, result: Result) -> None:
     page.table(rows, len(result.failures), caption="The earliest come first. Smaller steps are the usual remedy.")
 
 
-def add_convergence(page: Page, result: Result, png: bytes, *, has_bounds: bool) -> None:
+def add_convergence(page: Page, result: Result, png: bytes, bounds: Curves) -> None:
     page.heading("Convergence")
     step = result.settings["residual_step"]
     formula = "|v(x)|²"
@@ -57,8 +58,10 @@ def add_convergence(page: Page, result: Result, png: bytes, *, has_bounds: bool)
     caption = f"The squared residual {formula}, where v stacks each player's gradient, measured without noise."
     if "time_average" in result.records:
         caption += " The time average is its mean over all earlier rounds."
-    if has_bounds:
+    if bounds:
         caption += " A bound limits the expected value, not each replica."
+    if any(len(curve) == 3 for curve in bounds.values()):
+        caption += " That value lies within the orange band; the mean of finitely many replicas scatters about it."
     page.image(png, caption)
     page.lines(summary_lines(result, "squared residual"))
 

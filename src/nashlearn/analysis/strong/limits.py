@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from nashlearn.analysis.strong.contraction import distances, residual_slope
 from nashlearn.analysis.strong.inputs import Constants, Linearisation
 from nashlearn.analysis.strong.leaving import chances_of_leaving
 from nashlearn.analysis.strong.recursion import Blocks
-from nashlearn.core.text import as_text
+from nashlearn.core.text import as_text, between, rounded_down
 from nashlearn.core.types import Floats, Integers
 from nashlearn.learners.steps import Steps
 
@@ -49,38 +48,36 @@ class Limits:
     chance_of_leaving: Floats | None = None
     radius: float = math.inf
 
+    def last(self) -> dict[str, float | None]:
+        """Each limit at the last of the rounds, with the chance of leaving and the radius."""
+        limits = {name: float(getattr(self, name)[-1]) for name in ("low", "high", "distance_low", "distance_high")}
+        if self.chance_of_leaving is None:
+            return {**limits, "chance_of_leaving": None, "radius": None}
+        return {**limits, "chance_of_leaving": float(self.chance_of_leaving[-1]), "radius": self.radius}
+
     def summary(self) -> dict[str, str]:
         """The limits at the last of the rounds, in a few labelled lines."""
         lines = {
             "rounds": f"{self.rounds[-1]:,}",
-            "mean squared residual": in_words(self.low[-1], self.high[-1]),
-            "root mean square distance": in_words(self.distance_low[-1], self.distance_high[-1]),
+            "mean squared residual": between(self.low[-1], self.high[-1]),
+            "root mean square distance": between(self.distance_low[-1], self.distance_high[-1]),
         }
         if self.chance_of_leaving is not None:
-            lines["only for"] = self.condition
+            lines["over"] = f"the runs that stay within {rounded_down(self.radius)} of the equilibrium"
+            lines["chance of leaving"] = between(0.0, self.chance_of_leaving[-1])
         return lines
 
     @property
-    def condition(self) -> str:
-        """Which runs the limits are about, in words."""
+    def in_words(self) -> str:
+        """The limits at the last of the rounds, in a sentence."""
+        lines = self.summary()
+        sentence = ", ".join(f"{name} {lines[name]}" for name in ("mean squared residual", "root mean square distance"))
         if self.chance_of_leaving is None:
-            return "all runs"
-        return (
-            f"runs that stay within {self.radius:.3g} of the equilibrium; "
-            f"the chance of leaving is {in_words(0.0, self.chance_of_leaving[-1])}"
-        )
+            return sentence
+        return f"{sentence}, over {lines['over']}; the chance of leaving is {lines['chance of leaving']}"
 
     def __repr__(self) -> str:
         return as_text(self.summary())
-
-
-def in_words(low: float, high: float) -> str:
-    """To three digits, rounded outwards so that the words are true as well."""
-    with localcontext(prec=3, rounding=ROUND_CEILING):
-        upper = f"{float(+Decimal(repr(float(high)))):.3g}"
-    with localcontext(prec=3, rounding=ROUND_FLOOR):
-        lower = f"{float(+Decimal(repr(float(low)))):.3g}"
-    return f"from {lower} to {upper}" if low else f"at most {upper}"
 
 
 def limits(
