@@ -1,7 +1,9 @@
 """What `certify` found, and what it means."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from nashlearn.analysis.verdicts import Verdict
@@ -81,6 +83,8 @@ class Certificate:
         shared: The game has shared limits, which the verdict leaves out.
         hint: A likely cause of trouble, such as costs that were given for utilities.
         caveats: What the game itself warns of.
+        weights: In a certificate from `weighted`, Rosen's weight $W_i$ for each player. Otherwise `None`.
+        step_factors: With them, the factor $P_i$ on each player's steps. The largest of each are 1.
     """
 
     verdict: Verdict
@@ -105,6 +109,29 @@ class Certificate:
     modulus: float | None = None
     partial: bool = False
     local: LocalProof | None = None
+    weights: Floats | None = None
+    step_factors: Floats | None = None
+    find_weighted: "Callable[[], Certificate | None] | None" = field(default=None, compare=False)
+
+    @cached_property
+    def weighted(self) -> "Certificate | None":
+        r"""For a game that is co-coercive only in other units, its certificate in those. Otherwise `None`.
+
+        Its constant and modulus are those of
+
+        $$\sum_i W_i \langle \Delta v_i, \Delta x_i \rangle \le -\lambda \sum_i W_i P_i |\Delta v_i|^2, \qquad
+        \sum_i W_i \langle \Delta v_i, \Delta x_i \rangle \le -\mu \sum_i \frac{W_i}{P_i} |\Delta x_i|^2,$$
+
+        with its `weights` and `step_factors`. Player $i$ may then take steps below $2 \lambda P_i$. Weights are sought
+        when this is first read. A game that is only `"sampled"` has them if they give a proof.
+
+        Examples:
+            >>> in_cents = nl.QuadraticGame([[-2, -1], [-100, -200]], [10, 1000])
+            >>> certificate = nl.certify(in_cents)
+            >>> certificate.verdict, certificate.weighted.verdict, certificate.weighted.weights.round(6)
+            ('refuted', 'proved', array([1.  , 0.01]))
+        """
+        return self.find_weighted() if self.find_weighted else None
 
     @property
     def proved_everywhere(self) -> bool:
@@ -128,6 +155,8 @@ class Certificate:
         """What follows for the choice of learner."""
         if self.equilibrium_exists is False:
             return "No learner can converge, because there is no equilibrium."
+        if self.weighted:
+            return f"Weights make it co-coercive. {self.weighted.advice}"
         if self.monotonicity == Monotonicity.NOT_MONOTONE:
             return "No learner is sure to converge. Compare any result with solve, or narrow the action sets."
         if self.shared:
@@ -135,13 +164,19 @@ class Certificate:
         if self.constant is None:
             return "SGD may not converge. Use Optimistic or Extragradient, on sets where the slope is bounded."
 
-        size = f"below {2 * self.constant:.4g}" if math.isfinite(self.constant) else "of any size"
-        claim = f"{self._convergence()} with steps {size} that shrink under noise"
+        claim = f"{self._convergence()} with steps {self._step_sizes(self.constant)} that shrink under noise"
         if self.monotonicity == Monotonicity.STRONG:
             return f"{claim}, and is hard to beat."
         if self.potential:
             return f"{claim}; the exponent 2/3 has the best bound."
         return f"{claim}. For a known horizon, MovingAnchor is often faster."
+
+    def _step_sizes(self, constant: float) -> str:
+        if not math.isfinite(constant):
+            return "of any size"
+        if self.step_factors is None:
+            return f"below {2 * constant:.4g}"
+        return f"below ({listed(2 * constant * self.step_factors, 4)}), by player,"
 
     def _convergence(self) -> str:
         """That SGD converges, with all that this assumes."""
@@ -162,6 +197,9 @@ class Certificate:
         lines = {"verdict": f"{self.verdict}{self.proviso}: {self.basis}"}
         if self.constant is not None:
             lines["constant"] = f"{self.constant:.6g}" if math.isfinite(self.constant) else "any"
+        if self.weights is not None and self.step_factors is not None:
+            lines["weights"] = listed(self.weights, 4)
+            lines["step factors"] = listed(self.step_factors, 4)
         if self.local_constant:
             lines["at the equilibrium"] = f"the constant is {self.local_constant:.6g}"
         if self.region:
@@ -175,10 +213,21 @@ class Certificate:
             lines["shared limits"] = "this certificate is for the game without the limits and their prices"
         if self.caveats:
             lines["note"] = " ".join(self.caveats)
+        if self.weighted:
+            lines["with weights"] = self.weighted.in_brief
         lines["advice"] = self.advice
         if self.hint:
             lines["hint"] = self.hint
         return lines
+
+    @property
+    def in_brief(self) -> str:
+        """A weighted certificate in one line."""
+        lines = self.summary()
+        brief = f"{self.verdict}{self.proviso}, with constant {lines['constant']}, for weights ({lines['weights']})"
+        if self.proved_everywhere or not self.region:
+            return brief
+        return f"{brief}, {self.region}"
 
     def _structure(self) -> str:
         potential = {True: "potential", False: "not potential", None: "potential where sampled"}[self.potential]

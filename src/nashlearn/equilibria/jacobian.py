@@ -14,6 +14,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.games.game import MEAN_SAMPLES, Game, UtilityGame
 from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.games.rescaled import RescaledGame
 from nashlearn.numerics.operators import LinearMap, Operator
 from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT
 
@@ -28,6 +29,8 @@ T = TypeVar("T")
 def effort(game: Game) -> float:
     """The cost of a gradient, beside that of a game whose cost is in proportion to its coordinates."""
     game = game.original.mean or game.original
+    if isinstance(game, RescaledGame):
+        return effort(game.game)
     cost = 1.0
     if isinstance(game, UtilityGame):  # one backward pass for each player
         cost = max(len(game.players) / PASSES_PER_EFFORT, cost)

@@ -94,7 +94,9 @@ def _stretched(space: ActionSpace, scales: Floats) -> ActionSpace:
     def stretched(group: Group) -> Group:
         by_coordinate = scales[group.coordinates]
         sets = group.sets.expanded(*group.coordinates.shape)
-        sets = jax.tree.map(lambda lengths: lengths * (by_coordinate if lengths.ndim == 2 else by_coordinate[:, 0]), sets)
+        sets = jax.tree.map(
+            lambda lengths: lengths * (by_coordinate if lengths.ndim == 2 else by_coordinate[:, 0]), sets
+        )
         return Group(group.coordinates, sets.compacted())
 
     return space.replace(groups=tuple(map(stretched, space.groups)))

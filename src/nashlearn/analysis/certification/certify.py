@@ -11,6 +11,7 @@ from nashlearn.analysis.certification.affine import prove_affine
 from nashlearn.analysis.certification.query import Query, declared_constant
 from nashlearn.analysis.certification.region import RegionLike, read_region
 from nashlearn.analysis.certification.sampling import certify_by_sampling
+from nashlearn.analysis.certification.weights import WeightSearch
 from nashlearn.analysis.verdicts import Verdict
 from nashlearn.core.inheritance import is_built_in
 from nashlearn.core.pytree import in_float64
@@ -70,6 +71,8 @@ def certify(game: Game, region: RegionLike | None = None) -> Certificate:
         found = replace(found, equilibrium_exists=None, equilibrium_dimension=None)  # both rest on convex sets
     if game.shared:
         found = _under_shared_limits(game, found)
+    if WeightSearch.may_help(query, found):
+        found = replace(found, find_weighted=WeightSearch(game, query.region, found, certify))
     return replace(
         found, declared_mean=game.mean is not None, constrained=game.space.constrained, caveats=tuple(game.caveats())
     )

@@ -124,7 +124,7 @@ class Search:
         return min(self.samples, key=lambda sample: sample.jacobian.constant)
 
     def _run(self, landmarks: list[Floats]) -> None:
-        for x in [*map(self.area.project, landmarks), *_spread_points(self.area, self.size.points)]:
+        for x in [*map(self.area.project, landmarks), *spread_points(self.area, self.size.points)]:
             self._visit(x)
             if self.witness and len(self.samples) >= self.size.fewest_samples:
                 return
@@ -217,7 +217,7 @@ class Search:
         return np.where(blocked, 0.0, direction)
 
 
-def _spread_points(area: Area, count: int) -> list[Floats]:
+def spread_points(area: Area, count: int) -> list[Floats]:
     """The middle, random points, and corners for up to half of the count."""
     random = np.random.default_rng(0)
     size = len(area.middle)

@@ -9,7 +9,9 @@ from nashlearn.core.types import Floats, Integers
 from nashlearn.numerics.lanczos import Spectrum, enclose_spectrum
 from nashlearn.numerics.operators import LinearMap, Product
 
-PRODUCTS = 60  # in a run of Lanczos's method. Its Ritz vector then mixes the worst directions, which all improve together
+PRODUCTS = (
+    60  # in a run of Lanczos's method. Its Ritz vector then mixes the worst directions, which all improve together
+)
 FARTHEST = 12.0  # the logarithm of the largest factor on a weight
 COMFORTABLE = 0.05  # of the diagonal: a least curvature that is easy to prove
 

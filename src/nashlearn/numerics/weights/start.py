@@ -9,7 +9,9 @@ from nashlearn.core.types import Floats
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-ONE_WAY_SAY = 1e-2  # of a link's say in the fit: any size of it will do that is small enough, so it yields to the others
+ONE_WAY_SAY = (
+    1e-2  # of a link's say in the fit: any size of it will do that is small enough, so it yields to the others
+)
 FIT_STEPS = 200  # of conjugate gradients; what they leave varies so slowly across the links that it hardly matters
 RIDGE = 1e-10  # keeps the fit from drifting along a common factor of all weights
 NEUMANN_TERMS = 200  # of the series for an inverse, which are enough until the links reach 98% of the diagonal
