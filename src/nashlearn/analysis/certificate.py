@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -156,7 +156,8 @@ class Certificate:
         if self.equilibrium_exists is False:
             return "No learner can converge, because there is no equilibrium."
         if self.weighted:
-            return f"Weights make it co-coercive. {self.weighted.advice}"
+            make = "make" if self.weighted.verdict == Verdict.PROVED else "seem to make"
+            return f"Weights {make} it co-coercive. {self.weighted.advice}"
         if self.monotonicity == Monotonicity.NOT_MONOTONE:
             return "No learner is sure to converge. Compare any result with solve, or narrow the action sets."
         if self.shared:
@@ -219,6 +220,12 @@ class Certificate:
         if self.hint:
             lines["hint"] = self.hint
         return lines
+
+    def as_dict(self) -> dict[str, object]:
+        """The fields, the advice and the weighted certificate, as `--json` prints them."""
+        data = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "find_weighted"}
+        data |= {name: part._asdict() for name, part in (("region", self.region), ("local", self.local)) if part}
+        return data | {"advice": self.advice, "weighted": self.weighted.as_dict() if self.weighted else None}
 
     @property
     def in_brief(self) -> str:

@@ -28,5 +28,4 @@ def command(
     certificate = certify(model.game, (lower, upper))
     if not as_json:
         show_lines(certificate.summary())
-    region = certificate.region._asdict() if certificate.region else None
-    return Reply(vars(certificate) | {"region": region, "advice": certificate.advice})
+    return Reply(certificate.as_dict())
