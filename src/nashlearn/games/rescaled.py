@@ -27,18 +27,20 @@ STRETCHABLE = (Box, Budget, Simplex, Ball)  # every number in these is a length
 
 
 class Scaling(NamedTuple):
-    """A positive weight and step factor for each player."""
+    """A positive weight and step factor for each coordinate. Each is equal over those that are projected together."""
 
     weights: Floats
     step_factors: Floats
 
-    def of_actions(self, game: Game) -> Floats:
-        """What each coordinate of the action is multiplied by."""
-        return np.sqrt(self.weights / self.step_factors)[game.players.owners]
+    @property
+    def of_actions(self) -> Floats:
+        """What the action is multiplied by."""
+        return np.sqrt(self.weights / self.step_factors)
 
-    def of_gradients(self, game: Game) -> Floats:
-        """What each coordinate of the gradient is multiplied by."""
-        return np.sqrt(self.weights * self.step_factors)[game.players.owners]
+    @property
+    def of_gradients(self) -> Floats:
+        """What the gradient is multiplied by."""
+        return np.sqrt(self.weights * self.step_factors)
 
 
 class RescaledGame(Game):
@@ -74,8 +76,8 @@ def can_stretch(space: ActionSpace) -> bool:
 
 def rescaled(game: Game, scaling: Scaling) -> Game:
     """The game in the new units, without its shared limits or a declared constant. A quadratic game stays one."""
-    actions = scaling.of_actions(game)
-    gradients = scaling.of_gradients(game)
+    actions = scaling.of_actions
+    gradients = scaling.of_gradients
     if game.mean is not None:
         mean = rescaled(game.mean.replace(space=game.space), scaling)
         return RescaledGame(game, actions, gradients).replace(mean=mean)

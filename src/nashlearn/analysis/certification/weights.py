@@ -110,7 +110,7 @@ class WeightSearch:
 
     def _in_units(self, game: Game, scaling: Scaling) -> Certificate:
         """The certificate of the rescaled game, with its points in the user's units."""
-        scales = scaling.of_actions(game)
+        scales = scaling.of_actions
         asked = None
         if not np.array_equal(self.region, self.game.space.bounds()):
             asked = (self.region.lower * scales, self.region.upper * scales)
@@ -121,8 +121,8 @@ class WeightSearch:
             found = replace(found, witness=(found.witness[0] / scales, found.witness[1] / scales))
         return replace(
             found,
-            weights=scaling.weights,
-            step_factors=scaling.step_factors,
+            weights=scaling.weights[game.players.starts],
+            step_factors=scaling.step_factors[game.players.starts],
             declared_mean=self.game.mean is not None,
             local=None,
             find_weighted=None,
@@ -157,7 +157,7 @@ class _Samples:
 
 
 def fit_scaling(game: Game, jacobians: Sequence[LinearMap]) -> Scaling | None:
-    """Weights that make these Jacobians co-coercive, with steps that suit each player's own slope. The largest are 1."""
+    """Weights that make these Jacobians co-coercive, with steps that suit each player's slope. The largest are 1."""
     if not jacobians:
         return None
     geometry = Geometry(game)
@@ -170,10 +170,26 @@ def fit_scaling(game: Game, jacobians: Sequence[LinearMap]) -> Scaling | None:
         weights = _improved(jacobians, links, geometry)
     if weights is None:
         return None
-    weights = weights / weights.max()
+    weights = (weights / weights.max())[game.players.owners]
     if isinstance(game, AggregativeGame) or not can_stretch(game.space):  # actions that are added up share their unit
         return Scaling(weights, weights)
-    return Scaling(weights, links.own.min() / links.own)
+    return Scaling(weights, _step_factors(links, game))
+
+
+@in_float64
+def uneven_step_factors(game: Game) -> Floats | None:
+    """For each coordinate, the factor that suits its player's slope. None if one step suits all players."""
+    game = expected_quadratic(game) or game
+    with np.errstate(all="ignore"):
+        jacobians = _Samples(game, Region(*game.space.bounds())).jacobians
+        if not jacobians:
+            return None
+        factors = _step_factors(links_of(game, jacobians), game)
+    return factors if UNEVEN * factors.min() < 1 else None
+
+
+def _step_factors(links: Links, game: Game) -> Floats:
+    return (links.own.min() / links.own)[game.players.owners]
 
 
 def _solved(jacobians: Floats, links: Links, geometry: Geometry) -> Floats | None:

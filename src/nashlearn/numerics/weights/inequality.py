@@ -2,7 +2,7 @@ r"""Weights for small matrices $J_k$, from a linear matrix inequality, by the ba
 
 With $H_k = -(W J_k + J_k^T W) / 2$, a matrix $W J_k$ is co-coercive exactly if $H_k$ vanishes on the null space of
 $J_k$ and is positive beside it. The first condition is linear in the weights, and leaves a subspace of them. There the
-method maximises $t$, subject to $H_k \succeq t I$ beside the null space, weights of at least $t$, and a mean weight of 1.
+method maximises $t$, subject to $H_k \succeq t I$ beside the null space, with weights of at least $t$ and mean 1.
 """
 
 from typing import NamedTuple
