@@ -2,14 +2,13 @@
 
 import contextlib
 import itertools
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.files import locked, replaced_together
+from nashlearn.core.files import locked, obstacle_to_writing, replaced_together
 
 RESULTS = Path("nashlearn-results")
 LOCK = ".nashlearn.lock"
@@ -62,9 +61,9 @@ def in_use(folder: Path) -> contextlib.AbstractContextManager[None]:
 
 
 def require_writable(folder: Path) -> None:
-    nearest = next(each for each in [folder, *folder.absolute().parents] if os.path.lexists(each))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write output, because {nearest} is not a writable folder. Give another --out.")
+    obstacle = obstacle_to_writing(folder)
+    if obstacle:
+        raise InputError(f"Cannot write output, because {obstacle} is not a writable folder. Give another --out.")
 
 
 def earlier_output(folder: Path) -> list[str]:

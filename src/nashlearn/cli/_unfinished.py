@@ -2,14 +2,13 @@
 
 import contextlib
 import hashlib
-import os
 from pathlib import Path
 
 import numpy as np
 
 from nashlearn.cli._output import PARTIAL, RESULTS, Output, is_numbered, numbered
 from nashlearn.core.errors import InputError
-from nashlearn.core.files import Busy, locked
+from nashlearn.core.files import Busy, locked, obstacle_to_writing
 from nashlearn.engine.result import Result, load
 from nashlearn.experiments.file import Experiment
 
@@ -72,8 +71,7 @@ def _is_start_of(file: Path, result: Result) -> bool:
 
 
 def _in_use(checkpoint: Path) -> contextlib.AbstractContextManager[None]:
-    folder = next(parent for parent in checkpoint.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
+    if obstacle_to_writing(checkpoint.parent):
         return contextlib.nullcontext()  # `learn` refuses it, with the reason
     refusal = f"Another nashlearn command is using the checkpoint {checkpoint}. Wait, or give another."
     return locked(checkpoint.parent / f".{checkpoint.name}.lock", refusal)

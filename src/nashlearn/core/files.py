@@ -13,6 +13,17 @@ PathLike = str | os.PathLike[str]
 DRAFT_FOLDER = ".nashlearn-draft"
 
 
+def obstacle_to_writing(folder: Path) -> Path | None:
+    """What keeps files from being written in a folder that may not exist yet, if anything does.
+
+    That is the folder or its nearest existing parent, if it is read-only, a file or a broken link.
+    """
+    nearest = next(path for path in [folder, *folder.absolute().parents] if os.path.lexists(path))
+    if nearest.is_dir() and os.access(nearest, os.W_OK):
+        return None
+    return nearest
+
+
 def write_atomically(path: PathLike, content: bytes | memoryview) -> None:
     """Put `content` at `path`, which keeps its old content until the new one is whole on disk."""
     if not isinstance(path, str | os.PathLike):

@@ -1,7 +1,6 @@
 """A run's progress on disk, from which the same call resumes bit for bit."""
 
 import glob
-import os
 import time
 import warnings
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ import numpy as np
 
 from nashlearn.core import netcdf
 from nashlearn.core.errors import InputError
-from nashlearn.core.files import PathLike
+from nashlearn.core.files import PathLike, obstacle_to_writing
 from nashlearn.core.types import Integers, Json
 from nashlearn.engine.growth import growth_arrays, growth_variables
 from nashlearn.engine.job import Job, Snapshot
@@ -34,8 +33,7 @@ class Checkpoint:
         self.path = Path(path)
         self.job = job
         self.next_save = time.monotonic() + INTERVAL_SECONDS
-        folder = next(parent for parent in self.path.absolute().parents if parent.exists())
-        if self.path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        if self.path.is_dir() or obstacle_to_writing(self.path.parent):
             raise InputError(f"Cannot write the checkpoint {path}. Give the name of a file in a writable folder.")
         self.identity = Identity(job)  # now, before the run can change anything that the game reads
 
