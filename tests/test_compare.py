@@ -171,6 +171,13 @@ def test_pilot_runs_are_disclosed():
     assert "compared for chosen." in remarks["pilot runs"]
 
 
+def test_a_pilot_that_made_no_play_is_not_disclosed():
+    game = nl.QuadraticGame(-np.eye(2), [1, 2])
+    comparison = nl.compare(game, [nl.PayoffLearner()], rounds=5, replicas=1)
+    assert "too short (0 plays)" in comparison["PayoffLearner"].notes[-1]
+    assert "pilot runs" not in comparison.remarks()
+
+
 def test_a_ready_model_keeps_its_own_noise_and_default():
     model = read_experiment(example_file("routing")).model
     found = nl.compare(model, [None], rounds=30, replicas=2)["default"]

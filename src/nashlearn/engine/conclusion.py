@@ -77,6 +77,7 @@ def _result(job: Job, snapshot: Snapshot, savings: Callable[[Floats], Floats] | 
         settings=describe(job),
         notes=_notes(job, snapshot),
         learner=job.setup.learner,
+        piloted=job.piloted,
         find_failures=Deferred(lambda: ending.failures),
         find_diagnosis=Deferred(ending.diagnosis),
     )

@@ -35,6 +35,7 @@ class Job:
         noise_on_device: Whether JAX draws the noise, as on a GPU, in place of the Philox kernel.
         notes: What was chosen and why, for the result.
         choice_notes: Those of the notes that explain the choice of the learner.
+        piloted: Whether that choice queried the game.
         landmarks: The rounds at which a few replicas' iterates are kept, to judge the run by.
         inherited: Whether the learner was read from a checkpoint, which shows its steps to six digits.
         growth: For a model that grows, the model at the start and the rounds at which it searches.
@@ -48,6 +49,7 @@ class Job:
     noise_on_device: bool = False
     notes: list[str] = field(default_factory=list)
     choice_notes: list[str] = field(default_factory=list)
+    piloted: bool = False
     landmarks: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
     inherited: bool = False
     growth: Growth | None = None

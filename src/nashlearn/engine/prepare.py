@@ -23,6 +23,7 @@ from nashlearn.games.scales import start_gradient
 from nashlearn.learners.learner import Learner
 from nashlearn.numerics.philox import MAX_SEED
 from nashlearn.tuning.choice import choose
+from nashlearn.tuning.chosen import Chosen
 
 DEFAULT_ROUNDS = 10_000
 MAX_REPLICAS = 2**31  # a replica's number is one 32-bit word in the address of its noise
@@ -63,53 +64,61 @@ def prepare(
     seed = whole(seed, "seed", at_most=MAX_SEED)
 
     growth = None
-    model_reasons = []
-    notes = game.caveats()
     if isinstance(model, Growing):
         learner, noise, x0, _ = model.own_settings(RunSettings(learner, noise, x0, rounds))
         growth = Growth.at_start(model, game.space.start(x0), rounds)
         game = growth.model.game
-        notes = []  # the caveats of the game at the start no longer hold at the end
-
-    feedback = _feedback(game, learner, noise)
-    start = game.space.start(x0)
-    feedback.check(game)
-    start_gradient(game, start)  # refuses a start at which the game is undefined
-    if learner is None and feedback.kind == FeedbackKind.GRADIENT and isinstance(model, HasOwnLearner):
-        learner = model.own_learner(rounds)
-        if learner is not None:
-            model_reasons = [f"Chose {learner}: the model's own learner, whose steps need no constants."]
-            notes += model_reasons
-
+    caveats = [] if growth else game.caveats()  # those of a game that grows no longer hold at the end
     if game.shared is not None:
-        game, feedback, start = _with_prices(game, feedback, start)
-        notes.append(PRICES_NOTE)
+        caveats = [*caveats, PRICES_NOTE]
 
+    game, feedback, start = _as_played(game, _feedback(game, learner, noise), x0)
     records = build_records(record, game, start)
     recorded = recorded_rounds(at, rounds)
-    learner, reasons = choose(game, learner, feedback, start, rounds, seed)
-    learner.check_space(game.space)
-    if learner.feedback != feedback.kind:
-        raise InputError(f"{learner} learns from {learner.feedback}s, but noise {feedback} gives {feedback.kind}s.")
+    chosen = _choose(model, game, learner, feedback, start, rounds, seed)
     return Job(
-        setup=Setup(game, feedback, learner.placed(game), records),
+        setup=Setup(game, feedback, chosen.learner.placed(game), records),
         x0=start,
         at=recorded,
         replicas=replicas,
         seed=seed,
         noise_on_device=not xla.on_cpu(),
-        notes=notes + reasons,
-        choice_notes=model_reasons + reasons,
+        notes=caveats + chosen.notes,
+        choice_notes=chosen.notes,
+        piloted=chosen.piloted,
         landmarks=landmark_rounds(rounds, game.dimension, on_default_grid=at is None),
         growth=growth,
     )
 
 
-def _with_prices(game: Game, feedback: Feedback, start: Floats) -> tuple[Game, Feedback, Floats]:
-    """With one more player, who charges for the shared limits and starts at no charge."""
+def _as_played(game: Game, feedback: Feedback, x0: ArrayLike | None) -> tuple[Game, Feedback, Floats]:
+    """With the start. Shared limits add one more player, who charges for them and starts at no charge."""
+    start = game.space.start(x0)
+    feedback.check(game)
+    start_gradient(game, start)  # refuses a start at which the game is undefined
+    if game.shared is None:
+        return game, feedback, start
     priced = PricedGame(game, start)
     prices = np.zeros(priced.dimension - game.dimension)
     return priced, PricedFeedback(feedback), np.append(start, prices)
+
+
+def _choose(
+    model: Playable, game: Game, learner: Learner | None, feedback: Feedback, start: Floats, rounds: int, seed: int
+) -> Chosen:
+    """The user's learner, or else the model's own, with all that is left out filled in."""
+    notes = []
+    if learner is None and feedback.kind == FeedbackKind.GRADIENT and isinstance(model, HasOwnLearner):
+        learner = model.own_learner(rounds)
+        if learner is not None:
+            notes.append(f"Chose {learner}: the model's own learner, whose steps need no constants.")
+
+    chosen = choose(game, learner, feedback, start, rounds, seed)
+    learner = chosen.learner
+    learner.check_space(game.space)
+    if learner.feedback != feedback.kind:
+        raise InputError(f"{learner} learns from {learner.feedback}s, but noise {feedback} gives {feedback.kind}s.")
+    return chosen._replace(notes=notes + chosen.notes)
 
 
 def _feedback(game: Game, learner: Learner | None, noise: Feedback | None) -> Feedback:

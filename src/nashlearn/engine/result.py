@@ -59,6 +59,7 @@ class Result:
         find_diagnosis: Works out `outcome`, `explanation` and `distance`, once.
         notes: What was chosen and why, and what limits the result.
         learner: The learner with every setting filled in. A loaded result has None, and its text in `settings`.
+        piloted: Whether a pilot run chose any of those settings, with feedback beyond the rounds. It is not saved.
         model: If the run was of a model that grows its game, such as `Routing`: the grown one, to which the actions
             belong. Otherwise None, and in a loaded result too: pass that to the model's `grown_in`.
         growth: What such a model had found by the end, as named arrays. They are saved.
@@ -82,6 +83,7 @@ class Result:
     find_diagnosis: Deferred[Diagnosis]
     notes: list[str] = field(default_factory=list)
     learner: Learner | None = None
+    piloted: bool = False
     model: Growing | None = None
     growth: dict[str, Floats] = field(default_factory=dict)
 

@@ -84,7 +84,7 @@ class Comparison:
         without_band = [label for label, result in self.results.items() if lacks_band(result)]
         if without_band:
             remarks[f"no band for {', '.join(without_band)}"] = WITHHELD
-        piloted = [label for label, result in self.results.items() if _had_pilot(result)]
+        piloted = [label for label, result in self.results.items() if result.piloted]
         if piloted:
             remarks["pilot runs"] = (
                 f"Settings were chosen with feedback beyond the rounds compared for {', '.join(piloted)}. "
@@ -103,7 +103,3 @@ class Comparison:
     @property
     def _replicas(self) -> int:
         return len(next(iter(self.results.values())).survivors)
-
-
-def _had_pilot(result: Result) -> bool:
-    return any("pilot" in note for note in result.notes)

@@ -14,6 +14,7 @@ from nashlearn.learners.learner import Learner
 from nashlearn.learners.optimistic import OPTIMISTIC_SHARE, Optimistic
 from nashlearn.learners.sgd import SGD
 from nashlearn.learners.steps import CubicDecay, LinearDecay, ScaledSteps, Steps, eased
+from nashlearn.tuning.chosen import Chosen
 from nashlearn.tuning.gradients.candidates import Candidate, candidates
 from nashlearn.tuning.gradients.constant_steps import fastest_constant
 from nashlearn.tuning.gradients.estimates import Estimates, estimate_game
@@ -29,13 +30,11 @@ class Choice(NamedTuple):
     candidate: Candidate | None = None  # if a search found it
 
 
-def choose_from_gradients(
-    game: Game, learner: Learner | None, noise: Feedback, x0: Floats, rounds: int
-) -> tuple[Learner, list[str]]:
+def choose_from_gradients(game: Game, learner: Learner | None, noise: Feedback, x0: Floats, rounds: int) -> Chosen:
     """A complete learner, and notes that say what was chosen and why."""
     game.require_gradient()
     if learner is not None and not learner.missing:
-        return learner, []
+        return Chosen(learner, [])
 
     with np.errstate(all="ignore"):  # trials that overflow are passed over
         estimates = estimate_game(game, noise, x0, rounds, may_home=learner is None)
@@ -49,7 +48,7 @@ def choose_from_gradients(
     if estimates.homing_rounds:
         chosen = Homing(chosen, estimates.homing_rounds)
         reason = f"the start is on another scale than the equilibrium, so signs lead there first; then {reason}"
-    return chosen, [f"Chose {chosen}: {reason}.", _basis_note(estimates, rounds)]
+    return Chosen(chosen, [f"Chose {chosen}: {reason}.", _basis_note(estimates, rounds)], piloted=True)
 
 
 def _default(estimates: Estimates, *, priced: bool) -> Choice:

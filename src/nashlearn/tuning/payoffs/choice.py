@@ -13,6 +13,7 @@ from nashlearn.learners.payoff import PayoffLearner, Probes
 from nashlearn.learners.wrapper import Wrapper
 from nashlearn.tuning.blocks import Blocks
 from nashlearn.tuning.budget import HOMING_UPDATES
+from nashlearn.tuning.chosen import Chosen
 from nashlearn.tuning.payoffs.estimates import estimate_game
 from nashlearn.tuning.payoffs.queries import CountedPlays
 from nashlearn.tuning.payoffs.settings import guessed, tuned
@@ -28,7 +29,7 @@ ROUNDS_PER_HOMING_ROUND = 3  # an opening by `Homing` takes at most a third of t
 
 def choose_from_payoffs(
     game: Game, learner: Learner | None, noise: Feedback, x0: Floats, rounds: int, seed: int
-) -> tuple[Learner, list[str]]:
+) -> Chosen:
     """A complete learner, and notes that say what was chosen and why."""
     learner = learner or PayoffLearner()
     if learner.feedback != FeedbackKind.PAYOFF:
@@ -37,9 +38,10 @@ def choose_from_payoffs(
 
     inner = _innermost(learner)
     if not (isinstance(inner, PayoffLearner) and inner.missing):
-        return learner, []
+        return Chosen(learner, [])
     wrapped = inner is not learner
     notes = []
+    piloted = False
     if inner.probes is None:
         inner, note = _with_probes(inner, game, rounds, misses_rounds=learner.misses_rounds)
         notes.append(note)
@@ -47,7 +49,8 @@ def choose_from_payoffs(
         plays = CountedPlays(game, noise, rounds, seed)
         inner, note = _from_pilot(inner, plays, x0, rounds, wrapped=wrapped)
         notes.append(note)
-    return _with_innermost(learner, inner), notes
+        piloted = plays.spent > 0
+    return Chosen(_with_innermost(learner, inner), notes, piloted)
 
 
 def _innermost(learner: Learner) -> Learner:

@@ -1,0 +1,19 @@
+"""What tuning hands to a run."""
+
+from typing import NamedTuple
+
+from nashlearn.learners.learner import Learner
+
+
+class Chosen(NamedTuple):
+    """A learner with no setting left out.
+
+    Attributes:
+        learner: The learner.
+        notes: What was chosen, and why.
+        piloted: Whether the choice queried the game, beyond the rounds of the run.
+    """
+
+    learner: Learner
+    notes: list[str]
+    piloted: bool = False
