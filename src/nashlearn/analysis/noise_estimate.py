@@ -12,6 +12,7 @@ from nashlearn.analysis.verdicts import Basis
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import number, whole
 from nashlearn.core.errors import InputError
+from nashlearn.core.keys import seeded_key
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import AffineNoise, Feedback, FeedbackKind, as_feedback, is_described
@@ -102,7 +103,7 @@ def estimate_noise(
     radius = number(radius, "radius", above=0)
 
     # The search has keys of its own, so that it cannot pick points where the measuring sample happens to be large.
-    keys = jax.random.split(jax.random.key(seed, impl="threefry2x32"), (samples + SEARCH_SAMPLES, 2))
+    keys = jax.random.split(seeded_key(seed), (samples + SEARCH_SAMPLES, 2))
     points = _noisy_points(game, centre, radius, seed, keys[samples:])
     measuring_keys = keys[:samples]
     draws = np.array([_variance_draws(game, feedback, x, measuring_keys) for x in points])

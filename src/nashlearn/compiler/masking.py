@@ -29,6 +29,7 @@ from nashlearn.compiler.jaxprs import (
     while_operands,
 )
 from nashlearn.core.arrays import is_key
+from nashlearn.core.keys import seeded_key
 
 SCALES = 10.0 ** np.arange(-3, 7)  # of the trial arguments, whose units are unknown
 FILLERS = (0.11, 0.37, 9.0, -9.0)  # times the scale: inside a narrow domain, and past a kink on either side
@@ -67,7 +68,7 @@ def _trial_arguments(types: Sequence[ShapedArray]) -> Iterator[tuple[float, list
 
     def drawn(aval: ShapedArray, low: float, high: float) -> ArrayLike:
         if is_key(aval):
-            return jax.random.key(generator.integers(SEEDS), impl="threefry2x32")
+            return seeded_key(generator.integers(SEEDS))
         return generator.uniform(low, high, aval.shape).astype(aval.dtype)
 
     for scale in SCALES:

@@ -22,6 +22,7 @@ from nashlearn.compiler.programs import Program
 from nashlearn.compiler.replay import Operation, as_traced, replay
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError, PrecisionWarning, Untraceable
+from nashlearn.core.keys import seeded_key
 from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats, Tree
 
@@ -216,4 +217,4 @@ def takes_key(function: object, name: str, arguments: int) -> bool:
 @functools.cache
 def example_key() -> jax.ShapeDtypeStruct:
     """Stands for a JAX key in tracing."""
-    return jax.eval_shape(functools.partial(jax.random.key, impl="threefry2x32"), 0)
+    return jax.eval_shape(seeded_key, 0)

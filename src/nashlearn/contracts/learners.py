@@ -14,6 +14,7 @@ from nashlearn.core.arrays import in_float64, is_key
 from nashlearn.core.contents import fingerprint
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
+from nashlearn.core.keys import KEY_KIND
 from nashlearn.core.types import Floats, Tree
 from nashlearn.engine.learn import learn
 from nashlearn.engine.player import Player
@@ -25,7 +26,7 @@ from nashlearn.learners.learner import Learner
 TOLERANCE = 1e-8  # actions are of size 1; far above the rounding of a few rounds, and far below any step
 LOUD = 100.0  # feedback this many times the usual size drives even short steps out of the sets
 SAVED_ROUND = 11  # odd, so that it falls within a two-round update or a cycle of probes
-OWN_RANDOMNESS = re.compile(r"\b(random_bits|threefry2x32)\b")  # how `jax.random` shows in traced code
+OWN_RANDOMNESS = re.compile(rf"\b(random_bits|{KEY_KIND})\b")  # how `jax.random` shows in traced code
 
 
 @in_float64

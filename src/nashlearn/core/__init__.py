@@ -3,7 +3,7 @@
 | Job | Modules |
 |---|---|
 | Refuse bad input, and say why | `errors`, `checks`, `spelling` |
-| Objects and arrays for compiled code | `pytree`, `arrays`, `types` |
+| Objects and arrays for compiled code | `pytree`, `arrays`, `keys`, `types` |
 | Find a class by its name, and build it from a file's table | `registry`, `schema`, `user_code` |
 | Tell our code from the user's | `origins`, `inheritance` |
 | Know when two things are the same | `contents`, which uses `dissection` and `file_reads` |

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from nashlearn.core.keys import keys_from_words
 from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Integers, Tree
 from nashlearn.engine.records import Record, Residual
@@ -15,7 +16,6 @@ from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner, Turn
 
-KEY_KIND = "threefry2x32"  # named, so that the host program's default does not change a run
 GAME_STREAM = 0  # of a round's key; the feedback's and the learner's follow
 LOW_WORD = 0xFFFFFFFF  # JAX's keys take 32 bits at a time
 
@@ -115,12 +115,12 @@ def replica_keys(seed: int, replicas: range) -> np.ndarray:
 @jax.jit
 def _replica_keys(seed: Array, replicas: Integers) -> Array:
     words = jnp.stack([seed >> 32, seed & LOW_WORD]).astype(jnp.uint32)
-    root = jax.random.wrap_key_data(words, impl=KEY_KIND)
+    root = keys_from_words(words)
     return jax.vmap(lambda replica: jax.random.key_data(jax.random.fold_in(root, replica)), out_axes=-1)(replicas)
 
 
 def _key_of_round(key_data: Array, k: Array) -> Array:
-    key = jax.random.wrap_key_data(key_data, impl=KEY_KIND)
+    key = keys_from_words(key_data)
     key = jax.random.fold_in(key, k >> 32)
     return jax.random.fold_in(key, k & LOW_WORD)
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from nashlearn.core.keys import seeded_key
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.search import EquilibriumSearch
 from nashlearn.games.game import MEAN_SAMPLES, Game
@@ -51,6 +52,6 @@ def _resampled_gradient(game: Game, x: Array) -> Array:
         draws = jax.vmap(game.draw_field, in_axes=(None, 0))(x, keys)
         return total + draws.mean(axis=0), None
 
-    keys = jax.random.split(jax.random.key(RESAMPLING_SEED, impl="threefry2x32"), (MEAN_SAMPLES, RESAMPLED))
+    keys = jax.random.split(seeded_key(RESAMPLING_SEED), (MEAN_SAMPLES, RESAMPLED))
     total, _ = jax.lax.scan(add_mean, jnp.zeros_like(x), keys)
     return total / len(keys)

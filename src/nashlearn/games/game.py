@@ -18,6 +18,7 @@ from nashlearn.compiler.tracing import Traced, takes_key
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import number, vector
 from nashlearn.core.errors import InputError, Untraceable
+from nashlearn.core.keys import seeded_key
 from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats
 from nashlearn.games.black_box import Caller, Handle, new_handle
@@ -256,7 +257,7 @@ class Game(Pytree):
     def _expected(self, draw: Callable[[Array, Array | None], Array], x: Array) -> Array:
         if not self.random:
             return draw(x, None)
-        keys = jax.random.split(jax.random.key(0, impl="threefry2x32"), MEAN_SAMPLES)
+        keys = jax.random.split(seeded_key(0), MEAN_SAMPLES)
         zero = jnp.zeros(jax.eval_shape(draw, x, keys[0]).shape)
         total, _ = jax.lax.scan(lambda total, key: (total + draw(x, key), None), zero, keys)
         return total / MEAN_SAMPLES

@@ -17,6 +17,7 @@ from jax import Array
 
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
+from nashlearn.core.keys import keys_from_words
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.games.samples import Sample
 from nashlearn.games.space import ActionSpace
@@ -214,5 +215,5 @@ def _growing_sample(game: GameLike, x: Floats, generator: np.random.Generator, m
 
 @jax.jit
 def _draws(game: GameLike, x: Array, words: Array) -> Array:
-    keys = jax.random.wrap_key_data(words, impl="threefry2x32")
+    keys = keys_from_words(words)
     return jax.lax.map(lambda key: game.draw_field(x, key), keys)

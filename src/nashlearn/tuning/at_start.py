@@ -4,6 +4,7 @@ import jax
 import numpy as np
 
 from nashlearn.core.arrays import in_float64
+from nashlearn.core.keys import seeded_key
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback, totals
@@ -58,6 +59,6 @@ def _jacobian(game: Game, x: jax.Array) -> jax.Array:
 @jax.jit
 def _own_variance(game: Game, x: jax.Array) -> jax.Array:
     mean = game.field(x)
-    keys = jax.random.split(jax.random.key(1, impl="threefry2x32"), VARIANCE_DRAWS)
+    keys = jax.random.split(seeded_key(1), VARIANCE_DRAWS)
     squared_errors = jax.lax.map(lambda key: ((game.draw_field(x, key) - mean) ** 2).sum(), keys)
     return squared_errors.mean()

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from nashlearn.core.keys import seeded_key
 from nashlearn.core.types import Floats, Integers, Tree
 from nashlearn.equilibria.by_player import rms_by_player
 from nashlearn.equilibria.geometry import Geometry, geometry_of
@@ -162,5 +163,5 @@ def _sampled_noise(game: Game, feedback: Feedback, x: Array) -> Array:
         normals = jax.random.normal(jax.random.fold_in(key, 0), (feedback.draws(game),))
         return feedback.observe(game, x, normals, key if game.random else None)
 
-    keys = jax.random.split(jax.random.key(0, impl="threefry2x32"), NOISE_SAMPLES)
+    keys = jax.random.split(seeded_key(0), NOISE_SAMPLES)
     return jax.lax.map(observed, keys).std(axis=0, ddof=1)

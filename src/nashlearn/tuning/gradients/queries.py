@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from nashlearn.core.inheritance import behaves_as
+from nashlearn.core.keys import seeded_key
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game, compiled_field
 from nashlearn.games.noise import Feedback, GradientNoise
@@ -173,5 +174,5 @@ def _formula_of(noise: Feedback) -> GradientNoise | None:
 
 @jax.jit
 def _draws(game: Game, feedback: Feedback, x: Array, normals: Array) -> Array:
-    keys = jax.random.split(jax.random.key(2, impl="threefry2x32"), DRAWS) if game.random else None
+    keys = jax.random.split(seeded_key(2), DRAWS) if game.random else None
     return jax.lax.map(lambda draw: feedback.observe(game, x, *draw), (normals, keys))

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 
 from nashlearn.compiler.xla import place
+from nashlearn.core.keys import keys_from_words
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
 from nashlearn.games.noise import Feedback
@@ -66,7 +67,7 @@ class _Sums(NamedTuple):
 def _play_pairs(game: Game, feedback: Feedback, vectors: Array, words: Array) -> Array:
     """The fields of an `Estimate`, joined."""
     x, radii, offset = vectors
-    signs_key, noise_key = jax.random.wrap_key_data(words[:2], impl="threefry2x32")
+    signs_key, noise_key = keys_from_words(words[:2])
     pairs, orthogonal = words[2].astype(int)
 
     def hadamard_signs(pair: Array) -> Array:
