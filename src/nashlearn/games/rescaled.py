@@ -14,7 +14,6 @@ from jax import Array
 from nashlearn.core.inheritance import behaves_as
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game
-from nashlearn.games.matrices import is_sparse
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.games.sets.ball import Ball
 from nashlearn.games.sets.box import Box
@@ -84,7 +83,7 @@ def rescaled(game: Game, scaling: Scaling) -> Game:
     if not (isinstance(game, QuadraticGame) and behaves_as(game, QuadraticGame, "field", "draw_field")):
         return RescaledGame(game, actions, gradients)
     A = game.A * gradients[:, None] / actions
-    quadratic = QuadraticGame(A.tocsr() if is_sparse(A) else A, gradients * game.b, game.sizes)
+    quadratic = QuadraticGame(A, gradients * game.b, game.sizes)
     return quadratic.replace(space=_stretched(game.space, actions))
 
 

@@ -52,7 +52,7 @@ def _by_entries(players: Players, jacobians: Sequence[LinearMap]) -> Links:
     column_owners = players.owners[largest.col]
     between = csr_array((largest.data, (row_owners, column_owners)), shape=(len(players), len(players)))
     own_rows = np.bincount(largest.row, largest.data * (row_owners == column_owners), players.dimension)
-    return Links(_by_player(own_rows, players), symmetrising_weights(between), between)
+    return Links(_by_player(own_rows.astype(float), players), symmetrising_weights(between), between)
 
 
 def _largest_entries(jacobians: Sequence[LinearMap]) -> "csr_array":

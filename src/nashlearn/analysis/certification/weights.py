@@ -18,7 +18,7 @@ from nashlearn.analysis.certification.sampling import LANDMARK_TOLERANCE
 from nashlearn.analysis.certification.search import DERIVATIVE_PRECISION, spread_points
 from nashlearn.analysis.certification.search_size import SearchSize
 from nashlearn.analysis.verdicts import Verdict
-from nashlearn.core.pytree import in_float64
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.affine import expected_quadratic, is_affine
 from nashlearn.equilibria.geometry import Geometry

@@ -87,7 +87,7 @@ class _Problem:
         for _ in range(min(nullity, blocks) + 1):
             z = random.standard_normal((count, 1, size)) @ null_vectors
             conditions = np.add.reduceat(self.matrices.mT * z, self.starts, axis=2)
-            triangle = np.linalg.qr(np.vstack([triangle, *conditions]), mode="r")
+            triangle = np.linalg.qr(np.vstack([triangle, *conditions])).R
         _, singular_values, axes = np.linalg.svd(triangle)
         return axes[singular_values < UNCONSTRAINED].T
 
