@@ -33,9 +33,11 @@ plugins:
         python:
           paths: [src]
           options:
+            docstring_options: { returns_multiple_items: false, returns_named_value: false }
             docstring_section_style: list
-            extensions: [docs/pytrees.py]
-            filters: ["!^_"]
+            extensions: [docs/api_reference.py]
+            filters: ["!^_", "^__call__$"]
+            group_by_category: false
             heading_level: 2
             line_length: 84
             members_order: source
@@ -97,6 +99,7 @@ nav:
       - Saved files: reference/saved-files.md
       - Changelog: reference/changelog.md
   - Python API:
+      - Conventions: api/index.md
       - Games, sets and noise: api/games.md
       - Learners and steps: api/learners.md
       - Simulation and live players: api/simulation.md

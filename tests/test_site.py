@@ -3,6 +3,7 @@
 Run this module to store fresh outputs in the notebook.
 """
 
+import re
 import subprocess
 import sys
 import tomllib
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import nbclient
 import nbformat
+import pytest
 import yaml
 
 import nashlearn as nl
@@ -23,12 +25,26 @@ def executed_notebook():
     return nbclient.execute(notebook, record_timing=False)
 
 
-def test_the_site_builds_and_documents_every_public_name(tmp_path):
-    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
+@pytest.fixture(scope="module")
+def api_pages(tmp_path_factory):
+    """As HTML. The build is strict, so a broken link or a formula that cannot be drawn fails it."""
+    site = tmp_path_factory.mktemp("site")
+    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", site]
     built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert built.returncode == 0, built.stderr
-    reference = "".join(page.read_text(encoding="utf-8") for page in (tmp_path / "api").glob("*.html"))
-    assert [name for name in nl.__all__ if f'id="nashlearn.{name}"' not in reference] == []
+    return "".join(page.read_text(encoding="utf-8") for page in (site / "api").glob("*.html"))
+
+
+def test_the_site_documents_every_public_name(api_pages):
+    assert [name for name in nl.__all__ if f'id="nashlearn.{name}"' not in api_pages] == []
+
+
+def test_the_site_shows_signatures_as_users_call_them(api_pages):
+    text = "".join(re.sub("<[^>]+>", "", api_pages).split())
+    assert "SGD(steps:StepsLike|None=None)" in text
+    assert "Optax(optimiser:" in text  # its steps come first in the source, but only by keyword
+    assert "rounds:int=10000" in text
+    assert "find_diagnosis" not in text
 
 
 def test_the_notebook_runs(tmp_path, monkeypatch):
