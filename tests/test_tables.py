@@ -206,6 +206,7 @@ def test_matrix_market_agrees_with_scipy(tmp_path, symmetry, form):
         (BANNER + "2 2 1\n% note\n1 1 1.0D+03\n", "line 4"),
         (BANNER + "2 2 1\n1 1 nan\n", "line 3"),
         (BANNER + "2 2 1\n1 1\n", "line 3"),
+        (BANNER + "2 2 3\n1 1 1\n\n1e0 2 1 % note\n2 2 1\n", "line 5: '1e0 2 1' should be a whole number"),
         (BANNER + "2 2 2\n1 1 1\n0 1 1\n", "line 4: the index 0"),
         (BANNER + "2 2 99999999\n1 1 1\n", "announces 99,999,999 entries, but 1 follow"),
         (BANNER + "99999999999 99999999999 1\n1 1 1\n", "is beyond"),

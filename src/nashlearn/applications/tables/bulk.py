@@ -1,7 +1,8 @@
 """Millions of lines of plain numbers, read straight into arrays."""
 
+import contextlib
+import functools
 import itertools
-import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -55,43 +56,58 @@ class Records:
 
     def read(self) -> list[np.ndarray]:
         """One array for each number on a line."""
-        try:
-            columns = self._load()
-        except InputError:
-            raise
-        except ValueError:
-            raise self._first_fault() from None
-        if not all(np.isfinite(column).all() for column in columns):
-            raise self._first_fault()
+        with decoding(self.path):
+            try:
+                columns = self._load(self.path, self.skipped_lines)
+            except UnicodeDecodeError:
+                raise
+            except ValueError:
+                raise self._refused_line() from None
+        finite = functools.reduce(np.logical_and, map(np.isfinite, columns))
+        if not finite.all():
+            raise self._not_a_record(*self._line_of(int(finite.argmin())))
         return columns
 
-    def _load(self) -> list[np.ndarray]:
+    def error(self, index: int, problem: str) -> InputError:
+        """An error to raise, which names the line of the record with this index."""
+        line, _ = self._line_of(index)
+        return InputError(f"{self.path}, line {line}: {problem}")
+
+    def _load(self, source: Path | Iterator[str], skipped_lines: int = 0) -> list[np.ndarray]:
         # Not pandas.read_csv: given these types, it reads True as 1 and takes 1e2 for an index.
         record = np.dtype([("", number_type) for number_type in self.types])
-        with decoding(self.path), warnings.catch_warnings(action="ignore"):  # NumPy warns of a file without records
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns of a file without records
             columns = np.loadtxt(
-                self.path,
+                source,
                 record,
                 comments=self.comment,
                 delimiter=self.separator,
-                skiprows=self.skipped_lines,
+                skiprows=skipped_lines,
                 encoding=ENCODING,
                 ndmin=1,
                 unpack=True,
             )
         return list(columns)
 
-    def error(self, index: int, problem: str) -> InputError:
-        """An error to raise, which names the line of the record with this index."""
-        line, _ = next(itertools.islice(self._numbered_lines(), index, None))
-        return InputError(f"{self.path}, line {line}: {problem}")
+    def _refused_line(self) -> InputError:
+        """NumPy counts records and not lines, so it is given the lines again, one by one, until it stops."""
+        latest = (self.skipped_lines + 1, "")
 
-    def _first_fault(self) -> InputError:
-        """NumPy counts records and not lines, so the file is read again, slowly."""
-        faults = ((line, text) for line, text in self._numbered_lines() if not self._is_record(text))
-        line, text = next(faults, (self.skipped_lines + 1, ""))
+        def texts() -> Iterator[str]:
+            nonlocal latest
+            for latest in self._numbered_lines():
+                yield latest[1]
+
+        with contextlib.suppress(ValueError):
+            self._load(texts())
+        return self._not_a_record(*latest)
+
+    def _not_a_record(self, line: int, text: str) -> InputError:
         wanted = ", ".join(DESCRIPTIONS[number_type] for number_type in self.types)
         return InputError(f"{self.path}, line {line}: {quoted_line(text)} should be {wanted}, and nothing else.")
+
+    def _line_of(self, index: int) -> tuple[int, str]:
+        return next(itertools.islice(self._numbered_lines(), index, None))
 
     def _numbered_lines(self) -> Iterator[tuple[int, str]]:
         padding = "\n" if self.separator else None  # as NumPy has it: between separators, spaces are an empty cell
@@ -100,22 +116,6 @@ class Records:
                 content = text.partition(self.comment)[0].strip(padding)
                 if content:
                     yield line, content
-
-    def _is_record(self, text: str) -> bool:
-        words = text.split(self.separator)
-        return len(words) == len(self.types) and all(map(_is_plain_number, words, self.types))
-
-
-def _is_plain_number(word: str, number_type: NumberType) -> bool:
-    if not word.isascii() or "_" in word:  # Python reads these, and NumPy does not
-        return False
-    try:
-        value = number_type(word)
-    except ValueError:
-        return False
-    if number_type is int:
-        return abs(value) <= np.iinfo(np.int64).max
-    return math.isfinite(value)
 
 
 def repeated_entries(rows: Integers, columns: Integers) -> tuple[Integers, Integers]:
