@@ -11,6 +11,15 @@ A table passes through these modules in turn:
 | `table` | Columns by name, and messages that give the file, row and column |
 
 `matrix` finds a block of numbers among the same rows. `bulk` and `matrix_market` read files too long for rows of cells.
+
+The parsers are `csv`, openpyxl and `numpy.loadtxt`. The readers one level above them misread files, or hide where:
+
+| Reader | Why it is not used |
+|---|---|
+| `pandas.read_csv` | It fails on a title above the header, gives no line numbers, and takes True and 1e2 for integers |
+| Its `thousands=` | It drops the mark wherever it stands, so that 1,5 is read as 15 |
+| `pandas.read_excel` | It turns #DIV/0! into NaN, and cannot stop at a number of cells |
+| `scipy.io.mmread` | It drops what it cannot parse, so that 1,5 and 1.0D+03 are both read as 1 |
 """
 
 from nashlearn.applications.tables.matrix import read_matrix, read_vector

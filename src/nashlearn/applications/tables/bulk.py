@@ -74,7 +74,6 @@ class Records:
         return InputError(f"{self.path}, line {line}: {problem}")
 
     def _load(self, source: Path | Iterator[str], skipped_lines: int = 0) -> list[np.ndarray]:
-        # Not pandas.read_csv: given these types, it reads True as 1 and takes 1e2 for an index.
         record = np.dtype([("", number_type) for number_type in self.types])
         with warnings.catch_warnings(action="ignore"):  # NumPy warns of a file without records
             columns = np.loadtxt(

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nashlearn.applications.tables.notation import QUOTED_LENGTH, as_text
+from nashlearn.applications.tables.notation import as_text, quoted
 from nashlearn.applications.tables.sheets import Row, Sheet
 from nashlearn.core.errors import InputError
 
@@ -24,7 +24,6 @@ class Match(NamedTuple):
 
     complete: bool = False  # whether it names every required column
     named_columns: int = 0
-    filled_cells: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,27 +43,26 @@ class Header:
         return {name: {_key(heading) for heading in (name, *self.aliases.get(name, ()))} for name in names}
 
     def best_match(self, sheet: Sheet) -> Match:
-        return max(self._matches(sheet), default=Match())
+        return max(map(self._match, sheet.rows[:HEADER_ROWS]), default=Match())
 
     def find(self, sheet: Sheet) -> int:
         """The index of the header among the rows of the sheet."""
         if not sheet.rows:
             raise InputError(f"{sheet.name} is empty.")
-        matches = self._matches(sheet)
-        index = matches.index(max(matches))
-        if self.keys and not matches[index].complete:
-            raise self._missing_column(sheet.name, sheet.rows[index])
-        return index
+        row = max(sheet.rows[:HEADER_ROWS], key=self._rank)
+        if self.keys and not self._match(row).complete:
+            raise self._missing_column(sheet.name, row)
+        return sheet.rows.index(row)
 
-    def _matches(self, sheet: Sheet) -> list[Match]:
-        matches = []
-        for row in sheet.rows[:HEADER_ROWS]:
-            named = self._named_in(row)
-            if named:
-                matches.append(Match(named.issuperset(self.required), len(named), len(row) - row.count("")))
-            else:
-                matches.append(Match())
-        return matches
+    def _rank(self, row: Row) -> tuple[Match, int]:
+        """A title may name a column too, but it fills fewer cells than the header."""
+        match = self._match(row)
+        filled_cells = len(row) - row.count("")
+        return match, filled_cells if match.named_columns else 0
+
+    def _match(self, row: Row) -> Match:
+        named = self._named_in(row)
+        return Match(bool(named) and named.issuperset(self.required), len(named))
 
     def _named_in(self, row: Row) -> set[str]:
         present = {_key(cell) for cell in row}
@@ -74,7 +72,7 @@ class Header:
         needed = self.required or list(self.keys)
         named = self._named_in(row)
         missing = next(name for name in needed if name not in named)
-        seen = ", ".join(repr(as_text(cell)[:QUOTED_LENGTH]) for cell in row[:QUOTED_HEADINGS])
+        seen = ", ".join(quoted(as_text(cell)) for cell in row[:QUOTED_HEADINGS])
         return InputError(
             f"{sheet_name} has no column {missing!r}. Its header seems to be: {seen}. "
             f"It needs a header with: {', '.join(needed)}."

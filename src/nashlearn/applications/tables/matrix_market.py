@@ -1,7 +1,4 @@
-"""Matrix Market files.
-
-Not scipy.io.mmread: it drops what it cannot parse, so that 1,5 and 1.0D+03 are both read as 1.
-"""
+"""Matrix Market files."""
 
 import re
 from enum import StrEnum

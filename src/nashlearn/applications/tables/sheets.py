@@ -87,7 +87,6 @@ def _has_too_many_cells(text: str, separator: str) -> bool:
 
 
 def _text_rows(name: str, text: str, separator: str) -> Iterator[tuple[int, Row]]:
-    # Not pandas.read_csv: it gives no line numbers, and pads a short row so that a missing cell cannot be seen.
     lines: Iterable[str] = io.StringIO(text)
     if separator == SPACES:
         lines = map(str.strip, lines)
@@ -147,7 +146,6 @@ def _check_unpacked_size(path: Path) -> None:
 
 
 def _load_sheets(path: Path, title: str | None) -> list[Sheet]:
-    # Not pandas.read_excel: it cannot stop at a number of cells, and it turns #DIV/0! into NaN.
     import openpyxl
 
     with warnings.catch_warnings(action="ignore"), path.open("rb") as file:  # openpyxl warns of styles that it drops

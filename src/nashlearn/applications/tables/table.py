@@ -227,22 +227,16 @@ def _read_sheet(source: TableSource, header: Header) -> Sheet:
     return split_text(str(path), text, _best_separator(str(path), text, header))
 
 
-def _fit(sheet: Sheet, header: Header) -> tuple[bool, int]:
-    """How well the header shows in a sheet, as a key to sort by."""
-    match = header.best_match(sheet)
-    return match.complete, match.named_columns
-
-
 def _best_sheet(path: Path, header: Header) -> Sheet:
     sheets = read_workbook(path)
     require_at_most_one([sheet for sheet in sheets if header.best_match(sheet).complete], "the columns")
-    return max(sheets, key=lambda sheet: _fit(sheet, header), default=Sheet(str(path)))
+    return max(sheets, key=header.best_match, default=Sheet(str(path)))
 
 
 def _best_separator(name: str, text: str, header: Header) -> str:
     opening = text[:OPENING_LENGTH].replace('"', "")  # quotes can be judged only once the separator is known
     candidates = [each for each in SEPARATORS if each == "," or each in opening]  # a single column shows none
-    return max(candidates, key=lambda separator: _fit(split_text(name, opening, separator, HEADER_ROWS), header))
+    return max(candidates, key=lambda separator: header.best_match(split_text(name, opening, separator, HEADER_ROWS)))
 
 
 def _check_row_lengths(body: Sheet, headings: Sequence[str], header_number: int) -> None:
