@@ -121,6 +121,13 @@ def test_a_firm_may_be_named_total(saved):
     assert contents(saved(CLEAN.replace("Sud", "Total")))[0] == ["Zoë", "Total"]
 
 
+def test_a_column_that_was_not_read_is_named(saved):
+    table = read_table(saved(CLEAN), ["firm"], ["colour"])
+    for read, column in (table.numbers, "capacity"), (table.texts, "colour"):
+        with pytest.raises(InputError, match=f"the column '{column}' was not read"):
+            read(column)
+
+
 def test_data_from_python():
     frame = pd.DataFrame(ROWS[1:], columns=["Firm", "unit cost", "capacity"])
     assert contents(frame) == contents(frame.set_index("Firm")) == contents(frame.to_dict("list")) == EXPECTED

@@ -83,6 +83,11 @@ class Table:
 
     def cells(self, column: str) -> list[object]:
         """The cells as they came: text, or a workbook's numbers, times and dates. An empty cell is ""."""
+        if column not in self:
+            raise InputError(
+                f"{self.name}: the column {column!r} was not read. Ask read_table for it and, if it is optional, "
+                f"first test `{column!r} in table`."
+            )
         return self._cells[column]
 
     def numbers(
@@ -94,7 +99,7 @@ class Table:
             InputError: If a cell is empty, is no number, could be two numbers or breaks a limit, or if the first or
                 last row holds the totals of the others.
         """
-        values = self._notation.read(self._cells[column], lambda row, problem: self.error(row, column, problem))
+        values = self._notation.read(self.cells(column), lambda row, problem: self.error(row, column, problem))
         for row in (0, len(self) - 1):
             if self._is_total(row, values):
                 raise self.error(row, column, HOLDS_TOTALS)
@@ -118,8 +123,9 @@ class Table:
 
     def texts(self, column: str, *, allow_empty: bool = False) -> list[str]:
         """A column of names. An empty cell is refused, unless `allow_empty` is set."""
-        texts = [as_text(cell) for cell in self._cells[column]]
-        self._notation.ignore(self._cells[column])
+        cells = self.cells(column)
+        texts = [as_text(cell) for cell in cells]
+        self._notation.ignore(cells)
         if not allow_empty and "" in texts:
             problem = "the cell is empty. Fill it in, even if it repeats the one above."
             raise self.error(texts.index(""), column, problem)
