@@ -16,7 +16,7 @@ import pytest
 import nashlearn as nl
 from nashlearn.core.types import Floats
 from nashlearn.experiments.bundled import example_file
-from nashlearn.experiments.file import build_model
+from nashlearn.experiments.file import build_model, read_experiment
 
 EQUILIBRIUM = [4, 1]  # from 12 - 3 = 2 x + y and 12 - 6 = x + 2 y
 NOISE = nl.AbsoluteNoise(0.05)
@@ -98,11 +98,13 @@ class AllKeysModel(nl.Model):
         season: Season | None = None,
         copy: bool = False,
         frame: pd.DataFrame | str | None = None,
+        limit: float | list[float] = 0.0,
         anything=None,
         *rest,
         _hidden=0,
     ):
         self.given = locals()
+        super().__init__(nl.QuadraticGame([[-1]], 0))
 
 
 def test_keys_follow_the_constructor():
@@ -124,12 +126,40 @@ def test_keys_follow_the_constructor():
         ({"count": 1, "file": 5}, "file is '5'. Input should be a valid string"),
         ({"count": 1, "costs": "a"}, "costs must be real numbers"),
         ({"count": 1, "rule": "third"}, "Input should be 'first' or 'second'"),
+        ({"count": 1, "limit": "a"}, "limit is 'a'. Input should be a valid number"),
+        ({"count": 1, "limit": [1, "a"]}, "limit.1 is 'a'. Input should be a valid number"),
         ({"count": 1, "_hidden": 1}, "unknown key '_hidden'"),
     ],
 )
 def test_wrong_keys_are_named(keys, message):
     with pytest.raises(nl.InputError, match=re.escape(message)):
         build_model({"kind": "all-keys"} | keys, Path())
+
+
+class Hasty(nl.Model):
+    defaults = {"round": 5}  # noqa: RUF012
+
+    def __init__(self, passes: str = "game"):
+        if passes == "game":
+            super().__init__(nl.QuadraticGame([[-1]], 0))
+        if passes == "function":
+            super().__init__(lambda x: -x)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('passes = "nothing"', "[game]: Hasty has no game"),
+        ('passes = "function"', "[game]: Hasty needs a Game, not function"),
+        ("", "Hasty.defaults: unknown key 'round'"),
+        ('extensions = ["hasty.py"]', "[game]: extensions must stand before the first table"),
+    ],
+)
+def test_the_mistakes_of_a_first_model_are_named(tmp_path, line, message):
+    path = tmp_path / "hasty.toml"
+    path.write_text(f'[game]\nkind = "hasty"\n{line}')
+    with pytest.raises(nl.InputError, match=re.escape(message)):
+        read_experiment(path)
 
 
 def test_a_subclass_of_ours_has_its_own_keys():

@@ -81,6 +81,11 @@ class Model(Named):
     grows: ClassVar[bool] = False
 
     def __init__(self, game: Game) -> None:
+        if not isinstance(game, Game):
+            raise InputError(
+                f"{type(self).__name__} needs a Game, not {type(game).__name__}. "
+                "Build one, as with Game.from_utilities, and pass it to super().__init__."
+            )
         self.game = game
 
     def findings(self, actions: Floats) -> Findings:

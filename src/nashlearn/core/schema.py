@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MAX_DEPTH = 32  # of tables within tables, and of the parts of a key: far above any real file, far below Python's stack
 LONGEST_VALUE = 60  # characters of a wrong value that a message repeats
+SCALAR_NAMES = ("bool", "int", "float", "str")
 
 T = TypeVar("T")
 N = TypeVar("N", bound=registry.Named)
@@ -89,13 +90,20 @@ class Section(pydantic.BaseModel):
         try:
             return cls.model_validate(table)
         except pydantic.ValidationError as error:
-            raise InputError(_explain(error.errors()[0])) from None
+            raise InputError(_explain(_first_problem(error.errors()))) from None
+
+
+def _first_problem(problems: list["ErrorDetails"]) -> "ErrorDetails":
+    """Of the first key at fault. A union has a problem for each member, and the deepest is that of the one meant."""
+    key = problems[0]["loc"][:1]
+    of_key = [problem for problem in problems if problem["loc"][:1] == key]
+    return max(of_key, key=lambda problem: len(problem["loc"]))
 
 
 def _explain(problem: "ErrorDetails") -> str:
-    # pydantic also puts the members of a union, such as list[int], among the parts of the location.
+    # pydantic also puts the members of a union, such as str or list[int], among the parts of the location.
     parts = [str(part) for part in problem["loc"]]
-    key = ".".join(part for part in parts if part.replace("_", "").isalnum())
+    key = ".".join(part for part in parts if part.replace("_", "").isalnum() and part not in SCALAR_NAMES)
     if problem["type"] == "missing":
         return f"the key {key!r} is missing."
     if problem["type"] == "value_error":

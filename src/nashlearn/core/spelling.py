@@ -20,6 +20,8 @@ def one_of(word: object, known: Iterable[str], what: str) -> str:
         return spellings[canonical(word)]
     close = difflib.get_close_matches(canonical(word), spellings, n=1)
     hint = f"Choose from: {', '.join(spellings.values())}."
+    if not spellings:
+        hint = "There is none to choose from, so remove it."
     if close:
         hint = f"Did you mean {spellings[close[0]]!r}?"
     raise InputError(f"unknown {what} {str(word)[:LONGEST_QUOTE]!r}. {hint}")

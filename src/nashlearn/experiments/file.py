@@ -113,6 +113,9 @@ def read_document(path: Path) -> Document:
         raise InputError(f"There is no experiment file {path}. `nashlearn examples` copies one out to start from.")
     with within(path):
         document = Document.parse(read_tables(path))
+    for name, table in document:
+        if isinstance(table, dict) and "extensions" in table:
+            raise InputError(f"{path}, [{name}]: extensions must stand before the first table. Move it to the top.")
     with within(f"{path}, extensions"):
         for name in document.extensions:
             user_code.run(user_code.python_file(path.parent, name))
@@ -148,8 +151,10 @@ def _run_settings(model: Model, written: RunSection, overrides: Mapping[str, obj
     """The overrides count first, then the file, then the model's defaults, and last the usual values."""
     affordable = max(1, USUAL_COORDINATES // model.game.dimension)
     usual = {"replicas": min(USUAL_REPLICAS, affordable)}
+    with within(f"{type(model).__name__}.defaults"):
+        defaults = RunSection.parse(model.defaults).model_dump(exclude_unset=True)
     overridden = {key: value for key, value in overrides.items() if value is not None}
-    return RunSection.parse(usual | model.defaults | written.model_dump(exclude_unset=True) | overridden)
+    return RunSection.parse(usual | defaults | written.model_dump(exclude_unset=True) | overridden)
 
 
 def build_model(table: Mapping[str, Json], folder: Path) -> Model:
@@ -157,7 +162,11 @@ def build_model(table: Mapping[str, Json], folder: Path) -> Model:
     word, keys = split_word(table, "kind", lambda: [*registry.members(Model), PYTHON])
     if canonical(word) == PYTHON:
         return PythonGameSection.parse(keys).model(folder)
-    return registry.find(Model, word, "kind", also_offer=[PYTHON]).from_table(keys, folder)
+    cls = registry.find(Model, word, "kind", also_offer=[PYTHON])
+    model = cls.from_table(keys, folder)
+    if not hasattr(model, "game"):
+        raise InputError(f"{cls.__name__} has no game. Its constructor must pass one to super().__init__.")
+    return model
 
 
 def build_noise(table: Mapping[str, Json] | None) -> Feedback | None:
