@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from nashlearn.applications.network.graphs import Graph
-from nashlearn.numerics.cocoercivity.dense import cocoercivity_constant
+from nashlearn.numerics.cocoercivity.dense import strongly_monotone_constant
 from nashlearn.numerics.lanczos import largest_eigenvalue
 from nashlearn.numerics.spectra import perron_bound, rightmost_eigenvalue
 
@@ -15,8 +15,8 @@ from nashlearn.numerics.spectra import perron_bound, rightmost_eigenvalue
 MAX_EXACT_NODES = 400
 SEARCH_WORK = 6e8  # links visited in the search for one eigenvalue of a larger graph: a few seconds
 WORK_PER_NODE = 10  # a step's vector operations cost about as much as this many links
-FEWEST_PRODUCTS = 20  # for a rough value, however large the graph is
-MOST_PRODUCTS = 2000  # a search that has not settled by then hardly will
+FEWEST_SEARCH_STEPS = 20  # for a rough value, however large the graph is
+MOST_SEARCH_STEPS = 2000  # a search that has not settled by then hardly will
 NEGLIGIBLE_EIGENVALUE = 1e-12  # of the largest weight: it is the rounding of a 0
 EDGE_ROUNDING = 1e-9  # a strength within this share of the computed limit may lie on either side of the true one
 
@@ -33,7 +33,7 @@ class Stability:
         self._sign = -1.0 if strength < 0 else 1.0
         self._size = len(graph.nodes)
         work_per_step = graph.links.nnz + WORK_PER_NODE * self._size
-        self._steps = int(np.clip(SEARCH_WORK / work_per_step, FEWEST_PRODUCTS, MOST_PRODUCTS))
+        self._steps = int(np.clip(SEARCH_WORK / work_per_step, FEWEST_SEARCH_STEPS, MOST_SEARCH_STEPS))
 
     def constant(self) -> float | None:
         """A proved co-coercivity constant, if one is found. For a small graph it is the best."""
@@ -43,7 +43,7 @@ class Stability:
             return 1 / (1 + norm) if norm < 1 else None
         if abs(self._strength) >= abs(self.monotone_limit) * (1 - EDGE_ROUNDING):
             return None
-        return cocoercivity_constant(self._strength * self._graph.links.toarray() - np.eye(self._size))
+        return strongly_monotone_constant(self._strength * self._graph.links.toarray() - np.eye(self._size))
 
     def _norm_bound(self) -> float:
         """A proved upper bound on the norm of G."""
