@@ -170,7 +170,7 @@ def test_size_limits(tmp_path, saved, monkeypatch):
         file.truncate(files.MAX_TEXT_BYTES + 10**6)
     with pytest.raises(InputError, match="the limit is 100 MB"):
         contents(large)
-    monkeypatch.setattr(sheets, "MAX_CELLS", 1000)
+    monkeypatch.setattr(sheets, "MAX_SHEET_CELLS", 1000)
     with pytest.raises(InputError, match="more than 1,000 cells"):
         contents(rewritten(workbook(path, Units=ROWS), lambda xml: xml.replace(b'<row r="3"', b'<row r="999999999"')))
     for separator in ", ":

@@ -14,7 +14,7 @@ from nashlearn.core.types import Floats
 
 MAX_SLOTS = 288  # of five minutes; a longer table is most likely more than one day
 MAX_VEHICLE_SLOTS = 10_000_000  # 80 MB for each copy of a replica's action
-START_TOLERANCE = 0.01  # hours by which a slot's start may be off, as 0.33 is for 00:20
+SLOT_TOLERANCE = 0.01  # hours by which a slot's start may be off, as 0.33 is for 00:20
 ENERGY_ROUNDING = 1e-9  # a vehicle may need exactly what its window gives, up to this share
 KILO_PER_PREFIX = {"": 1e-3, "k": 1.0, "m": 1e3, "g": 1e6}  # letter case is ignored, so m is mega
 VEHICLE_ALIASES = {
@@ -110,12 +110,12 @@ def _read_day_table(source: TableSource) -> Day:
 
 def _first_misplaced(starts: Floats, expected: Floats) -> int | None:
     """The slot to blame if they do not start as expected. One missing slot shifts them all, so an odd gap says more."""
-    misplaced = abs(starts - expected) > START_TOLERANCE
+    misplaced = abs(starts - expected) > SLOT_TOLERANCE
     if not misplaced.any():
         return None
     if len(starts) > 1:
         gaps = np.diff(starts)
-        odd = abs(gaps - np.median(gaps)) > START_TOLERANCE
+        odd = abs(gaps - np.median(gaps)) > SLOT_TOLERANCE
         if odd.any():
             return int(odd.argmax()) + 1
     return int(misplaced.argmax())

@@ -17,7 +17,7 @@ from nashlearn.core.errors import InputError
 if TYPE_CHECKING:
     from openpyxl.worksheet.worksheet import Worksheet
 
-MAX_CELLS = 5_000_000  # each is a Python object, so that these take seconds to read and hundreds of MB to hold
+MAX_SHEET_CELLS = 5_000_000  # each is a Python object, so that these take seconds to read and hundreds of MB to hold
 MAX_WORKBOOK_BYTES = 50 * MEGABYTE  # unpacked; its XML is parsed at a few MB a second
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 SPACES = " "  # as a separator, it stands for any run of spaces and tabs
@@ -73,16 +73,16 @@ def split_text(name: str, text: str, separator: str, max_rows: int | None = None
     if separator == SPACES:
         text = text.replace("\t", " ")
     if _has_too_many_cells(text, separator):
-        raise InputError(f"{name} has more than {MAX_CELLS:,} cells, which is the limit. {USE_SMALLER}")
+        raise InputError(f"{name} has more than {MAX_SHEET_CELLS:,} cells, which is the limit. {USE_SMALLER}")
     return Sheet.of(name, itertools.islice(_text_rows(name, text, separator), max_rows), separator)
 
 
 def _has_too_many_cells(text: str, separator: str) -> bool:
-    if text.count(separator) + text.count("\n") <= MAX_CELLS:
+    if text.count(separator) + text.count("\n") <= MAX_SHEET_CELLS:
         return False
     if separator != SPACES:
         return True
-    words_beyond_limit = itertools.islice(re.finditer(r"\S+", text), MAX_CELLS, None)
+    words_beyond_limit = itertools.islice(re.finditer(r"\S+", text), MAX_SHEET_CELLS, None)
     return any(words_beyond_limit)
 
 
@@ -167,8 +167,8 @@ def _workbook_rows(name: str, page: "Worksheet") -> Iterator[tuple[int, Row]]:
     cell_count = 0
     for number, cells in enumerate(page.iter_rows(values_only=True), start=1):
         cell_count += max(len(cells), 1)
-        if cell_count > MAX_CELLS:
-            raise InputError(f"{name} spans more than {MAX_CELLS:,} cells, which is the limit. {USE_SMALLER}")
+        if cell_count > MAX_SHEET_CELLS:
+            raise InputError(f"{name} spans more than {MAX_SHEET_CELLS:,} cells, which is the limit. {USE_SMALLER}")
         row = _stripped("" if cell is None else cell for cell in cells)
         if row.count("") < len(row):
             yield number, row

@@ -13,7 +13,7 @@ from nashlearn.tuning.gradients.pilot import Pilot
 from nashlearn.tuning.gradients.queries import CountedGame, RescaledGame
 
 # The pilot, and the probes of the linearisation; by trial.
-ARRIVED = 1e-6  # of the first residual
+PILOT_GOAL = 1e-6  # of the first residual
 PILOT_PERCENT = 40  # of the budget, at most, for one run
 FEWEST_PROBES = 4
 MOST_PROBES = 200  # up to so many coordinates, the whole Jacobian is wanted
@@ -35,7 +35,7 @@ STEP_BEYOND_PILOT = 16.0  # if it is not, steps may be this many times the pilot
 FEWEST_STEPS_UNSEEN = 4.0  # a path of which the pilot saw almost nothing takes at least so many steps
 NOISE_REACH = 4.0  # standard deviations of one round's noise, within which a step must be safe
 NOISE_REACH_TRIES = 20
-SLOPE_TOLERANCE = 1.5  # times the steepness; a step of 1 / steepness is stable up to 2
+SAFE_SLOPE = 1.5  # times the steepness; a step of 1 / steepness is stable up to 2
 STEEPNESS_GROWTH = 3.0  # after each try that finds steeper ground
 
 
@@ -44,7 +44,7 @@ def run_to_end(game: RescaledGame, v0: Floats, noise_floor: float) -> tuple[Pilo
     counted = game.counted
     wanted_probes = _wanted_probes(len(v0))
     pilot = Pilot(game, np.zeros(len(v0)), v0)
-    goal = max(noise_floor, ARRIVED * pilot.residuals[0])
+    goal = max(noise_floor, PILOT_GOAL * pilot.residuals[0])
     escapes_left = ESCAPES
     if counted.is_quadratic and not game.constrained:  # there is nowhere else to end
         escapes_left = 0
@@ -56,12 +56,12 @@ def run_to_end(game: RescaledGame, v0: Floats, noise_floor: float) -> tuple[Pilo
         step = min(pilot.step, game.size / (length(pilot.v) or 1.0))
         local = linearise(game, pilot.y, pilot.v, step, probes)
 
-        growth = local.growth()
+        instability = local.instability()
         may_escape = pilot.arrived and escapes_left and counted.gradients_left > 2 * probes + LATER_PROBES
-        if growth is None or not may_escape:
+        if instability is None or not may_escape:
             return pilot, local
-        pilot.displace(ESCAPE_MOVE * game.size * growth.direction, ESCAPE_TIME / growth.rate)
-        goal = min(goal, pilot.residuals[-1] / 2) or ARRIVED * pilot.residuals[-1]
+        pilot.displace(ESCAPE_MOVE * game.size * instability.direction, ESCAPE_TIME / instability.rate)
+        goal = min(goal, pilot.residuals[-1] / 2) or PILOT_GOAL * pilot.residuals[-1]
         escapes_left -= 1
 
 
@@ -133,7 +133,7 @@ def _steepness_within_reach(game: RescaledGame, local: Linearisation, steepness:
 
     def is_safe(move: Floats) -> bool:
         change = game.gradient(local.y + move) - local.v
-        return length(change) <= SLOPE_TOLERANCE * steepness * length(move)
+        return length(change) <= SAFE_SLOPE * steepness * length(move)
 
     for _ in range(min(game.counted.gradients_left // 2, NOISE_REACH_TRIES)):
         wanted = random.choice([-kick, kick], dimension) / (steepness * math.sqrt(dimension))

@@ -13,10 +13,10 @@ from nashlearn.tuning.gradients.modes import Modes
 from nashlearn.tuning.gradients.queries import RescaledGame
 
 LEAST_RATE = 1e-5  # of the steepness, ten times SLOPE_NUDGE: a finite difference cannot tell a smaller rate from zero
-LEAST_GROWTH = 0.01  # of the steepness: a mode that grows so fast, and faster than it turns, is unstable; by trial
+UNSTABLE_RATE = 0.01  # of the steepness: a mode that grows so fast, and faster than it turns, is unstable; by trial
 
 
-class Growth(NamedTuple):
+class Instability(NamedTuple):
     """How play leaves an unstable point."""
 
     rate: float
@@ -54,16 +54,16 @@ class Linearisation(NamedTuple):
         first_residual = self.jacobian @ (self.basis @ offset) + self.basis @ self.residual
         return Modes(rates, abs(schur @ first_residual) ** 2, abs(schur @ self.basis) ** 2 @ noise_shares)
 
-    def growth(self) -> Growth | None:
+    def instability(self) -> Instability | None:
         """None if play would stay at this point."""
         rates, vectors = np.linalg.eig(self.jacobian)
-        growing = rates.real > np.maximum(LEAST_GROWTH * self.steepness, abs(rates.imag))
+        growing = rates.real > np.maximum(UNSTABLE_RATE * self.steepness, abs(rates.imag))
         if not growing.any():
             return None
         # A mix of all, since the fastest alone often keeps a symmetry, and leads to another unstable point.
         weights = rates.real * growing * np.random.default_rng(5).uniform(0.5, 1, len(rates))
         direction = (vectors.real @ weights) @ self.basis
-        return Growth(float(rates.real[growing].max()), direction / length(direction))
+        return Instability(float(rates.real[growing].max()), direction / length(direction))
 
     def zero(self) -> Floats:
         """Where the linearised residual is least."""
@@ -100,5 +100,5 @@ def linearise(game: RescaledGame, y: Floats, v: Floats, step: float, probes: int
         return free_part(change)
 
     basis, free_share, complete = arnoldi(product, free_part, len(y), probes)
-    residual = (game.project(y + step * v) - y) / step if game.constrained else v
+    residual = game.natural_residual(y, v, step)
     return Linearisation(y, v, residual, basis.vectors, basis.matrix(), basis.norm(), free_share, complete)

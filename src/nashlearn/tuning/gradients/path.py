@@ -7,6 +7,7 @@ import numpy as np
 
 from nashlearn.core.types import Floats
 from nashlearn.games.scales import Scales
+from nashlearn.learners.steps.defaults import FASTEST_WARM_UP
 from nashlearn.numerics.vectors import length
 from nashlearn.tuning.gradients.linearisation import Linearisation
 from nashlearn.tuning.gradients.modes import Modes
@@ -26,7 +27,6 @@ SLOWNESS_RATIO = 4  # between the modes that stand for what the pilot left unexp
 # The warm-up; by trial.
 SAFE_ENOUGH = 0.7  # no warm-up is needed where this share of the end's step is safe
 WARM_UP_MARGIN = 0.5  # of the least safe share, at which the warm-up begins
-FASTEST_WARM_UP = 0.2  # growth of the share in one step of 1 / steepness
 
 # Where the pilot ended, against where the search for units did, as shares of the distance to that; by trial.
 SAME_END = 0.1
@@ -131,7 +131,7 @@ def with_unexplained(
     If the linearisation is complete and its `zero` has a smaller residual, only that much is unexplained.
     """
     game = pilot.game
-    at_zero = length(game.project(zero + game.gradient(zero) / steepness) - zero) * steepness
+    at_zero = length(game.natural_residual(zero, game.gradient(zero), 1 / steepness))
     slowdowns = (1 / SLOWNESS_RATIO) ** np.arange(math.log(rounds, SLOWNESS_RATIO))
     time = _time_taken(pilot, steepness)
     if local.complete:

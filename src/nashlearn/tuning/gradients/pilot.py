@@ -10,7 +10,7 @@ from nashlearn.numerics.vectors import length
 from nashlearn.tuning.gradients.queries import RescaledGame
 
 # Steps. Extragradient is stable while step * slope < 1; the margins are by trial.
-FIRST_MOVE = 0.1  # of the size of the path
+FIRST_PILOT_MOVE = 0.1  # of the size of the path
 MOST_STEP_SLOPE = 0.6  # step * slope, above which a move is taken back
 USUAL_STEP_SLOPE = 0.8 * MOST_STEP_SLOPE  # what the next step aims at
 WILD_STEP_SLOPE = 4.0  # a move beyond this has left the region that its slope describes
@@ -23,7 +23,7 @@ RUNAWAY = 1e12  # times the size of the path: a move this long means that play h
 LOOK_AHEAD_DRAG = 0.85
 
 # Jumps in the gradient; by trial.
-BISECTIONS = 8  # of a move, down to 1/256 of it
+JUMP_BISECTIONS = 8  # of a move, down to 1/256 of it
 JUMP_SHARE = 0.4  # of a move's change in the gradient: so much within one sliver is a jump
 REPEATED_JUMP_SHARE = 0.6  # just after a jump, so much within one half of a move is evidence enough
 MOVES_AFTER_JUMP = 6  # for so many the step does not grow
@@ -59,7 +59,7 @@ class Pilot:
         self.game = game
         self.y = y
         self.v = v
-        self.step = FIRST_MOVE * game.size / (length(v) or 1.0)
+        self.step = FIRST_PILOT_MOVE * game.size / (length(v) or 1.0)
         self._longest_step = 0.0
         self._moves_to_hold_step = 0
         self._ahead = y  # where a step of `_ahead_step` leads, since projecting can cost more than a gradient
@@ -159,7 +159,7 @@ class Pilot:
         short = defined and length(ahead - self.y) < longest_move
         if just_jumped and self._jumps_before(ahead, v_ahead, 1, REPEATED_JUMP_SHARE):
             self._cross_jump(ahead, v_ahead, move)
-        elif short and self._jumps_before(ahead, v_ahead, BISECTIONS, JUMP_SHARE):
+        elif short and self._jumps_before(ahead, v_ahead, JUMP_BISECTIONS, JUMP_SHARE):
             self._cross_jump(ahead, v_ahead, move)
             speed = max(move.change, *self.residuals[-2:])
             self.step = min(longest_move / speed, self._longest_step / 2 or math.inf)
@@ -198,6 +198,7 @@ class Pilot:
         self.travel = np.maximum(self.travel, abs(y))
 
     def _residual(self, step: float) -> float:
+        """The length of the natural residual, from the projection that the next move needs anyway."""
         return length(self._point_after(step) - self.y) / step
 
     def _point_after(self, step: float) -> Floats:

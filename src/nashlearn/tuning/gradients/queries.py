@@ -155,6 +155,12 @@ class RescaledGame:
             return y
         return self.point(self.counted.feasible.project(self.origin + self.lengths * y))
 
+    def natural_residual(self, y: Floats, v: Floats, step: float) -> Floats:
+        """That of `ActionSpace`, but in these coordinates and in NumPy, so that nothing is compiled for it."""
+        if not self.constrained:
+            return v
+        return (self.project(y + step * v) - y) / step
+
     def gradient(self, y: Floats) -> Floats:
         return self.gradient_scale * self.counted.gradient(self.action(y))
 

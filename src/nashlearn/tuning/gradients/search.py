@@ -13,7 +13,7 @@ from nashlearn.tuning.gradients.estimates import Estimates
 from nashlearn.tuning.gradients.forecast import forecast
 from nashlearn.tuning.gradients.modes import Modes
 
-MARGINS = (2.0, 1.25, 1.0)  # a candidate stays in while within these factors of the best, grid by grid; by trial
+CLOSE_SCORES = (2.0, 1.25, 1.0)  # a candidate stays in while within these factors of the best, grid by grid; by trial
 FEWEST_OWN_STEPS = 3  # a player whose run amounts to fewer of its own steps cannot be helped by a common one; by trial
 SLOWER_COPIES = 3  # of the modes, which stand for the fastest player, the slowest and those between
 
@@ -29,7 +29,7 @@ class Best(NamedTuple):
 def best_of(candidates: Sequence[Candidate], estimates: Estimates) -> Best:
     """The first of equals wins. Candidates that are far behind on a coarse grid get no finer one."""
     searches = [_refinements(candidate, estimates) for candidate in candidates]
-    for margin in MARGINS:
+    for margin in CLOSE_SCORES:
         leaders = [next(search) for search in searches]
         winner = min(leaders, key=lambda leader: leader.score)
         close = [leader.score <= margin * winner.score for leader in leaders]

@@ -24,7 +24,7 @@ from nashlearn.tuning.units import EVALUATION_ERROR, Units, changes_scale, simpl
 # The search for units; by trial.
 SEARCH_PERCENT = 30  # of the budget
 MEASURES = 6  # the search's budget should allow this many
-ALWAYS_AFFORDABLE = 8  # gradients: one measure of four players
+SMALLEST_SEARCH = 8  # gradients: one measure of four players
 FIRST_LEG = 30  # gradients; each leg is half as long again as the one before
 SHORTEST_LEG = 10  # gradients
 SETTLED_STEP = 1e-2  # play has arrived when no player's step is more than this share of its size
@@ -74,7 +74,7 @@ def search_units(counted: CountedGame, x0: Floats, v0: Floats, budget: int) -> U
     """Run and measure in turn, for about `budget` rounds' worth of feedback at most."""
     limit = counted.spent + budget
     meter = UnitsFromSlopes(counted, budget // (MEASURES * counted.gradient_cost))
-    if meter.cost > max(budget, ALWAYS_AFFORDABLE):
+    if meter.cost > max(budget, SMALLEST_SEARCH):
         return UnitSearch(users_units(x0), x0)
 
     x = x0

@@ -19,7 +19,7 @@ SETTLED_PACE = 0.05  # the pilot ends after a leg that moved no player by this s
 SLOW_PACE = 0.2  # a last leg that moved one by more was still well on the path
 
 # Moves; by trial.
-FIRST_STEP = 0.5  # of the step that the units suggest
+FIRST_LEG_STEP = 0.5  # of the step that the units suggest
 STEP_GROWTH = 3  # after a move, at most
 STEP_CUT = 4  # after a move to where the payoffs are undefined
 LEAST_MOVE_COSINE = 0.1  # between a move and the fall in the gradient; so much is assumed, lest noise stall the step
@@ -80,7 +80,7 @@ def _leg(rescaled: RescaledPlays, start: Floats, radius: float, moves: int) -> F
     rescaled.plays.require_finite(first, "near the start")
     y = start
     v = first.gradient
-    step = FIRST_STEP
+    step = FIRST_LEG_STEP
     for _ in range(moves):
         move = rescaled.project(y + step * v) - y
         if abs(move).max() < LEAST_MOVE * radius:
