@@ -131,6 +131,7 @@ def test_a_column_that_was_not_read_is_named(saved):
 def test_data_from_python():
     frame = pd.DataFrame(ROWS[1:], columns=["Firm", "unit cost", "capacity"])
     assert contents(frame) == contents(frame.set_index("Firm")) == contents(frame.to_dict("list")) == EXPECTED
+    assert contents(frame.assign(unused=[np.zeros(2), np.ones(2)])) == EXPECTED
     for spoilt in (np.nan, None, True, "x"):
         with pytest.raises(InputError, match="row 1, column 'capacity'"):
             contents(frame.assign(capacity=[1, spoilt]))

@@ -31,7 +31,7 @@ from nashlearn.core.types import Tree
 
 V = TypeVar("V")
 
-ROUNDING = frozenset({"floor", "ceil", "round", "rem"})
+ROUNDING_PRIMITIVES = frozenset({"floor", "ceil", "round", "rem"})
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def _leading_to_rounding(steps: Sequence[core.JaxprEqn]) -> set[core.Var]:
 def _rounds(equation: core.JaxprEqn) -> bool:
     if equation.primitive.name == "convert_element_type":
         return equation.params["new_dtype"].kind in "iu"  # to signed or unsigned integers
-    return equation.primitive.name in ROUNDING
+    return equation.primitive.name in ROUNDING_PRIMITIVES
 
 
 class Listing(NamedTuple):

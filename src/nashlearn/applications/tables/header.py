@@ -57,8 +57,9 @@ class Header:
     def _rank(self, row: Row) -> tuple[Match, int]:
         """A title may name a column too, but it fills fewer cells than the header."""
         match = self._match(row)
-        filled_cells = len(row) - row.count("")
-        return match, filled_cells if match.named_columns else 0
+        if not match.named_columns:
+            return match, 0
+        return match, len(row) - row.count("")
 
     def _match(self, row: Row) -> Match:
         named = self._named_in(row)
