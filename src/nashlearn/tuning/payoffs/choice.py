@@ -30,7 +30,10 @@ ROUNDS_PER_HOMING_ROUND = 3  # an opening by `Homing` takes at most a third of t
 def choose_from_payoffs(
     game: Game, learner: Learner | None, noise: Feedback, x0: Floats, rounds: int, seed: int
 ) -> Chosen:
-    """A complete learner, and notes that say what was chosen and why."""
+    """A complete learner, and notes that say what was chosen and why.
+
+    The rules here are those of `PayoffLearner`, alone or inside wrappers. Any other learner is returned as it is.
+    """
     learner = learner or PayoffLearner()
     if learner.feedback != FeedbackKind.PAYOFF:
         game.require_gradient()
