@@ -121,9 +121,17 @@ def test_a_firm_may_be_named_total(saved):
     assert contents(saved(CLEAN.replace("Sud", "Total")))[0] == ["Zoë", "Total"]
 
 
+def test_a_column_that_was_not_read_is_named(saved):
+    table = read_table(saved(CLEAN), ["firm"], ["colour"])
+    for read, column in (table.numbers, "capacity"), (table.texts, "colour"):
+        with pytest.raises(InputError, match=f"the column '{column}' was not read"):
+            read(column)
+
+
 def test_data_from_python():
     frame = pd.DataFrame(ROWS[1:], columns=["Firm", "unit cost", "capacity"])
     assert contents(frame) == contents(frame.set_index("Firm")) == contents(frame.to_dict("list")) == EXPECTED
+    assert contents(frame.assign(unused=[np.zeros(2), np.ones(2)])) == EXPECTED
     for spoilt in (np.nan, None, True, "x"):
         with pytest.raises(InputError, match="row 1, column 'capacity'"):
             contents(frame.assign(capacity=[1, spoilt]))
@@ -163,7 +171,7 @@ def test_size_limits(tmp_path, saved, monkeypatch):
         file.truncate(files.MAX_TEXT_BYTES + 10**6)
     with pytest.raises(InputError, match="the limit is 100 MB"):
         contents(large)
-    monkeypatch.setattr(sheets, "MAX_CELLS", 1000)
+    monkeypatch.setattr(sheets, "MAX_SHEET_CELLS", 1000)
     with pytest.raises(InputError, match="more than 1,000 cells"):
         contents(rewritten(workbook(path, Units=ROWS), lambda xml: xml.replace(b'<row r="3"', b'<row r="999999999"')))
     for separator in ", ":
@@ -206,6 +214,7 @@ def test_matrix_market_agrees_with_scipy(tmp_path, symmetry, form):
         (BANNER + "2 2 1\n% note\n1 1 1.0D+03\n", "line 4"),
         (BANNER + "2 2 1\n1 1 nan\n", "line 3"),
         (BANNER + "2 2 1\n1 1\n", "line 3"),
+        (BANNER + "2 2 3\n1 1 1\n\n1e0 2 1 % note\n2 2 1\n", "line 5: '1e0 2 1' should be a whole number"),
         (BANNER + "2 2 2\n1 1 1\n0 1 1\n", "line 4: the index 0"),
         (BANNER + "2 2 99999999\n1 1 1\n", "announces 99,999,999 entries, but 1 follow"),
         (BANNER + "99999999999 99999999999 1\n1 1 1\n", "is beyond"),

@@ -8,9 +8,9 @@ from typing import Any
 
 import cloudpickle
 
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
 from nashlearn.core.origins import is_library_file
-from nashlearn.core.pytree import in_float64
 
 
 def as_executor(given: object) -> Executor:
@@ -55,6 +55,6 @@ def _users_modules() -> set[ModuleType]:
 
 
 @in_float64
-def unpack(packed: bytes) -> Any:
+def unpack(packed: bytes) -> Any:  # noqa: ANN401  (whatever was packed)
     """In 64-bit mode, or JAX would round the float64 arrays in it."""
     return pickle.loads(packed)

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nashlearn.core import netcdf
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.deferred import Deferred
-from nashlearn.core.pytree import in_float64
 from nashlearn.core.types import Floats, Integers, Json
 from nashlearn.engine.growth import Growth
 from nashlearn.engine.job import FAILED_AS_NAN, FAILED_COORDINATE, FAILED_ROUND, Job, Snapshot
 from nashlearn.engine.outcomes.failures import Failure, Status, list_failures
 from nashlearn.engine.outcomes.outcome import Diagnosis, Outcome
 from nashlearn.engine.result import Result
-from nashlearn.engine.simulation import Simulation
+from nashlearn.engine.simulation.local import Simulation
 from nashlearn.games.game import MEAN_SAMPLES, BlackBoxGame
 from nashlearn.games.noise import has_heavy_tails
 from nashlearn.tuning.at_start import start_variance
@@ -77,6 +77,7 @@ def _result(job: Job, snapshot: Snapshot, savings: Callable[[Floats], Floats] | 
         settings=describe(job),
         notes=_notes(job, snapshot),
         learner=job.setup.learner,
+        piloted=job.piloted,
         find_failures=Deferred(lambda: ending.failures),
         find_diagnosis=Deferred(ending.diagnosis),
     )

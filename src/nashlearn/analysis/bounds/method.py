@@ -1,6 +1,6 @@
 """The names by which a bound is asked for."""
 
-from nashlearn.core.words import Word
+from nashlearn.core.text import Word
 
 
 class Method(Word):
@@ -24,6 +24,8 @@ class Method(Word):
     """Theorem 10: a constant step under relative noise, or none."""
     ANCHOR = "anchor"
     """Theorem 9: the moving anchor."""
+    STRONG = "strongly-monotone"
+    """Theorems 11 and 12: SGD in a given game that is proved to be strongly monotone."""
     HIGH_PROBABILITY = "high-probability"
     """Theorem 7: the squared residual itself, except with a given probability."""
     BEST = "best"

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from nashlearn.core.inheritance import behaves_as
+from nashlearn.core.keys import seeded_key
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game, compiled_field
 from nashlearn.games.noise import Feedback, GradientNoise
@@ -154,6 +155,12 @@ class RescaledGame:
             return y
         return self.point(self.counted.feasible.project(self.origin + self.lengths * y))
 
+    def natural_residual(self, y: Floats, v: Floats, step: float) -> Floats:
+        """That of `ActionSpace`, but in these coordinates and in NumPy, so that nothing is compiled for it."""
+        if not self.constrained:
+            return v
+        return (self.project(y + step * v) - y) / step
+
     def gradient(self, y: Floats) -> Floats:
         return self.gradient_scale * self.counted.gradient(self.action(y))
 
@@ -173,5 +180,5 @@ def _formula_of(noise: Feedback) -> GradientNoise | None:
 
 @jax.jit
 def _draws(game: Game, feedback: Feedback, x: Array, normals: Array) -> Array:
-    keys = jax.random.split(jax.random.key(2, impl="threefry2x32"), DRAWS) if game.random else None
+    keys = jax.random.split(seeded_key(2), DRAWS) if game.random else None
     return jax.lax.map(lambda draw: feedback.observe(game, x, *draw), (normals, keys))
