@@ -33,7 +33,7 @@ class LocalProof(NamedTuple):
     """What is proved for the feasible actions in a ball about an equilibrium.
 
     Attributes:
-        centre: The equilibrium, as far as a solver finds it.
+        centre: Where a solver found that no player gains by a small move. In a monotone game that is an equilibrium.
         radius: Of the ball.
         constant: Of co-coercivity, between any two feasible actions in the ball.
         modulus: Of strong monotonicity, likewise.
@@ -45,9 +45,7 @@ class LocalProof(NamedTuple):
     modulus: float
 
     def __str__(self) -> str:
-        return (
-            f"constant {self.constant:.4g} and modulus {self.modulus:.4g}, within {self.radius:.4g} of an equilibrium"
-        )
+        return f"constant {self.constant:.4g} and modulus {self.modulus:.4g}, within {self.radius:.4g} of ({listed(self.centre, 4)})"
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,18 +60,18 @@ class Certificate:
             least that was seen, and the true one can only be smaller.
         basis: How the verdict was reached, in a sentence.
         monotonicity: `"strongly monotone"`, `"monotone"` or `"not monotone"`. The first two are only sampled, unless
-            the game is quadratic.
+            the game is quadratic or the modulus is proved.
         modulus: $\mu$ in $\langle v(x) - v(y), x - y \rangle \le -\mu |x - y|^2$, on the same basis as the constant.
             It is 0 or `None` if there is none on that basis.
         witness: If refuted, two feasible actions that break the inequality.
         region: Where the verdict applies. `None` means for all actions.
         partial: The proof covers only `region`, which leaves out some feasible actions. No bound may rest on it.
-        local: What is proved near an equilibrium, where the verdict is no proof. `None` if nothing is.
+        local: What is proved near an equilibrium, where not all actions are. `None` if nothing is.
         quadratic: The gradient is established to be affine, $v(x) = Ax + b$.
         symmetric: So is the symmetry of $A$.
         potential: Whether $v$ is the gradient of one function. `True` only if that is established, and `None` if no
             asymmetry was seen.
-        declared: The constant came with the game, and is taken on trust.
+        declared: The verdict is `"declared"`: the constant came with the game, and is taken on trust.
         declared_mean: The game is random, and its `mean=` is taken on trust.
         risk: The chance that a randomised method gave a wrong constant.
         local_constant: The constant at an equilibrium of a game that is not quadratic.
@@ -151,6 +149,14 @@ class Certificate:
         return " and".join(assumptions)
 
     @property
+    def verdict_in_words(self) -> str:
+        """The verdict, with its limits and what it assumes."""
+        if self.verdict == Verdict.DECLARED:
+            return f"{self.verdict}, and true only{self.proviso}"
+        where = " in the region only" if self.partial else ""
+        return f"{self.verdict}{where}{self.proviso}"
+
+    @property
     def advice(self) -> str:
         """What follows for the choice of learner."""
         if self.equilibrium_exists is False:
@@ -182,27 +188,31 @@ class Certificate:
     def _convergence(self) -> str:
         """That SGD converges, with all that this assumes."""
         conditions = []
-        if self.verdict == Verdict.SAMPLED:
+        if self.verdict == Verdict.SAMPLED or self.partial:
             conditions.append("play stays in the region")
         if self.declared:
             conditions.append("the declared constant holds")
         if self.equilibrium_exists is None:
             conditions.append("an equilibrium exists")
-        claim = "SGD converges" if self.verdict == Verdict.PROVED else "SGD should converge"
+        claim = "SGD should converge" if self.verdict == Verdict.SAMPLED else "SGD converges"
         if not conditions:
             return claim
         return f"If {' and '.join(conditions)}, {claim}"
 
     def summary(self) -> dict[str, str]:
         """The certificate in a few labelled lines."""
-        lines = {"verdict": f"{self.verdict}{self.proviso}: {self.basis}"}
+        lines = {"verdict": f"{self.verdict_in_words}: {self.basis}"}
         if self.constant is not None:
             lines["constant"] = f"{self.constant:.6g}" if math.isfinite(self.constant) else "any"
+        if self.modulus:
+            lines["modulus"] = f"{self.modulus:.6g}"
         if self.weights is not None and self.step_factors is not None:
             lines["weights"] = listed(self.weights, 4)
             lines["step factors"] = listed(self.step_factors, 4)
         if self.local_constant:
             lines["at the equilibrium"] = f"the constant is {self.local_constant:.6g}"
+        if self.local:
+            lines["proved locally"] = str(self.local)
         if self.region:
             lines["region"] = str(self.region)
         if self.witness:
@@ -231,7 +241,7 @@ class Certificate:
     def in_brief(self) -> str:
         """A weighted certificate in one line."""
         lines = self.summary()
-        brief = f"{self.verdict}{self.proviso}, with constant {lines['constant']}, for weights ({lines['weights']})"
+        brief = f"{self.verdict_in_words}, with constant {lines['constant']}, for weights ({lines['weights']})"
         if self.proved_everywhere or not self.region:
             return brief
         return f"{brief}, {self.region}"
@@ -241,7 +251,8 @@ class Certificate:
         monotonicity = str(self.monotonicity)
         if self.monotonicity == Monotonicity.MONOTONE and self.constant is None:
             monotonicity = f"only {monotonicity}"
-        decided = self.quadratic and self.verdict != Verdict.SAMPLED
+        has_modulus = self.verdict == Verdict.PROVED and self.modulus
+        decided = has_modulus or (self.quadratic and self.verdict != Verdict.SAMPLED)
         if not decided and self.monotonicity != Monotonicity.NOT_MONOTONE:  # a witness proves that it is not
             monotonicity = f"{monotonicity} where sampled"
         if self.quadratic:

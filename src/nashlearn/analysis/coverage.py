@@ -205,14 +205,16 @@ class Coverage:
             return f"unknown. {found}"
         if self.refuted:
             return f"{found.verdict}: {found.basis}. {found.hint or found.advice}"
-        sentence = f"{found.verdict}{found.proviso}, with constant {found.summary()['constant']}"
-        if found.verdict == Verdict.SAMPLED:
+        sentence = f"{found.verdict_in_words}, with constant {found.summary()['constant']}"
+        if found.verdict == Verdict.SAMPLED or found.partial:
             return f"{sentence}, {found.region}"
         return sentence
 
     @property
     def basis(self) -> Basis:
-        """`"proved"`, or `"sampled"` if the constant or the noise comes from samples."""
+        """`"proved"`, `"declared"` if the constant is, or `"sampled"` if it or the noise comes from samples."""
+        if self.certificate and self.certificate.declared and not self.game.random:
+            return Basis.DECLARED
         return Basis.SAMPLED if self.why_unproved else Basis.PROVED
 
     @property
@@ -223,6 +225,9 @@ class Coverage:
     @property
     def basis_in_words(self) -> str:
         """Whether a bound is proved, with what it assumes or why it is not."""
+        if self.basis == Basis.DECLARED:
+            assert self.certificate is not None
+            return self.certificate.verdict_in_words
         if self.why_unproved:
             return f"not proved: {self.why_unproved}"
         return f"{Basis.PROVED}{self.proviso}"
@@ -230,10 +235,15 @@ class Coverage:
     @property
     def why_unproved(self) -> str | None:
         """Why a bound would not be proved."""
-        if self.certificate is None or not self.certificate.proved_everywhere:
+        certificate = self.certificate
+        if certificate is None or certificate.verdict in (Verdict.SAMPLED, Verdict.REFUTED):
             return "the constant is sampled"
+        if certificate.partial:
+            return "the constant is proved only in a region, which play may leave"
         if self.game.random:
             return "the noise of a random game is sampled"
+        if certificate.declared:
+            return "the constant is only declared"
         return None
 
     @property

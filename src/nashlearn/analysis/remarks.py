@@ -17,7 +17,7 @@ from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.moments.exact import Moments
 from nashlearn.analysis.moments.requirements import is_linear, predictable
 from nashlearn.analysis.strong.limits import Limits
-from nashlearn.analysis.verdicts import CO_COERCIVE
+from nashlearn.analysis.verdicts import CO_COERCIVE, Basis
 from nashlearn.core.errors import InputError
 from nashlearn.core.text import rounded_up
 from nashlearn.core.types import Booleans, Floats, Integers
@@ -129,7 +129,7 @@ class _Assessor:
         if not (method == Method.STRONG and self._has_band):  # it would lie on the band's edge
             self._draw_bound(f"bound ({basis})", Method.BEST, facts)
         if Method.TIME_AVERAGE in values and "time_average" in self.result.records:
-            short_basis = "not proved" if self.coverage.why_unproved else basis
+            short_basis = "not proved" if self.coverage.basis == Basis.SAMPLED else basis
             self._draw_bound(f"bound on the time average ({short_basis})", Method.TIME_AVERAGE, facts)
         return f'{rounded_up(value)} on the mean squared residual at the end, by method "{method}" ({basis})'
 

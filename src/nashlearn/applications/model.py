@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self, Unpack, cast
+from typing import TYPE_CHECKING, ClassVar, Self, TypeVar, Unpack, cast
 
 from numpy.typing import ArrayLike
 
 from nashlearn.core.errors import InputError
+from nashlearn.core.inheritance import is_built_in
 from nashlearn.core.registry import Named
 from nashlearn.core.types import Floats, Json
 from nashlearn.engine.learn import RunOptions, learn
 from nashlearn.engine.prepare import DEFAULT_ROUNDS
 from nashlearn.engine.result import Result
-from nashlearn.games.game import Game
+from nashlearn.games.game import DerivedConstant, Game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from nashlearn.equilibria.solution import Solution
 
 Facts = dict[str, float | str]
+
+G = TypeVar("G", bound=Game)
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class Model(Named):
     defaults: ClassVar[dict[str, Json]] = {}
     key_types: ClassVar[dict[str, object]] = {}
     grows: ClassVar[bool] = False
+    _derives_constant: ClassVar[bool] = False  # from its structure, so that `certify` may call it proved
 
     def __init__(self, game: Game) -> None:
         if not isinstance(game, Game):
@@ -86,7 +90,14 @@ class Model(Named):
                 f"{type(self).__name__} needs a Game, not {type(game).__name__}. "
                 "Build one, as with Game.from_utilities, and pass it to super().__init__."
             )
-        self.game = game
+        self.game = self._with_proof(game)
+
+    def _with_proof(self, game: G) -> G:
+        """A subclass may have changed what a ready model's constant rests on, so its constant is only declared."""
+        if not (self._derives_constant and is_built_in(type(self))):
+            return game
+        constant = game.constant and DerivedConstant(game.constant)
+        return game.replace(constant=constant, mean=game.mean and self._with_proof(game.mean))
 
     def findings(self, actions: Floats) -> Findings:
         """Put a joint action in the field's terms. It need not be an equilibrium."""

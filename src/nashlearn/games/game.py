@@ -51,7 +51,8 @@ class Options(TypedDict, total=False):
         actions: One set that every player has, or a list with a set or None for each.
         shared: Limits that bind all players together.
         names: A name for each player, for messages, plots and files.
-        constant: A co-coercivity constant that is known from the game's structure. It is taken on trust.
+        constant: A co-coercivity constant that is known from the game's structure. Unless `certify` proves one
+            itself, it takes this on trust, with the verdict `"declared"`.
         mean: For a random game, the game that is its expectation. Without it, residuals are estimated from samples.
     """
 
@@ -60,6 +61,10 @@ class Options(TypedDict, total=False):
     names: Iterable[object] | None
     constant: float | None
     mean: "Game | None"
+
+
+class DerivedConstant(float):
+    """A constant that a ready model proved for its own game. As another game's `constant=`, it is a plain one."""
 
 
 class Game(Pytree):

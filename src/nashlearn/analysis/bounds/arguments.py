@@ -77,6 +77,11 @@ def _read_constant(constant: float | Certificate | None) -> float:
 def _certified_constant(certificate: Certificate) -> float | None:
     if certificate.verdict == Verdict.REFUTED:
         raise InputError(f"The game is refuted, so no bound holds: {certificate.basis}.")
+    if certificate.partial:
+        raise InputError(
+            "The constant is proved only in a region, which play may leave, so no bound holds. Make the region the "
+            "action sets, or give certificate.constant to assume it everywhere."
+        )
     if certificate.equilibrium_exists is False:
         raise InputError("The game has no equilibrium, so no bound holds.")
     if certificate.shared:

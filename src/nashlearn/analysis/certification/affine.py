@@ -75,7 +75,7 @@ def _refutes(matrix: Examination, declared: float | None) -> bool:
 def _qualified(found: Certificate, matrix: Examination, query: Query) -> Certificate:
     """The test of a large matrix may prove less than the best constant, or none."""
     if query.declared and falls_short(matrix.proved_constant or 0.0, query.declared):
-        return on_trust(found, query.declared)
+        return on_trust(found, query)
     if not matrix.proved_constant:
         basis = "the game is quadratic, but large and too near the edge to decide; the constant is an estimate"
         return replace(found, verdict=Verdict.SAMPLED, constant=matrix.constant, basis=basis, region=query.region)

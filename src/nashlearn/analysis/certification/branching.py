@@ -23,6 +23,8 @@ CALL_WORK = 4000  # for a term in each batch, whatever its size
 FIXED_AXES = 6  # the work on a term's centre, error and range, in axes
 TEST_TERMS = 150  # what the rest of a batch costs, apart from the vertices
 
+NEEDS_MODULUS = "one needs strong monotonicity, which fails at some points"
+
 
 class Failure(Exception):
     """Why there is no proof."""
@@ -35,7 +37,6 @@ class Brancher:
         enclosure: Of the Jacobian.
         domain: The feasible actions.
         budget: For all calls together.
-        factors: Positive numbers by which each entry of the Jacobian is multiplied.
 
     Attributes:
         least: The least constants that were seen at points.
@@ -43,11 +44,10 @@ class Brancher:
         boxes: How many cells were tested.
     """
 
-    def __init__(self, enclosure: Enclosure, domain: Domain, budget: float, factors: Floats | None = None) -> None:
+    def __init__(self, enclosure: Enclosure, domain: Domain, budget: float) -> None:
         self.enclosure = enclosure
         self.domain = domain
         self.budget = budget
-        self.factors = np.ones((1, 1, 1)) if factors is None else factors[..., None]
         self.least = Constants(math.inf, math.inf)
         self.worst: Floats | None = None
         self.boxes = 0
@@ -59,7 +59,7 @@ class Brancher:
         Raises:
             Failure: If there is no modulus at one of them.
         """
-        jacobians = self.enclosure.at_points(points) * self.factors
+        jacobians = self.enclosure.at_points(points)
         finite = np.isfinite(jacobians).all(axis=(0, 1))
         if not finite.all():
             raise Failure("the gradient or its slope is not finite at some points")
@@ -75,7 +75,7 @@ class Brancher:
             self.worst = points[:, constants.argmin()]
         self.least = Constants(*np.minimum(self.least, [constants.min(), moduli.min()]).tolist())
         if not min(self.least) > 0:
-            raise Failure("a proof needs strong monotonicity, which fails at some points")
+            raise Failure(NEEDS_MODULUS)
 
     def prove(self, cells: Cells, aims: Aims = AIMS) -> Constants:
         """Constants that hold on all the cells. Some point must have been looked at.
@@ -150,15 +150,15 @@ class Brancher:
 
     def _matrices(self, enclosed: Enclosed) -> tuple[Matrices, Floats]:
         """With the blame for each axis and switch, summed over the entries in balanced units."""
-        matrices = Matrices(enclosed.centre, enclosed.slopes, enclosed.error).times(self.factors)
+        matrices = Matrices(enclosed.centre, enclosed.slopes, enclosed.error)
         units = matrices.units
-        weights = self.factors * units * units[:, None]
+        weights = units * units[:, None]
         blame = np.einsum("kijb,ijb->kb", enclosed.blame, weights)
-        axes = len(enclosed.slopes)
-        if axes <= MOST_VERTEX_AXES:
-            blame[:axes] += SLOPE_BLAME * np.einsum("kijb,ijb->kb", abs(enclosed.slopes), weights)
+        slopes = np.einsum("kijb,ijb->kb", abs(enclosed.slopes), weights)
+        if len(slopes) <= MOST_VERTEX_AXES:
+            blame[: len(slopes)] += SLOPE_BLAME * slopes
             return matrices, blame
-        blame[:axes] += np.einsum("kijb,ijb->kb", abs(enclosed.slopes), weights)
+        blame[: len(slopes)] += slopes
         return matrices.without_slopes(), blame
 
 
@@ -168,6 +168,6 @@ def _obstacle(cells: Cells, enclosed: Enclosed, fails: Booleans) -> str:
         return "the gradient may jump, at a where, a sign or a kink of a utility"
     if 2 * np.isinf(cells.upper - cells.lower).any(axis=0).sum() > cells.number:
         return "the action sets have no end"
-    if 2 * (~enclosed.range.known.all(axis=(0, 1)))[fails].sum() > cells.number:
+    if 2 * np.isnan(enclosed.centre[0, 0, fails]).sum() > cells.number:
         return "the gradient or its slope may be undefined at some points"
     return ""

@@ -10,7 +10,7 @@ from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.certification.affine import prove_affine
 from nashlearn.analysis.certification.query import Query, declared_constant
 from nashlearn.analysis.certification.region import RegionLike, read_region
-from nashlearn.analysis.certification.sampling import certify_by_sampling
+from nashlearn.analysis.certification.sampling import certify_by_search
 from nashlearn.analysis.certification.weights import WeightSearch
 from nashlearn.analysis.verdicts import Verdict
 from nashlearn.core.arrays import in_float64
@@ -37,12 +37,14 @@ def certify(game: Game, region: RegionLike | None = None) -> Certificate:
     with steps below $2 \lambda$ that shrink under noise, and `bound` says how fast.
 
     A quadratic game is decided for all actions. Any other game is searched for its worst Jacobian, which can refute the
-    inequality but never proves it. Shared limits are left out, and a random game is judged by its mean.
+    inequality. If it seems strongly monotone, its Jacobian is then enclosed on ever smaller boxes, which proves most of
+    the constant and the modulus that were seen, or stops within a few seconds and says why. Shared limits are left out,
+    and a random game is judged by its mean.
 
     Args:
         game: Any game whose gradient JAX can differentiate.
-        region: Where to search: a `Box`, or a pair `(lower, upper)`. By default the action sets. A side with no end is
-            cut off at three times the size of the start and the equilibrium beyond them.
+        region: Where to look: a `Box`, or a pair `(lower, upper)`. By default the action sets. A search cuts off a
+            side with no end at three times the size of the start and the equilibrium beyond them.
 
     Returns:
         The verdict, with the constant or with two actions that break the inequality.
@@ -105,7 +107,7 @@ def _decide(query: Query) -> Certificate:
         found = prover(query)
         if found is not None:
             return found
-    return certify_by_sampling(query)
+    return certify_by_search(query)
 
 
 def _under_shared_limits(game: Game, found: Certificate) -> Certificate:

@@ -129,9 +129,9 @@ class Domain:
     def enclose(self, enclosure: Enclosure, cells: Cells) -> tuple[Enclosed, Booleans]:
         """Over the feasible actions of each cell, and whether it may hold any."""
         by_coordinate = dict(
-            zip(self.axes, forms.coordinates(cells.lower, cells.upper, enclosure.switches), strict=True)
+            zip(self.axes.tolist(), forms.coordinates(cells.lower, cells.upper, enclosure.switches), strict=True)
         )
-        like = by_coordinate[self.axes[0]]
+        like = by_coordinate[int(self.axes[0])]
         x: list[Form] = [by_coordinate.get(i) or forms.constant(low, like) for i, low in enumerate(self.region.lower)]
         occupied = np.ones(cells.number, dtype=bool)
         for coordinate, others, total in self._totals:

@@ -7,7 +7,7 @@ from nashlearn.analysis.verdicts import Verdict
 from nashlearn.core.text import SIGN_HINT
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.geometry import Geometry
-from nashlearn.games.game import Game
+from nashlearn.games.game import DerivedConstant, Game
 from nashlearn.numerics.cocoercivity.examination import Examination, Monotonicity
 
 
@@ -27,15 +27,23 @@ class Query:
     region: Region
     declared: float | None
 
+    @property
+    def derived(self) -> bool:
+        """Whether a ready model worked that constant out."""
+        return isinstance(self.declared, DerivedConstant)
+
 
 def declared_constant(game: Game) -> float | None:
     return game.constant or (game.mean or game).constant
 
 
-def on_trust(found: Certificate, declared: float) -> Certificate:
-    """The answer for a declared constant that could be neither proved nor broken."""
-    basis = "the constant was declared with the game, and is taken on trust; a search found nothing against it"
-    return replace(found, verdict=Verdict.PROVED, constant=declared, modulus=None, basis=basis, declared=True)
+def on_trust(found: Certificate, query: Query) -> Certificate:
+    """The answer for a constant that came with the game, and that `certify` could neither prove nor break."""
+    found = replace(found, constant=query.declared, modulus=None)
+    if query.derived:
+        return replace(found, verdict=Verdict.PROVED, basis="the constant follows from the model's structure")
+    basis = "the constant came with the game, and is taken on trust; a search found nothing against it"
+    return replace(found, verdict=Verdict.DECLARED, basis=basis, declared=True)
 
 
 def refuted(

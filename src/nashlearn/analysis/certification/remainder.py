@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from nashlearn.analysis.certification.domain import Domain, enclosure_of
 from nashlearn.analysis.certification.region import bounded, read_region
 from nashlearn.compiler.symbolic.graph import Unsupported
-from nashlearn.core.types import Floats
+from nashlearn.core.types import Floats, Integers
 from nashlearn.equilibria.affine import is_affine
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.game import Game
@@ -60,10 +60,10 @@ def _norms(enclosed: Enclosed) -> tuple[Floats, Floats]:
     """For each cell a typical value of |D^2 v(u, u)| / |u|^2 at its worst u, and a limit on it."""
     low = enclosed.range.low
     high = enclosed.range.high
-    finite = np.isfinite(high - low).all(axis=(0, 1, 2))
+    finite = np.all(np.isfinite(high - low), axis=(0, 1, 2))
 
     def norm(tensors: Floats) -> Floats:
-        unfolded = np.where(finite, tensors, 0.0).reshape(len(tensors), -1, len(finite))
+        unfolded = np.where(finite, tensors, 0.0).reshape(len(tensors), -1, tensors.shape[-1])
         return np.linalg.norm(unfolded, 2, axis=(0, 1))
 
     middle = norm(low / 2 + high / 2)
@@ -71,7 +71,7 @@ def _norms(enclosed: Enclosed) -> tuple[Floats, Floats]:
     return np.minimum(middle, norm(enclosed.centre)), np.where(finite, limits * (1 + MARGIN), np.inf)
 
 
-def _ranks(limits: Floats, balls: np.ndarray) -> np.ndarray:
+def _ranks(limits: Floats, balls: Integers) -> Integers:
     """How many cells of the same ball come before each, when the highest limits come first."""
     order = np.lexsort((-limits, balls))
     ranks = np.empty_like(order)

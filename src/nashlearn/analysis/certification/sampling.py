@@ -1,10 +1,15 @@
-"""The verdict on a game that no prover decides. A search can refute, and never proves."""
+"""The verdict on any other game. A search looks for a witness, and sets the aim of a proof by enclosures."""
 
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from nashlearn.analysis.certificate import Certificate, Region
+from nashlearn.analysis.certification.branching import NEEDS_MODULUS
+from nashlearn.analysis.certification.local import prove_near
 from nashlearn.analysis.certification.pairs import Pair
+from nashlearn.analysis.certification.proof import NoProof, Proof, prove
 from nashlearn.analysis.certification.query import Query, on_trust, refuted
 from nashlearn.analysis.certification.region import Area, bounded
 from nashlearn.analysis.certification.search import Search
@@ -13,13 +18,14 @@ from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import Derivatives
 from nashlearn.equilibria.newton import Newton
 from nashlearn.games.game import Game, PotentialGame
+from nashlearn.numerics.cocoercivity.examination import Monotonicity
 
 LANDMARK_TOLERANCE = 1e-8  # of the residual, as in `solve`
 UNEVEN = 30  # a player whose actions are this much smaller than the largest is also searched on its own scale
 
 
-def certify_by_sampling(query: Query) -> Certificate:
-    """Search the region for the worst Jacobian and the worst segment."""
+def certify_by_search(query: Query) -> Certificate:
+    """Search the region for the worst Jacobian and the worst segment, and try to prove most of what was seen."""
     game = query.geometry.game
     newton = Newton.of(game, LANDMARK_TOLERANCE)
     stationary = newton.stationary_point() if newton.problem.derivatives.dense else None
@@ -29,20 +35,33 @@ def certify_by_sampling(query: Query) -> Certificate:
 
     area = Area(game, bounded(query.region, *landmarks))
     search = _worst_search(newton.problem.derivatives, area, query.region, landmarks)
+    attempt = _attempt_proof(search, query)
+    if attempt.worst is not None:
+        search.follow_up(attempt.worst)
+
     found = Certificate(
         Verdict.SAMPLED,
         constant=search.constant,
-        basis=(
-            f"the worst of {len(search.samples)} points, with corners and descent; "
-            "a search can refute, but never proves"
-        ),
+        modulus=search.modulus,
+        basis=f"the worst of {len(search.samples)} points, with corners and descent",
         monotonicity=search.monotonicity,
         region=area.region,
         potential=_is_potential(game, search),
     )
     if stationary is not None:
         found = _with_stationary_point(found, search, stationary)
-    return _concluded(found, search, query)
+    found = _concluded(found, search, query, attempt)
+    if stationary is None or found.proved_everywhere:
+        return found
+    return replace(found, local=prove_near(query.geometry, query.geometry.project(stationary), area.region))
+
+
+def _attempt_proof(search: Search, query: Query) -> Proof | NoProof:
+    if search.witness or query.derived:
+        return NoProof("none is needed")
+    if search.monotonicity != Monotonicity.STRONG:
+        return NoProof(NEEDS_MODULUS)
+    return prove(query.geometry, query.region, np.array([sample.x for sample in search.samples]))
 
 
 def _worst_search(derivatives: Derivatives, area: Area, asked: Region, landmarks: list[Floats]) -> Search:
@@ -80,21 +99,39 @@ def _with_stationary_point(found: Certificate, search: Search, x: Floats) -> Cer
     return found
 
 
-def _concluded(found: Certificate, search: Search, query: Query) -> Certificate:
+def _concluded(found: Certificate, search: Search, query: Query, attempt: Proof | NoProof) -> Certificate:
     if search.witness:
         return _refuted_by(search.witness, found, search, declared=None)
     if query.declared:
         witness = search.against(query.declared)
         if witness:
             return _refuted_by(witness, found, search, query.declared)
+    if isinstance(attempt, Proof):
+        return _proved(found, attempt, query)
     if query.game.sampled:
         return replace(found, basis=f"{found.basis}. The game is random, and was averaged over samples")
     if query.declared:
-        return replace(on_trust(found, query.declared), region=None)
+        return replace(on_trust(found, query), region=None)
+    found = replace(found, basis=f"{found.basis}. There is no proof: {attempt.reason}")
     if search.undefined:
         hint = "The gradient or its slope is not finite at some points. Near them there may be no constant."
         return replace(found, hint=hint)
     return found
+
+
+def _proved(found: Certificate, proof: Proof, query: Query) -> Certificate:
+    boxes = "one box" if proof.boxes == 1 else f"{proof.boxes:,} boxes"
+    found = replace(
+        found,
+        verdict=Verdict.PROVED,
+        constant=proof.constant,
+        modulus=proof.modulus,
+        basis=f"the Jacobian was enclosed on {boxes}; the best constant is at most {found.constant:.6g}",
+        monotonicity=Monotonicity.STRONG,
+    )
+    if not np.array_equal(query.region, (query.geometry.lower, query.geometry.upper)):
+        return replace(found, region=query.region, partial=True)
+    return replace(found, region=None, equilibrium_exists=True, equilibrium_dimension=0)
 
 
 def _refuted_by(pair: Pair, found: Certificate, search: Search, declared: float | None) -> Certificate:

@@ -81,6 +81,11 @@ class Search:
         return min(self._worst.jacobian.constant, self.segments.constant)
 
     @property
+    def modulus(self) -> float:
+        """The least that was seen."""
+        return min(sample.jacobian.modulus() for sample in self.samples)
+
+    @property
     def monotonicity(self) -> Monotonicity:
         if self.witness and self.witness.push > 0:
             return Monotonicity.NOT_MONOTONE
@@ -96,6 +101,13 @@ class Search:
         if worst.jacobian.constant < constant:
             return self._confirm(worst.x, worst.jacobian.tightest(), constant)
         return None
+
+    def follow_up(self, x: Floats) -> None:
+        """Add a feasible point that something else found suspect. Outside the area it counts only with a witness."""
+        lower, upper = self.area.region
+        sample = self._visit(x)
+        if sample and not self.witness and ((x < lower) | (x > upper)).any():
+            self.samples.pop()
 
     def examine(self, x: Floats) -> Sample | None:
         """None where the gradient or its Jacobian is not finite."""

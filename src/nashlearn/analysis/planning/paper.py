@@ -53,7 +53,8 @@ class Prescription:
         if self.reason:
             return f"none: {self.reason}"
         needed = f"{self.rounds:,}" if self.rounds else f"more than {MAX_ROUNDS:.0e}"
-        basis = f"proved{self.proviso}" if self.basis == Basis.PROVED else "from sampled constants, not proved"
+        words = {Basis.PROVED: f"proved{self.proviso}", Basis.DECLARED: f"declared, and true only{self.proviso}"}
+        basis = words.get(self.basis or Basis.SAMPLED, "from sampled constants, not proved")
         return f"{self.bound:.3g} after as many rounds; meeting the target takes {needed} rounds ({basis})"
 
 

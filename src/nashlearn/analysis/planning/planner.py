@@ -56,7 +56,9 @@ class Planner:
                 continue
             self.notes += proposal.notes
             if chosen:
-                self.notes.append(f'A proved plan takes {chosen.rounds:,} rounds. Ask for it with the basis "proved".')
+                self.notes.append(
+                    f'A {chosen.basis} plan takes {chosen.rounds:,} rounds. Ask for it with the basis "proved".'
+                )
             chosen = proposal
             if basis != Basis.PROVED or proposal.rounds <= PRACTICAL_ROUNDS:
                 break
@@ -97,15 +99,15 @@ class Planner:
 
     def _proved(self) -> Proposal:
         coverage = self.coverage
-        reason = coverage.why_no_bound or coverage.why_unproved
+        reason = coverage.why_no_bound or (coverage.basis == Basis.SAMPLED and coverage.why_unproved)
         if reason:
             raise Inapplicable(f"No bound is proved: {reason}.")
         evaluator = by_bounds(coverage, self.goal.max_rounds)
-        trial = self._search(evaluator, self._candidates(provable=True), "By the proved bounds")
+        trial = self._search(evaluator, self._candidates(provable=True), f"By the {coverage.basis} bounds")
         evidence = f"the mean squared residual is then at most {trial.value:.3g}"
         if coverage.proviso:
             evidence += f" ({coverage.basis_in_words})"
-        proposal = Proposal(Basis.PROVED, trial.learner, trial.rounds, trial.value, evidence, measure=None)
+        proposal = Proposal(coverage.basis, trial.learner, trial.rounds, trial.value, evidence, measure=None)
         return despite_rounding(proposal, self.goal)
 
     def _simulated(self) -> Proposal:
@@ -130,7 +132,7 @@ class Planner:
         scales = estimate_scales(job.setup.game, job.setup.feedback, job.x0, rounds=1)
         if not coverage.why_no_bound:
             scales = replace(scales, distance=coverage.arguments["distance"] or scales.distance)
-            if not coverage.why_unproved:  # a sampled constant is that of a region's worst corner
+            if coverage.basis != Basis.SAMPLED:  # a sampled constant is that of a region's worst corner
                 scales = replace(scales, constant=coverage.arguments["constant"])
         cocoercive = not coverage.refuted and self.goal.game.shared is None
         constrained = job.setup.game.space.constrained

@@ -78,6 +78,7 @@ class Charging(Model):
         "base_load": PathLike | list[float],
         "limit": float | list[float] | None,
     }
+    _derives_constant = True
 
     def __init__(
         self,

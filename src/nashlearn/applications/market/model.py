@@ -67,6 +67,7 @@ class CournotMarket(Model, name="cournot"):
         "units": PathLike | dict[str, list[object]] | list[dict[str, object]],
         "demand": dict[str, object],
     }
+    _derives_constant = True
 
     def __init__(self, units: TableSource, demand: Mapping[str, float]) -> None:
         self.demand = as_demand(demand)

@@ -60,6 +60,7 @@ class NetworkGame(Model, name="network"):
     """
 
     key_types: ClassVar = {"graph": PathLike}
+    _derives_constant = True
 
     def __init__(
         self,

@@ -72,6 +72,7 @@ class Regression(Model):
     """
 
     key_types: ClassVar = {"data": PathLike, "batch": object}  # the constructor says what is wrong with a batch
+    _derives_constant = True
 
     def __init__(
         self,

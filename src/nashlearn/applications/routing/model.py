@@ -78,6 +78,7 @@ class Routing(GrowingModel):
 
     defaults: ClassVar = {"replicas": 1}
     game: RouteGame
+    _derives_constant = True
 
     def __init__(
         self,
@@ -201,7 +202,7 @@ class Routing(GrowingModel):
         model.routes = routes
         model.start = start
         if not routes.same_game_as(self.routes):
-            model.game = RouteGame(routes)
+            model.game = self._with_proof(RouteGame(routes))
         return model
 
     def _feedback(self, noise: Feedback | None) -> Feedback:

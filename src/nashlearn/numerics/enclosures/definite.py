@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nashlearn.core.types import Booleans, Floats
+from nashlearn.core.types import Booleans, Floats, Integers
 from nashlearn.numerics.enclosures.intervals import UNDERFLOW
 
 MARGIN = 2.0**-36
@@ -38,12 +38,9 @@ class Matrices(NamedTuple):
     slopes: Floats  # (k, n, n, boxes)
     error: Floats
 
-    def of(self, boxes: Booleans | slice) -> "Matrices":
-        return Matrices(*(part[..., boxes] for part in self))
-
-    def times(self, factors: Floats | float) -> "Matrices":
-        """The factors are positive. `MARGIN` covers the rounding."""
-        return Matrices(*(part * factors for part in self))
+    def times(self, factor: float) -> "Matrices":
+        """The factor is positive. `MARGIN` covers the rounding."""
+        return Matrices(*(part * factor for part in self))
 
     def without_slopes(self) -> "Matrices":
         return Matrices(self.centre, self.slopes[:0], self.error + abs(self.slopes).sum(axis=0))
@@ -104,7 +101,7 @@ class _Test:
             sizes = _along(abs(tangents), sizes + identity * self.slack[:, None])
             self.tangent_slack = _dominating(MARGIN * sizes, 1 / np.sqrt(np.einsum("iib->ib", sizes)))
 
-    def passes(self, boxes: np.ndarray, places: Floats) -> Booleans:
+    def passes(self, boxes: Integers, places: Floats) -> Booleans:
         centre = self.matrices.centre[:, :, None, boxes]
         G = centre + np.moveaxis(np.tensordot(places, self.matrices.slopes[..., boxes], axes=1), 0, 2)
         margin = (G + G.swapaxes(0, 1)) / -2
@@ -118,7 +115,7 @@ class _Test:
             margin = _along(self.tangents, margin)
             diagonal = np.einsum("ii...->i...", margin)
             diagonal -= self.tangent_slack[:, None, boxes]
-        return _is_positive_definite(margin).all(axis=0)
+        return np.all(_is_positive_definite(margin), axis=0)
 
 
 def _gram(left: Floats, right: Floats) -> Floats:
