@@ -34,7 +34,8 @@ def bound(
 
     With `game`, it is the best bound that is proved for that game. For `SGD` in a game that `certify` proves to be
     strongly monotone, that is often within a few percent of what happens, and `by="distance"` bounds the distance to
-    the equilibrium instead. `Coverage` also gives lower limits, and bounds whose basis is weaker than a proof.
+    the equilibrium instead. `Coverage` also gives lower limits, and bounds whose basis is weaker than a proof. The
+    game may need weights, and each player's steps may be its own multiple of one schedule.
 
     With `constant` and `distance`, it holds in every game that meets these assumptions:
 
@@ -126,12 +127,14 @@ def _for_game(
     facts: Facts,
 ) -> float:
     from nashlearn.analysis.coverage import Coverage  # a bound from constants needs neither a solver nor the engine
+    from nashlearn.analysis.weighted.coverage import covering
     from nashlearn.engine.prepare import prepare
 
     coverage = Coverage(game, noise, x0)
-    coverage.require_proof()
-    if isinstance(learner, Learner) and learner.missing:
+    if isinstance(learner, Learner) and learner.missing and not coverage.why_out_of_scope:
         learner = prepare(coverage.game, learner, noise, x0, rounds).setup.learner
+    coverage = covering(coverage, learner)
+    coverage.require_proof()
     if method in (Method.POTENTIAL, Method.QUADRATIC) and method not in coverage.bounds(learner, rounds, **facts):
         raise InputError(f'Method "{method}" is not proved to apply to this game and learner. Use method="best".')
     return coverage.bound(learner, rounds, method, by=by, **facts)

@@ -231,7 +231,7 @@ class Certificate:
     def in_brief(self) -> str:
         """A weighted certificate in one line."""
         lines = self.summary()
-        brief = f"{self.verdict}{self.proviso}, with constant {lines['constant']}, for weights ({lines['weights']})"
+        brief = f"{self.verdict}{self.proviso}, with constant {lines['constant']} and weights ({lines['weights']})"
         if self.proved_everywhere or not self.region:
             return brief
         return f"{brief}, {self.region}"

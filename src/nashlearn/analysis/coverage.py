@@ -188,6 +188,11 @@ class Coverage:
         return None if isinstance(self._certified, InputError) else self._certified
 
     @property
+    def weighted(self) -> Certificate | None:
+        """For a game that needs weights, its certificate with them. `covering` then gives the bounds."""
+        return self.certificate.weighted if self.certificate else None
+
+    @property
     def solution(self) -> Solution | None:
         """From `solve`. `None` if it refuses the game."""
         return None if isinstance(self._solved, InputError) else self._solved
@@ -203,6 +208,8 @@ class Coverage:
         found = self._certified
         if isinstance(found, InputError):
             return f"unknown. {found}"
+        if found.weighted:
+            return f"{found.verdict} as it stands. With weights: {found.weighted.in_brief}. {found.weighted.advice}"
         if self.refuted:
             return f"{found.verdict}: {found.basis}. {found.hint or found.advice}"
         sentence = f"{found.verdict}{found.proviso}, with constant {found.summary()['constant']}"
@@ -248,6 +255,11 @@ class Coverage:
             return self.why_out_of_scope
         if self.certificate is None:
             return "the game is not known to be co-coercive"
+        if self.refuted and self.weighted:
+            return (
+                "the game needs weights, which bound(game=...) uses if each player's steps are a fixed multiple of "
+                "one schedule"
+            )
         if self.refuted:
             return "the game is not co-coercive"
         return self._why_no_equilibrium

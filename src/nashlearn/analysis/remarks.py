@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from nashlearn.analysis.moments.exact import Moments
 from nashlearn.analysis.moments.requirements import is_linear, predictable
 from nashlearn.analysis.strong.limits import Limits
 from nashlearn.analysis.verdicts import CO_COERCIVE
+from nashlearn.analysis.weighted.coverage import covering
 from nashlearn.core.errors import InputError
 from nashlearn.core.text import rounded_up
 from nashlearn.core.types import Booleans, Floats, Integers
@@ -60,6 +62,7 @@ class Remarks:
     lines: dict[str, str] = field(default_factory=dict)
     curves: dict[str, Curve | Band] = field(default_factory=dict)
     certificate: Certificate | None = None
+    weighted: Certificate | None = None
     solution: Solution | None = None
     limits: Limits | None = None
 
@@ -92,11 +95,16 @@ class _Assessor:
     """Each remark returns its sentence, or None for none, and puts what else it finds in `remarks`."""
 
     def __init__(self, coverage: Coverage, learner: Learner, result: Result) -> None:
-        self.coverage = coverage
+        self._given = coverage
         self.learner = learner
         self.result = result
         self.rounds = int(result.rounds[-1])
         self.remarks = Remarks()
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        """Choosing it certifies the game, which may fail, and so waits for the first remark."""
+        return covering(self._given, self.learner)
 
     def add(self, label: str, remark: Callable[[], str | None]) -> None:
         try:
@@ -110,6 +118,7 @@ class _Assessor:
 
     def verdict(self) -> str:
         self.remarks.certificate = self.coverage.certificate
+        self.remarks.weighted = self.coverage.weighted
         return self.coverage.verdict
 
     def bound(self) -> str:

@@ -28,6 +28,7 @@ def command(
     """Bound the residual and the distance to equilibrium at the end of an experiment, with no simulation."""
     experiment = open_experiment(file, example, rounds=rounds)
     from nashlearn.analysis.coverage import Coverage
+    from nashlearn.analysis.weighted.coverage import WeightedCoverage, covering
     from nashlearn.core.text import rounded_up
     from nashlearn.engine.prepare import prepare
     from nashlearn.reports.terminal import show_lines, show_table
@@ -37,11 +38,13 @@ def command(
         raise InputError(f"No bound applies: {coverage.why_out_of_scope}.")
     job = prepare(coverage.game, **experiment.settings)
     learner = job.setup.learner
+    coverage = covering(coverage, learner)
     why_no_limits = coverage.why_no_limits(learner)
     limits = None if why_no_limits else coverage.limits(learner, job.rounds)
 
     lines: dict[str, object] = {"co-coercive": coverage.verdict, "learner": learner, "noise": coverage.noise}
-    arguments = {} if coverage.why_no_bound else dict(coverage.arguments)
+    in_other_units = isinstance(coverage, WeightedCoverage)  # its arguments are then not those of the user's game
+    arguments = {} if coverage.why_no_bound or in_other_units else dict(coverage.arguments)
     if arguments:
         lines |= {"noise": arguments["noise"], "distance": arguments["distance"]}
     try:
@@ -72,6 +75,7 @@ def command(
         "proviso": coverage.proviso.strip(),
         "bounds": bounds,
         "limits": limits.last() if limits else None,
+        "weighted": coverage.weighted.as_dict() if coverage.weighted else None,
         "rounds": job.rounds,
         "learner": learner,
         "notes": job.notes,

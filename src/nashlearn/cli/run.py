@@ -139,6 +139,7 @@ def _data(run: Run, folder: Path) -> dict[str, object]:
     result = run.result
     residual = result.mean()
     rate = result.last_rate
+    weighted = run.theory.weighted
     return {
         "outcome": result.outcome,
         "explanation": result.explanation,
@@ -151,6 +152,7 @@ def _data(run: Run, folder: Path) -> dict[str, object]:
         "failures": [str(failure) for failure in result.failures],
         "theory": run.theory.lines,
         "limits": run.theory.limits.last() if run.theory.limits else None,
+        "weighted": weighted.as_dict() if weighted else None,
         "findings": run.findings.facts if run.findings else None,
         "settings": result.settings,
         "notes": result.notes,

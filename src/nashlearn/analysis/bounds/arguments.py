@@ -75,6 +75,8 @@ def _read_constant(constant: float | Certificate | None) -> float:
 
 
 def _certified_constant(certificate: Certificate) -> float | None:
+    if certificate.weights is not None:
+        raise InputError("A weighted certificate's constant is in other units. Give game= in place of constant=.")
     if certificate.verdict == Verdict.REFUTED:
         raise InputError(f"The game is refuted, so no bound holds: {certificate.basis}.")
     if certificate.equilibrium_exists is False:

@@ -123,7 +123,7 @@ class Goal:
         solution = self.coverage.solution
         if solution and not solution.converged:
             return str(solution.reason)
-        if self.coverage.refuted:
+        if self.coverage.refuted and not self.coverage.weighted:
             return "The game is not co-coercive, and learners may be driven away from its equilibria: see certify."
         needed = self.final_variance / self.target
         if needed > LONG_RUN:

@@ -2,9 +2,11 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
+from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.moments.exact import Moments
 from nashlearn.analysis.moments.requirements import predictable
 from nashlearn.analysis.planning.candidates import candidates
@@ -13,6 +15,8 @@ from nashlearn.analysis.planning.goal import Goal
 from nashlearn.analysis.planning.proposal import Proposal, despite_rounding, on_fresh_noise
 from nashlearn.analysis.planning.search import Candidate, Evaluator, Trial, shortest
 from nashlearn.analysis.verdicts import Basis
+from nashlearn.analysis.weighted.coverage import WeightedCoverage, with_suitable_steps
+from nashlearn.analysis.weighted.learners import with_factors
 from nashlearn.core.errors import InputError
 from nashlearn.engine.prepare import prepare
 from nashlearn.learners.learner import Learner
@@ -40,7 +44,7 @@ class Planner:
         else:
             goal.refuse_if_impossible()
         certificate = self.coverage.certificate
-        if certificate and certificate.monotonicity == Monotonicity.NOT_MONOTONE:
+        if certificate and certificate.monotonicity == Monotonicity.NOT_MONOTONE and not certificate.weighted:
             self.notes.append("The game is not monotone, so a small residual need not mean an equilibrium. Try solve.")
 
     def best(self, bases: Sequence[Basis]) -> Proposal:
@@ -93,20 +97,42 @@ class Planner:
     def _search_exactly(self, moments: Moments, *, checked: bool) -> Trial:
         evaluator = by_moments(moments, self.goal, checked=checked)
         self._searched_exactly = evaluator.most_rounds
-        return self._search(evaluator, self._candidates(), "By exact moments")
+        return self._search(evaluator, self._candidates() + self._weighted_candidates(), "By exact moments")
 
     def _proved(self) -> Proposal:
-        coverage = self.coverage
+        """With common steps or, if those give no practical plan, with a factor on each player's."""
+        proposals = []
+        misses = []
+        for coverage in self._coverages():
+            try:
+                proposals.append(self._proved_by(coverage))
+            except InputError as error:
+                misses.append(error)
+            if proposals and proposals[-1].rounds <= PRACTICAL_ROUNDS:
+                break
+        if not proposals:
+            raise misses[-1]
+        return despite_rounding(min(proposals, key=attrgetter("rounds")), self.goal)
+
+    def _coverages(self) -> Iterator[Coverage]:
+        yield self.coverage
+        weighted = with_suitable_steps(self.coverage)
+        if weighted:
+            yield weighted
+
+    def _proved_by(self, coverage: Coverage) -> Proposal:
         reason = coverage.why_no_bound or coverage.why_unproved
         if reason:
             raise Inapplicable(f"No bound is proved: {reason}.")
-        evaluator = by_bounds(coverage, self.goal.max_rounds)
-        trial = self._search(evaluator, self._candidates(provable=True), "By the proved bounds")
+        if isinstance(coverage, WeightedCoverage):
+            among = _with_step_factors(coverage, provable=True)
+        else:
+            among = self._candidates(provable=True)
+        trial = self._search(by_bounds(coverage, self.goal.max_rounds), among, "By the proved bounds")
         evidence = f"the mean squared residual is then at most {trial.value:.3g}"
         if coverage.proviso:
             evidence += f" ({coverage.basis_in_words})"
-        proposal = Proposal(Basis.PROVED, trial.learner, trial.rounds, trial.value, evidence, measure=None)
-        return despite_rounding(proposal, self.goal)
+        return Proposal(Basis.PROVED, trial.learner, trial.rounds, trial.value, evidence, measure=None)
 
     def _simulated(self) -> Proposal:
         goal = self.goal
@@ -136,6 +162,12 @@ class Planner:
         constrained = job.setup.game.space.constrained
         return candidates(scales, constrained=constrained, cocoercive=cocoercive, provable=provable)
 
+    def _weighted_candidates(self) -> list[Candidate]:
+        weighted = with_suitable_steps(self.coverage) if self.coverage.weighted else None
+        if weighted is None or weighted.why_no_bound:
+            return []
+        return _with_step_factors(weighted, provable=False)
+
     def _search(self, evaluator: Evaluator, among: Sequence[Candidate], how: str) -> Trial:
         """The shortest trial that meets the target. If there is none, the error starts with the words `how`."""
         most = evaluator.most_rounds
@@ -145,3 +177,19 @@ class Planner:
         outcome = f"ends at {trial.value:.3g}" if trial.value < math.inf else "diverges"
         limit = "the most that were tried" if trial.rounds == most else f"too far off to try {most:.2g}"
         raise InputError(f"{how}, the best learner found {outcome} after {trial.rounds:,} rounds, {limit}.")
+
+
+def _with_step_factors(coverage: WeightedCoverage, *, provable: bool) -> list[Candidate]:
+    """The candidates for the rescaled game, as learners in the user's units."""
+    new = coverage.in_new_units
+    scales = estimate_scales(new.game, new.noise, new.x0, rounds=1)
+    scales = replace(scales, constant=new.arguments["constant"], distance=new.arguments["distance"] or scales.distance)
+
+    def in_own_units(candidate: Candidate) -> Candidate:
+        def make(rounds: int, *factors: float) -> Learner:
+            return with_factors(candidate.make(rounds, *factors), coverage.scaling.step_factors)
+
+        return candidate._replace(make=make)
+
+    common = candidates(scales, constrained=new.game.space.constrained, cocoercive=True, provable=provable)
+    return [in_own_units(candidate) for candidate in common]

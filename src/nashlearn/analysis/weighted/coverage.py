@@ -1,4 +1,4 @@
-"""Theorem 14: bounds in a rescaled game, brought back to the user's units."""
+"""Bounds in a rescaled game, brought back to the user's units."""
 
 import math
 from dataclasses import replace
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashlearn.analysis.bounds import Curve, Facts, Method
+from nashlearn.analysis.bounds.arguments import differs_by_player
 from nashlearn.analysis.bounds.guarantees import USUAL_POINTS
 from nashlearn.analysis.certificate import Certificate, Region
 from nashlearn.analysis.certification.weights import uneven_step_factors
@@ -37,7 +38,7 @@ def covering(coverage: Coverage, learner: Learner) -> Coverage:
     parts = factored(learner, coverage.game)
     if parts is None or not _can_rescale(coverage, parts.factors):
         return coverage
-    if parts.common.steps is learner.steps and _is_even(parts.factors) and not _weighted_certificate(coverage):
+    if not (coverage.weighted or differs_by_player(learner)):
         return coverage
     return WeightedCoverage(coverage, parts.factors)
 
@@ -47,7 +48,7 @@ def with_suitable_steps(coverage: Coverage) -> "WeightedCoverage | None":
     game = coverage.game
     if not _can_rescale(coverage, np.ones(game.dimension)):
         return None
-    weighted = _weighted_certificate(coverage)
+    weighted = coverage.weighted
     if weighted and weighted.step_factors is not None:
         return WeightedCoverage(coverage, weighted.step_factors[game.players.owners])
     factors = None if coverage.why_unproved else uneven_step_factors(game)
@@ -59,13 +60,9 @@ def _can_rescale(coverage: Coverage, factors: Floats) -> bool:
     game = coverage.game
     if coverage.why_out_of_scope or coverage.certificate is None or not can_stretch(game.space):
         return False
-    if coverage.refuted and not _weighted_certificate(coverage):
+    if coverage.refuted and not coverage.weighted:
         return False
     return bool((Geometry(game).shared_largest(factors) == factors).all())
-
-
-def _weighted_certificate(coverage: Coverage) -> Certificate | None:
-    return coverage.certificate.weighted if coverage.certificate else None
 
 
 def _is_even(values: Floats) -> bool:
@@ -88,7 +85,7 @@ class WeightedCoverage(Coverage):
         self.solvable = plain.solvable
         self.x0 = plain.x0
         self._plain = plain
-        known = _weighted_certificate(plain) or plain.certificate
+        known = plain.weighted or plain.certificate
         assert known is not None
         self.in_new_units = _Rescaled(plain, known, factors)
         self.scaling = self.in_new_units.scaling
