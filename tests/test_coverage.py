@@ -72,7 +72,7 @@ def test_the_sampled_region_holds_the_start():
 @pytest.mark.parametrize(
     ("game", "learner", "noise", "reason"),
     [
-        (nl.QuadraticGame([[-1, -10], [0, -1]], 1), SGD, NOISE, "not co-coercive"),
+        (nl.QuadraticGame([[-1, 1], [-1, 0]], 1), SGD, NOISE, "not co-coercive"),
         (nl.QuadraticGame([[-1, 0], [0, 0]], 1), SGD, NOISE, "No equilibrium exists"),
         (nl.QuadraticGame(A, B), nl.SGD(100), NOISE, "steps are too large"),
         (nl.QuadraticGame(A, B), nl.Optimistic(0.05), NOISE, "No bound is proved for Optimistic"),

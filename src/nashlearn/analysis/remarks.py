@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
