@@ -45,7 +45,8 @@ class LocalProof(NamedTuple):
     modulus: float
 
     def __str__(self) -> str:
-        return f"constant {self.constant:.4g} and modulus {self.modulus:.4g}, within {self.radius:.4g} of ({listed(self.centre, 4)})"
+        ball = f"within {self.radius:.4g} of ({listed(self.centre, 4)})"
+        return f"constant {self.constant:.4g} and modulus {self.modulus:.4g}, {ball}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -241,7 +242,7 @@ class Certificate:
     def in_brief(self) -> str:
         """A weighted certificate in one line."""
         lines = self.summary()
-        brief = f"{self.verdict_in_words}, with constant {lines['constant']}, for weights ({lines['weights']})"
+        brief = f"{self.verdict_in_words}, with constant {lines['constant']} and weights ({lines['weights']})"
         if self.proved_everywhere or not self.region:
             return brief
         return f"{brief}, {self.region}"
