@@ -47,6 +47,45 @@ class Disc(nl.ActionSet):
         return centred / jnp.maximum(jnp.linalg.norm(centred, axis=1, keepdims=True), 1)
 
 
+class Polytope(nl.ActionSet):
+    """A x <= b, by Hildreth's iteration. The farther away a point is, the more passes it needs."""
+
+    A: list[list[float]]
+    b: list[float]
+
+    def project(self, points):
+        def one_pass(_, x_and_prices):
+            x, prices = x_and_prices
+            for side in range(self.b.shape[1]):
+                normal = self.A[:, side]
+                excess = ((normal * x).sum(axis=1) - self.b[:, side]) / (normal**2).sum(axis=1)
+                change = jnp.maximum(excess, -prices[:, side])
+                x = x - change[:, None] * normal
+                prices = prices.at[:, side].add(change)
+            return x, prices
+
+        return jax.lax.fori_loop(0, 300, one_pass, (points, jnp.zeros_like(self.b)))[0]
+
+
+class DoublyStochastic(nl.ActionSet):
+    """3 x 3 matrices whose rows and columns add up to 1, by Dykstra's iteration. It is flat only to its tolerance."""
+
+    def project(self, points):
+        def one_pass(carry):
+            x, correction, _, passes = carry
+            balanced = x - x.mean(1, keepdims=True) - x.mean(2, keepdims=True) + x.mean((1, 2), keepdims=True) + 1 / 3
+            clipped = jnp.maximum(balanced + correction, 0)
+            change = jnp.nanmax(abs(clipped - balanced) + abs(clipped - x))
+            return clipped, correction + balanced - clipped, change, passes + 1
+
+        def unfinished(carry):
+            _, _, change, passes = carry
+            return (change > 1e-10) & (passes < 100_000)
+
+        matrices = points.reshape(-1, 3, 3)
+        return jax.lax.while_loop(unfinished, one_pass, (matrices, 0 * matrices, jnp.inf, 0))[0].reshape(points.shape)
+
+
 class Shifted(nl.Ball):
     """None of the ball's closed forms holds for it."""
 

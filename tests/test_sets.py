@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from own_parts import HalfSpace, Shifted
+from own_parts import DoublyStochastic, Ellipsoid, HalfSpace, Polytope, Shifted
 
 import nashlearn as nl
 from nashlearn.games.players import Players
@@ -178,6 +178,25 @@ def test_a_new_projection_inherits_no_closed_forms():
 def test_a_box_is_claimed_only_around_a_bounded_set():
     np.testing.assert_array_equal(space(HalfSpace([1, 1e-4], 3), 2).bounds(), [[-INF, -INF], [INF, INF]])
     np.testing.assert_array_equal(space(HalfSpace([0, -1], 3), 2).bounds(), [[-INF, -3], [INF, INF]])
+
+
+@pytest.mark.parametrize("unit", [1e-7, 1, 3e4])
+def test_the_box_around_a_set_does_not_rest_on_projections_from_far_away(unit):
+    sides = [[1, 2, 1], [-1, 0, 0], [0, -1, 0], [0, 0, -1], [1, -1, 0]]
+    polytope = space(Polytope(sides, unit * np.array([2, 0, 0, 0, 0.5])), 3)
+    np.testing.assert_allclose(np.array(polytope.bounds()) / unit, [[0, 0, 0], [1, 1, 2]], atol=1e-4)
+
+
+def test_a_set_that_is_flat_to_the_tolerance_of_its_projection_is_flat():
+    """The game is concave only along the set."""
+    game = nl.QuadraticGame(0.5 - np.eye(9), 0, [9], actions=DoublyStochastic())
+    assert np.trace(game.space.tangent()(np.eye(9))) == pytest.approx(4)
+    np.testing.assert_allclose(game.space.groups[0].interior.room, 0.75, rtol=1e-4)
+    assert nl.certify(game).constant == pytest.approx(1)
+
+
+def test_a_thin_set_is_not_flat():
+    assert not space(Ellipsoid([1, 1e-9]), 2).is_flat()
 
 
 def test_a_space_joins_the_geometry_of_its_sets():

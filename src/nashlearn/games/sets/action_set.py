@@ -153,7 +153,8 @@ class ActionSet(Named, Pytree):
 
     def reach(self, points: Floats, directions: Floats) -> Floats:
         r"""How far each row's ray stays in the set: $\sup \{t : x + t d \in X\}$, from a feasible $x$."""
-        return from_projection.reach(self, points, directions, self._scale(points.shape[1]))
+        size = points.shape[1]
+        return from_projection.reach(self, points, directions, self._scale(size), self.outline(size).error)
 
     def depth(self, points: Floats) -> Floats:
         """For each row: minus its distance from the set, and within the set at most its distance from the boundary."""

@@ -14,7 +14,8 @@ from nashlearn.core.types import Floats
 DIFFERENCE_STEP = 1e-6  # of a point's size: it balances the rounding and the curvature in a central difference
 ROUNDING = 1e-12  # of a point's size: a projection that moves it less has left it where it is
 LONGEST_RAY = 1e15  # times a set's scale; a ray that gets so far has no end
-BISECTIONS = 48  # these narrow the lengths from 1 / LONGEST_RAY to LONGEST_RAY down to ROUNDING
+FARTHEST_TRIAL = 10  # times what is known to be feasible: a projection that iterates is slow or wrong from far away
+BISECTIONS = 60  # these walk out to LONGEST_RAY, and narrow a length down to ROUNDING
 SHORTEST_PUSH = 1e-30  # towards a linear maximum; the pushes grow tenfold
 LONGEST_PUSH = 1e30  # a point that still follows such a push goes on for ever
 SETTLED = 1e-9  # of a push: a point that moves less maximises a direction within this angle of it
@@ -62,31 +63,35 @@ def derivative(sets: Projector, points: Floats, scale: Floats) -> Callable[[Floa
 
 
 @in_float64
-def reach(sets: Projector, points: Floats, directions: Floats, scale: Floats) -> Floats:
-    """The largest multiple of each direction that can be added to its point, by bisection."""
+def reach(sets: Projector, points: Floats, directions: Floats, scale: Floats, error: Floats) -> Floats:
+    """The largest multiple of each direction that can be added to its point, by bisection.
+
+    A point counts as feasible if the projection moves it by no more than its `error` and rounding.
+    """
     scale = np.maximum(abs(points).max(axis=1), scale)
-    return np.array(_bisect_rays(sets, np.array(points, dtype=float), np.array(directions, dtype=float), scale))
+    rays = (np.array(points, dtype=float), np.array(directions, dtype=float))
+    return np.array(_bisect_rays(sets, *rays, scale, error))
 
 
 @jax.jit
-def _bisect_rays(sets: Projector, points: Array, directions: Array, scale: Array) -> Array:
+def _bisect_rays(sets: Projector, points: Array, directions: Array, scale: Array, error: Array) -> Array:
     lengths = abs(directions).max(axis=1)
     unit = scale / jnp.where(lengths > 0, lengths, 1.0)
 
     def is_feasible(multiple: Array) -> Array:
         ends = points + multiple[:, None] * directions
         moved = abs(sets.project(ends) - ends).max(axis=1)
-        return moved <= ROUNDING * jnp.maximum(abs(ends).max(axis=1), scale)
+        return moved <= error + ROUNDING * jnp.maximum(abs(ends).max(axis=1), scale)
 
     def bisect(_: int, bracket: tuple[Array, Array]) -> tuple[Array, Array]:
         low, high = bracket
-        middle = jnp.sqrt(low) * jnp.sqrt(high)
+        middle = jnp.minimum(jnp.sqrt(low) * jnp.sqrt(high), FARTHEST_TRIAL * jnp.maximum(low, unit))
         feasible = is_feasible(middle)
         return jnp.where(feasible, middle, low), jnp.where(feasible, high, middle)
 
     longest = unit * LONGEST_RAY
-    low, _ = lax.fori_loop(0, BISECTIONS, bisect, (unit / LONGEST_RAY, longest))
-    return jnp.where(is_feasible(longest), jnp.inf, low)
+    low, high = lax.fori_loop(0, BISECTIONS, bisect, (unit / LONGEST_RAY, longest))
+    return jnp.where(high == longest, jnp.inf, low)
 
 
 class _Ascent(NamedTuple):

@@ -9,8 +9,10 @@ from jax import Array
 from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats
 from nashlearn.games.sets.action_set import CLEARANCE, ActionSet, FittedProbes
-from nashlearn.games.sets.from_projection import ROUNDING, axes
+from nashlearn.games.sets.from_projection import axes
 from nashlearn.games.sets.outline import outline_of
+
+PINNED = 1e-6  # an axis whose tangent part is shorter is normal to the set, but for the projection's error
 
 
 class Shrunk(ActionSet, listed=False):
@@ -39,12 +41,14 @@ class Interior(Pytree):
 
     @classmethod
     def of(cls, sets: ActionSet, rows: int, size: int) -> Self:
-        centre, _, _, tangent = outline_of(sets, rows, size)
+        outline = outline_of(sets, rows, size)
+        centre = outline.inside
+        tangent = outline.tangent
         directions = axes(rows, size) if tangent is None else np.moveaxis(tangent, 1, 0)
         room = np.zeros((rows, size))
         for coordinate, direction in enumerate(directions):
             both_ways = np.minimum(sets.reach(centre, direction), sets.reach(centre, -direction))
-            room[:, coordinate] = np.where(abs(direction).max(axis=1) > ROUNDING, both_ways, 0.0)
+            room[:, coordinate] = np.where(abs(direction).max(axis=1) > PINNED, both_ways, 0.0)
         return cls(centre, room, tangent)
 
     def fit_probes(self, sets: ActionSet, radius: Array, signs: Array) -> FittedProbes:

@@ -1,6 +1,6 @@
 """A box around any closed convex set, its tangent space and a point inside it, from its projection alone.
 
-All three rest on the projection's inequality: <y - P(y), x - P(y)> <= 0 for every x in the set.
+All three rest on the projection's inequality: <y - project(y), x - project(y)> <= 0 for every x in the set.
 """
 
 import functools
@@ -12,10 +12,11 @@ from nashlearn.core.types import Floats
 from nashlearn.games.sets.from_projection import ROUNDING, Projector, axes, both_ways, project
 
 MOST_ENTRIES = 2**20  # rows x size x size, up to which an outline takes less than a second
-NEAREST_LOOKOUT = 1e-6  # of a point's size: from nearer, rounding would hide how the projection moves
-# From where a set is looked at, in multiples of the nearest lookout. A set that reaches past the last has no bound.
-LOOKOUTS = 1e3 ** np.arange(13)
-SMALL_FROM_AFAR = 1e-5  # a set's size over the lookout's distance; its box is then loose by no more than this share
+FIRST_PUSH = 1e-6  # of a point's size: with less, rounding would hide how the projection moves
+PUSHES = 37  # each is ten times the last. A set that still gives way to the last one has no bound
+SETTLED = 1e-5  # of a push: if no point moves more, the box is loose by about this share of its size
+ERROR_MARGIN = 100  # a slow iteration may be this many times farther from its limit than one more call moves it
+LARGEST_ERROR = 1e-6  # of a set's size: a projection that errs by more is wrong, and is no reason to call a set flat
 CENTRING_STEPS = 8  # each about halves a point's distance from the middle
 
 
@@ -26,6 +27,7 @@ class Outline(NamedTuple):
     lower: Floats
     upper: Floats
     tangent: Floats | None  # (rows, size, size), the projections onto the tangent spaces; None unless one is flat
+    error: Floats  # for each row, by how much the projection may miss, as one that iterates to a tolerance does
 
 
 def is_measurable(rows: int, size: int) -> bool:
@@ -39,58 +41,80 @@ def outline_of(sets: Projector, rows: int, size: int) -> Outline:
     """The outline. Sets that are too large to measure get a feasible point and no bounds."""
     origin = project(sets, np.zeros((rows, size)))
     if not is_measurable(rows, size):
-        return Outline(origin, np.full_like(origin, -np.inf), np.full_like(origin, np.inf), None)
+        return Outline(origin, np.full_like(origin, -np.inf), np.full_like(origin, np.inf), None, np.zeros(rows))
     lower, upper = _box_around(sets, origin)
     widest = (upper - lower).max(axis=1, keepdims=True)
     scale = np.where(np.isfinite(widest), widest, np.maximum(abs(origin).max(axis=1, keepdims=True), 1.0))
-    moves, tangent = _spanning_moves(sets, origin, scale)
+    error = _error(sets, origin, scale)
+    moves, tangent = _spanning_moves(sets, origin, scale, error)
     inside = _centred(sets, origin + moves.sum(axis=0) / (len(moves) + 1), scale)
-    return Outline(inside, lower, upper, tangent)
+    return Outline(inside, lower, upper, tangent, error)
 
 
 def _box_around(sets: Projector, origin: Floats) -> tuple[Floats, Floats]:
-    """Project from ever farther along each axis, both ways, and keep the first bounds that this proves."""
+    """Push a point along each axis, both ways and ever harder, and keep the first bounds that this proves.
+
+    The pushes stop growing once a set has its box, since a projection that iterates is slow or wrong from far away.
+    """
     directions = both_ways(axes(*origin.shape))
     magnitude = abs(origin).max(axis=1)
-    nearest_lookout = NEAREST_LOOKOUT * np.maximum(magnitude, NEAREST_LOOKOUT)
+    push = FIRST_PUSH * np.maximum(magnitude, FIRST_PUSH)
+    points = np.broadcast_to(origin, directions.shape)
     extents = np.full(directions.shape[:2], np.inf)
-    for multiple in LOOKOUTS:
-        distance = multiple * nearest_lookout
-        moves = project(sets, origin + distance[:, None] * directions) - origin
-        forward = (moves * directions).sum(axis=-1)
-        rounding = ROUNDING * (distance + magnitude)
-        is_straight = ~np.where(directions == 0, moves, 0.0).any(axis=-1)
-        # A lookout that is projected straight back along its axis has met the set's very end in that direction.
-        at_face = np.where(is_straight & (forward < distance / 2), np.maximum(forward, 0.0), np.inf)
-        proved = np.fmin(at_face, _extents_from_afar(moves, forward, distance) + rounding)
-        # The nearest lookout rounds least. Only a projection that is not a convex set's can contradict it.
+    for _ in range(PUSHES):
+        pushed = project(sets, points + push[:, None] * directions)
+        forward = ((pushed - origin) * directions).sum(axis=-1)
+        rounding = ROUNDING * (push + magnitude)
+        moves = (pushed - points) / push[:, None]
+        proved = np.fmin(_extents_at_faces(moves, directions, forward), _settled_extents(moves, forward) + rounding)
+        # The shortest push rounds least. Only a projection that is not a convex set's can contradict it.
         stands = np.isfinite(extents) & ~(forward > extents + rounding)
         extents = np.where(stands, extents, proved)
+        widest = extents.max(axis=0)
+        has_box = (rounding < widest) & (widest < np.inf)
+        if has_box.all():
+            break
+        push = np.where(has_box, push, 10 * push)
+        points = np.where(np.isfinite(pushed), pushed, points)
     above, below = np.split(extents, 2)
     return origin - below.T, origin + above.T
 
 
-def _extents_from_afar(moves: Floats, forward: Floats, distance: Floats) -> Floats:
-    """Bounds on a set that looks small from every side.
+def _extents_at_faces(moves: Floats, directions: Floats, forward: Floats) -> Floats:
+    """A point that is projected straight back along its axis has met the set's very end in that direction."""
+    is_straight = ~np.where(directions == 0, moves, 0.0).any(axis=-1)
+    is_held_back = (moves * directions).sum(axis=-1) < 1 / 2
+    return np.where(is_straight & is_held_back, np.maximum(forward, 0.0), np.inf)
 
-    With the origin at 0, let q be the projection of t e_i. For z in the set, the inequality gives
-    z_i <= q_i + |q|_1 max|z| / t. Over all axes and both ways, these bound max|z| itself once every |q|_1 is below t.
+
+def _settled_extents(moves: Floats, forward: Floats) -> Floats:
+    """Bounds on a set in which no point gives way to its push. The moves are in multiples of the push.
+
+    With the origin at 0, let q be the projection of p + t e_i, and m = |q - p|_1 / t. For z in the set, the inequality
+    gives z_i <= q_i + 2 m max|z|. Over all axes and both ways, these bound max|z| itself once every m is below 1/2.
     """
-    apparent_sizes = abs(moves).sum(axis=-1) / distance
-    largest = apparent_sizes.max(axis=0)
-    radius = forward.max(axis=0) / (1 - largest)
-    extents = forward + apparent_sizes * radius
-    return np.where(largest <= SMALL_FROM_AFAR, extents, np.inf)
+    lengths = abs(moves).sum(axis=-1)
+    longest = lengths.max(axis=0)
+    radius = forward.max(axis=0) / (1 - 2 * longest)
+    extents = forward + 2 * lengths * radius
+    return np.where(longest <= SETTLED, extents, np.inf)
 
 
-def _spanning_moves(sets: Projector, origin: Floats, scale: Floats) -> tuple[Floats, Floats | None]:
+def _error(sets: Projector, origin: Floats, scale: Floats) -> Floats:
+    """From how far projected points move when they are projected again."""
+    once = project(sets, origin + scale * both_ways(axes(*origin.shape)))
+    moved = np.nan_to_num(abs(project(sets, once) - once)).max(axis=(0, 2))
+    return np.minimum(ERROR_MARGIN * moved, LARGEST_ERROR * scale[:, 0])
+
+
+def _spanning_moves(sets: Projector, origin: Floats, scale: Floats, error: Floats) -> tuple[Floats, Floats | None]:
     """Feasible moves from the origin that span the tangent space, and the projection onto it if a set is flat.
 
     A direction is normal to the whole set just if a push along it, either way, is projected back to the origin. So
     push along the directions that are not yet spanned, until no push finds a new one.
     """
     rows, size = origin.shape
-    least_move = ROUNDING * (scale + abs(origin).max(axis=1, keepdims=True))
+    least_move = ROUNDING * (scale + abs(origin).max(axis=1, keepdims=True)) + size * error[:, None]
     moves = np.zeros((0, rows, size))
     tangent = np.zeros((rows, size, size))
     spanned = 0
