@@ -92,7 +92,7 @@ class ActionSpace(Pytree):
         return by_group if self.order is None else by_group[self.order]
 
     def natural_residual(self, x: Array, v: Array, step: float) -> Array:
-        r"""The natural residual $(P(x + s v) - x) / s$ for the step $s$, in JAX. It is zero just at equilibria.
+        r"""The natural residual $(\Pi(x + s v) - x) / s$ for the step $s$, in JAX. It is zero just at equilibria.
 
         It does not lose a move that is tiny beside $x$: a box clips the move itself, and any other set lengthens a
         player's step until the move outlasts rounding.

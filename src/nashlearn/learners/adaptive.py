@@ -23,14 +23,14 @@ class AdaptiveState(NamedTuple):
 class Adaptive(Learner):
     r"""Gradient play with the step "distance over gradients" of Ivgi, Hinder and Carmon (2023), for each player $i$.
 
-    $$x^i_{k+1} = \Pi\left(x^i_k + \gamma_k
+    $$x^i_{k+1} = \Pi\left(x^i_k + \beta_k
     \frac{\max_{j \le k} |x^i_j - x^i_0|}{\sqrt{\sum_{j \le k} |g^i_j|^2}} \, g^i_k\right)$$
 
     It needs no constant and no horizon, and rescaling a player's utility changes nothing. Use it when nothing is known
     of the game, as in a live `Player`. Steps that are tuned to the game do better.
 
     Attributes:
-        steps: $\gamma_k$, a pure number that multiplies the player's own step. By default it is 1.
+        steps: $\beta_k$, a pure number that multiplies the player's own step. By default it is 1.
     """
 
     steps: StepsSetting = setting()

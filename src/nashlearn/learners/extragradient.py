@@ -23,15 +23,15 @@ class ExtragradientState(NamedTuple):
 class Extragradient(Learner):
     r"""Look one step ahead, and then move with the gradient found there (Korpelevich, 1976).
 
-    $$y_k = \Pi(x_k + \eta_k g(x_k)), \qquad x_{k+1} = \Pi(x_k + \gamma_k g(y_k))$$
+    $$y_k = \Pi(x_k + \gamma_k g(x_k)), \qquad x_{k+1} = \Pi(x_k + \beta_k g(y_k))$$
 
     An update takes two rounds, and $k$ counts updates. Without noise it converges in every monotone game for steps
     below $1 / L$, where $L$ is the gradient's Lipschitz constant. Use it where the game rotates. Under noise, look
     farther ahead than you move (Hsieh, Iutzeler, Malick and Mertikopoulos, 2020).
 
     Attributes:
-        steps: $\gamma_k$.
-        exploration: $\eta_k$, in the same forms as `steps`. By default the two are equal.
+        steps: $\beta_k$.
+        exploration: $\gamma_k$, in the same forms as `steps`. By default the two are equal.
     """
 
     steps: StepsSetting = setting()

@@ -20,13 +20,13 @@ class AnchoredState(NamedTuple):
 class Halpern(Learner):
     r"""Gradient play with a fading pull towards the start (Halpern, 1967).
 
-    $$x_{k+1} = \Pi\left(x_k + \gamma_k g_k + \frac{x_0 - x_k}{k + 2}\right)$$
+    $$x_{k+1} = \Pi\left(x_k + \beta_k g_k + \frac{x_0 - x_k}{k + 2}\right)$$
 
     Use it to find, among many equilibria, the nearest to $x_0$. The pull leaves a bias, so with little noise `SGD` is
     more accurate.
 
     Attributes:
-        steps: $\gamma_k$. Left out, they are constant if the noise vanishes at the equilibrium, and otherwise fall as
+        steps: $\beta_k$. Left out, they are constant if the noise vanishes at the equilibrium, and otherwise fall as
             $k^{-2/3}$.
     """
 

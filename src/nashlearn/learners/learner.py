@@ -56,7 +56,7 @@ class Constraints(Word):
 class Learner(Named, Pytree):
     r"""A rule that turns feedback into actions. One round is one `ask` and one `tell`.
 
-    In the learners' formulas $x_k$ is the joint action in round $k$, $g_k$ the feedback, $\gamma_k$ the step, and $\Pi$
+    In the learners' formulas $x_k$ is the joint action in round $k$, $g_k$ the feedback, $\beta_k$ the step, and $\Pi$
     the projection onto the action sets. Players maximise.
 
     To write your own, subclass it, declare its settings as fields, and define `tell`. If it remembers more than the

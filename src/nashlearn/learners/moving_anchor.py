@@ -25,16 +25,16 @@ SAMPLED_ROUNDS = 100  # at which a given pull is compared with the steps; both c
 class MovingAnchor(Learner):
     r"""Gradient play with a growing pull towards an anchor $a_k$, which is a weighted mean of past actions.
 
-    $$x_{k+1} = \Pi(x_k + \gamma_k (g_k + \mu_k (a_k - x_k))), \qquad
-    a_{k+1} = a_k + \left(1 - \frac{\mu_k}{\mu_{k+1}}\right) (x_{k+1} - a_k)$$
+    $$x_{k+1} = \Pi(x_k + \beta_k (g_k + \varepsilon_k (a_k - x_k))), \qquad
+    a_{k+1} = a_k + \left(1 - \frac{\varepsilon_k}{\varepsilon_{k+1}}\right) (x_{k+1} - a_k)$$
 
     While the pull falls, the anchor stays where it is. This is a one-loop form of recursive regularisation (Allen-Zhu,
     2018). Its default schedule needs the number of rounds $T$, and brings the mean squared residual of any co-coercive
     game to $O(\log^3 T / T)$; `bound` covers it. Use it where the noise is large and the game has modes of every speed.
 
     Attributes:
-        steps: $\gamma_k$.
-        pull: $\mu_k$, in the same forms as `steps`. If one of the two is left out, it is matched to the other.
+        steps: $\beta_k$.
+        pull: $\varepsilon_k$, in the same forms as `steps`. If one of the two is left out, it is matched to the other.
     """
 
     steps: StepsSetting = setting()

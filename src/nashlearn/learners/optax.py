@@ -41,7 +41,7 @@ class OptaxState(NamedTuple):
 class Optax(Learner, listed=False):
     r"""Each player runs its own copy of an Optax optimiser on its negated gradient.
 
-    $$x_{k+1} = \Pi(x_k + \gamma_k \, \text{update}(-g_k))$$
+    $$x_{k+1} = \Pi(x_k + \beta_k \, \text{update}(-g_k))$$
 
     So a norm that the optimiser takes, as in clipping, is the player's own. Use it to study players who learn as
     machine-learning systems do. An optimiser that rescales each coordinate, such as Adam, would stop at the wrong point
@@ -49,7 +49,7 @@ class Optax(Learner, listed=False):
 
     Attributes:
         optimiser: Such as `optax.adam(0.01)`. Each new optimiser object compiles afresh.
-        steps: $\gamma_k$, which multiplies the optimiser's updates, by default 1. New steps do not compile again.
+        steps: $\beta_k$, which multiplies the optimiser's updates, by default 1. New steps do not compile again.
     """
 
     steps: StepsSetting = setting(1.0, kw_only=True)

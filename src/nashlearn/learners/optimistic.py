@@ -22,7 +22,7 @@ class OptimisticState(NamedTuple):
 class Optimistic(Learner):
     r"""Optimistic gradient play: each player expects its gradient to go on changing as it just did.
 
-    $$x_{k+1} = \Pi(x_k + \gamma_k (2 g_k - g_{k-1}))$$
+    $$x_{k+1} = \Pi(x_k + \beta_k (2 g_k - g_{k-1}))$$
 
     The first round is a plain gradient step. This is the forward-reflected-backward method of Malitsky and Tam (2020),
     which goes back to Popov (1980). Without noise it converges in every monotone game for steps below $1 / (2 L)$,
@@ -30,7 +30,7 @@ class Optimistic(Learner):
     limits.
 
     Attributes:
-        steps: $\gamma_k$.
+        steps: $\beta_k$.
     """
 
     steps: StepsSetting = setting()

@@ -48,13 +48,13 @@ class PayoffState(NamedTuple):
 class PayoffLearner(Learner):
     r"""Each player $i$ probes in a direction $s_k$ of signs, and learns from nothing but its payoff $u^i$.
 
-    $$\text{play } x_k + \delta_k s_k, \qquad x^i_{k+1} = \Pi(x^i_k + \gamma_k \, u^i s^i_k / \delta_k)$$
+    $$\text{play } x_k + \delta_k s_k, \qquad x^i_{k+1} = \Pi(x^i_k + \beta_k \, u^i s^i_k / \delta_k)$$
 
     Near a boundary the probes' centre steps back, so that every play is feasible. Use it with `PayoffNoise` and black
     boxes. Settings that are left out are chosen from a short pilot run.
 
     Attributes:
-        steps: $\gamma_k$.
+        steps: $\beta_k$.
         radius: $\delta_k$, how far each coordinate is moved, in the same forms as `steps`.
         probes: "orthogonal", "residual" or "one-point": see `Probes`.
         longest_move: The farthest that a player's x moves in one step: one number, or its player's for each

@@ -26,13 +26,13 @@ class ReallocateState(NamedTuple):
 class Reallocate(Learner, listed=False):
     r"""Gradient play in which player $i$ measures steps by its budget $B^i$, and feedback by its usual size $u^i$.
 
-    $$x^i_{k+1} = \Pi(x^i_k + \gamma_k B^i g^i_k / u^i_k)$$
+    $$x^i_{k+1} = \Pi(x^i_k + \beta_k B^i g^i_k / u^i_k)$$
 
     $u^i_k$ is a running mean of $|g^i|$, weighted by where the budget is. `Routing` and `PowerControl` take this
     learner by default, since their players differ in size by orders of magnitude.
 
     Attributes:
-        steps: $\gamma_k$, a pure number.
+        steps: $\beta_k$, a pure number.
     """
 
     steps: StepsSetting = setting()

@@ -13,13 +13,13 @@ from nashlearn.learners.steps import StepsSetting, plain_steps
 class SGD(Learner):
     r"""Gradient play: each player follows its own noisy gradient.
 
-    $$x_{k+1} = \Pi(x_k + \gamma_k g_k)$$
+    $$x_{k+1} = \Pi(x_k + \beta_k g_k)$$
 
     It is the learner that Chandak, Tamizholi and Bambos analyse, and `bound` covers it. Use it in co-coercive games.
     It moves away from the equilibrium of a game that only rotates, such as a zero-sum one.
 
     Attributes:
-        steps: $\gamma_k$. Left out, they are constant if the noise vanishes at the equilibrium, and otherwise fall to
+        steps: $\beta_k$. Left out, they are constant if the noise vanishes at the equilibrium, and otherwise fall to
             zero over the run.
 
     Examples:

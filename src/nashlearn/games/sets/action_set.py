@@ -57,7 +57,7 @@ class ActionSet(Named, Pytree):
 
     A new set needs only its fields and `project`:
 
-    $$P(y) = \arg\min_{x \in X} \lVert x - y \rVert.$$
+    $$\Pi(y) = \arg\min_{x \in X} \lVert x - y \rVert.$$
 
     Every other method has a default that is worked out from the projection. Override one where you have a closed form,
     which is faster and exact, and test the class with `check_action_set`.

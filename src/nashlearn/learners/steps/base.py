@@ -18,7 +18,7 @@ Rounds: TypeAlias = float | np.integer | Integers | Floats
 
 
 class Steps(Named, Pytree):
-    r"""The step $\gamma_k$ of each round $k = 0, 1, \dots$
+    r"""The step $\beta_k$ of each round $k = 0, 1, \dots$
 
     For a schedule of your own, a plain function of k is often enough. Subclass `Steps` to give it settings that can be
     swept, saved with a player and written in an experiment file. Declare them as fields, and define `__call__` with

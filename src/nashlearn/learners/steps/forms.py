@@ -22,7 +22,7 @@ StepsSetting: TypeAlias = Setting[StepsLike | None, Steps]
 
 
 class ConstantSteps(Steps, listed=False):
-    r"""$\gamma_k = \text{size}$, which is what a number given as steps becomes.
+    r"""$\beta_k = \text{size}$, which is what a number given as steps becomes.
 
     Constant steps converge fastest where the noise vanishes at the equilibrium. Other noise keeps play moving about it.
     """
@@ -40,7 +40,7 @@ class ConstantSteps(Steps, listed=False):
 
 
 class FunctionSteps(Steps, listed=False):
-    r"""$\gamma_k = \text{function}(k)$, which is what a function given as steps becomes.
+    r"""$\beta_k = \text{function}(k)$, which is what a function given as steps becomes.
 
     The function gets an array of rounds if it can take one, and otherwise one round at a time.
     """

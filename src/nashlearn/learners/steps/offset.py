@@ -13,7 +13,7 @@ ROUNDING_MARGIN = 1e-12  # rounding must not put the first step above its limit
 def smallest_offset(constant: float, scale: float = 1.0, exponent: float = 2 / 3, kappa: float = 1.0) -> float:
     r"""The least offset for which `PowerSteps(scale, exponent, offset)` meets the paper's conditions.
 
-    They are $\gamma_0 \le \min(\lambda, 1 / \kappa)$, and $\gamma_k - \gamma_{k+1} \le \kappa \gamma_k^2 / 2$ for
+    They are $\beta_0 \le \min(\lambda, 1 / \kappa)$, and $\beta_k - \beta_{k+1} \le \kappa \beta_k^2 / 2$ for
     every $k$. The paper has scale $= \kappa = 1$.
 
     Args:

@@ -13,7 +13,7 @@ from nashlearn.learners.steps.forms import MOST_SHOWN, StepsSetting, one_schedul
 
 
 class ScaledSteps(Steps):
-    r"""$\gamma_{k,j} = \text{steps}(k) \cdot \text{factors}_j$ for coordinate $j$.
+    r"""$\beta_{k,j} = \text{steps}(k) \cdot \text{factors}_j$ for coordinate $j$.
 
     The default takes it where the players' units differ. It is shown as `0.2 x [1, 1e+12, 3.1]`.
 

@@ -13,7 +13,7 @@ LARGEST_LOGARITHM = 700  # of a double, nearly
 
 
 class PowerSteps(Steps):
-    r"""$\gamma_k = \text{scale} / (k + \text{offset})^\text{exponent}$.
+    r"""$\beta_k = \text{scale} / (k + \text{offset})^\text{exponent}$.
 
     Use it when the number of rounds is not known. The bounds of Chandak, Tamizholi and Bambos take an exponent between
     1/2 and 1, and an offset of at least `smallest_offset`.
@@ -50,7 +50,7 @@ class PowerSteps(Steps):
 
 
 class LinearDecay(Steps, name="linear"):
-    r"""$\gamma_k = \text{first} \cdot (1 - k / \text{horizon})$, and zero from the horizon on.
+    r"""$\beta_k = \text{first} \cdot (1 - k / \text{horizon})$, and zero from the horizon on.
 
     Use it when the number of rounds is known: its last steps are small, so little noise is left in the last iterate.
 
@@ -77,7 +77,7 @@ class LinearDecay(Steps, name="linear"):
 
 
 class CubicDecay(Steps, listed=False):
-    r"""$\gamma_k = \text{first} \cdot (1 - k / \text{horizon})^3$, and zero from the horizon on.
+    r"""$\beta_k = \text{first} \cdot (1 - k / \text{horizon})^3$, and zero from the horizon on.
 
     It lingers at small steps, and so finds the stable ones without knowing them, while its steps still add up to a
     quarter of constant ones. The default takes it where the gradient jumps.
@@ -95,7 +95,7 @@ class CubicDecay(Steps, listed=False):
 
 
 class GeometricSteps(Steps):
-    r"""$\gamma_k = \text{first} \cdot e^{-\text{rate} \cdot k}$.
+    r"""$\beta_k = \text{first} \cdot e^{-\text{rate} \cdot k}$.
 
     It spends equally many rounds at each order of magnitude, as `MovingAnchor` needs.
 

@@ -13,7 +13,7 @@ LARGEST_GROWTH = 200  # of the ceiling's logarithm: it is then above any step, a
 
 
 class WarmUp(Steps):
-    r"""$\gamma_k = \min(\text{steps}(k), \; \text{first} \cdot e^{\text{rate} \cdot k})$.
+    r"""$\beta_k = \min(\text{steps}(k), \; \text{first} \cdot e^{\text{rate} \cdot k})$.
 
     Use it where the game is steeper at the start than near the equilibrium. The default adds it there by itself.
 
