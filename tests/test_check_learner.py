@@ -143,8 +143,8 @@ class Halving(Plain, listed=False):
     [
         (NeverComplete(), "nothing missing: .* still lacks steps"),
         (Shrinking(0.1), r"shapes and types: init gives float64\[6\], and tell gives float32\[6\]"),
-        (WithoutIterate(0.1), "shapes and types: ask gives"),
-        (Branching(0.1), "raised TracerBoolConversionError"),
+        (WithoutIterate(0.1), "shapes and types: iterate gives"),
+        (Branching(0.1), "methods compile: it raised TracerBoolConversionError"),
         (OwnKey(0.1), "draws that it declares: it draws with jax.random"),
         (NumPyNoise(0.1), "draws that it declares: its code changes"),
         (OneDraw(0.1), "equally many for each"),
@@ -168,3 +168,14 @@ def test_a_broken_promise_is_named(learner, message):
 def test_it_takes_a_learner_and_not_its_class():
     with pytest.raises(nl.InputError, match="MyLearner"):
         nl.check_learner(nl.SGD)
+
+
+def test_a_constructor_of_ones_own_need_not_keep_its_arguments():
+    class Forgetful(Plain, listed=False):
+        memory: float = 0.5
+
+        def __init__(self, steps, half_life):
+            self.assign(steps=steps, memory=0.5 ** (1 / half_life))
+            self.__post_init__()
+
+    nl.check_learner(Forgetful(0.1, half_life=3))

@@ -168,3 +168,48 @@ def test_default_steps_by_player_are_predicted_and_get_no_bound():
     for learner in (found.learner, nl.NormalMap(nl.SGD(0.1), [0.5, 0.1])):
         with pytest.raises(nl.InputError, match="differ by player"):
             nl.bound(learner, **FACTS, gradient_norm=0)
+
+
+@pytest.mark.parametrize(
+    ("base", "declared", "message"),
+    [
+        (nl.Learner, {"constraints": "box"}, r"constraints must be one of \['any', .*not 'box'"),
+        (nl.Learner, {"feedback": "payoffs"}, "feedback must be one of"),
+        (nl.Learner, {"static": "steps"}, "static must be a tuple"),
+        (nl.Box, {"per_player": ("hight",)}, "per_player lists 'hight', which is not a field"),
+    ],
+)
+def test_a_slip_in_a_class_variable_is_refused_at_once(base, declared, message):
+    with pytest.raises(nl.InputError, match=message):
+        type("Slip", (base,), declared)
+
+
+class Worded(nl.SGD):
+    norm: str = "euclidean"
+
+
+class Unfinished(nl.SGD):
+    def __post_init__(self):
+        pass
+
+
+class Blind(nl.SGD):
+    feedback = "payoff"
+
+
+class Silent(GradientNoise):
+    size: float
+
+
+@pytest.mark.parametrize(
+    ("learner", "noise", "message"),
+    [
+        (nl.Delayed(Worded(0.1)), None, r'Worded holds a word.*static = \("norm",\)'),
+        (Unfinished(0.1), None, r"must call super\(\).__post_init__"),
+        (nl.Homing(Blind(0.1)), None, "Homing takes a learner from gradients or a PayoffLearner"),
+        (nl.SGD(0.1), Silent(1.0), "Silent adds no noise"),
+    ],
+)
+def test_an_incomplete_class_is_told_what_it_lacks(learner, noise, message):
+    with pytest.raises(nl.InputError, match=message):
+        nl.learn(GAME, learner, noise, rounds=10)

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from nashlearn.core import registry
-from nashlearn.engine.player_file import arguments_of
+from nashlearn.core.pytree import arguments_of
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.steps import ConstantSteps, PlayerSteps, Steps
 

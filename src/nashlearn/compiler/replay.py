@@ -32,6 +32,7 @@ from nashlearn.core.types import Tree
 V = TypeVar("V")
 
 ROUNDING_PRIMITIVES = frozenset({"floor", "ceil", "round", "rem"})
+RANDOM_PRIMITIVES = frozenset({"random_bits", "random_gamma", "threefry2x32"})
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,11 @@ class Operation:
         (axes, _), _ = self.params["dimension_numbers"]
         left_shape = type_of(self.equation.invars[0]).shape
         return math.prod(left_shape[axis] for axis in axes)
+
+    @property
+    def is_random(self) -> bool:
+        """Whether it draws numbers from a JAX key."""
+        return self.name in RANDOM_PRIMITIVES
 
     @property
     def in_float64(self) -> bool:

@@ -32,7 +32,7 @@ def check_action_set(action_set: ActionSet, size: int, *, players: int | None = 
     1. `stack` gives each field one row for each player.
     2. `project` compiles, and gives finite float64 points of the same shape.
     3. A projected point stays where it is.
-    4. $\langle y - \Pi(y), x - \Pi(y) \rangle \le 0$ for feasible $x$. So $\Pi(y)$ is the nearest point of a convex set.
+    4. $\langle y - \Pi(y), x - \Pi(y) \rangle \le 0$ for feasible $x$: it is the nearest point of a convex set.
     5. Each row is projected alone, and a NaN is not hidden.
     6. The engine's compiled form of the projection gives the same points.
     7. Every other method and flag, from `inside` to `fit_probes`, agrees with the projection.

@@ -1,6 +1,5 @@
 """Check that a learner keeps the promises on which the simulator, live players and saved files rely."""
 
-import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -8,17 +7,17 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from nashlearn.compiler.replay import listing
 from nashlearn.contracts.learner_trials import ROUNDS, SCALES, Sets, Trial, sets_for, trial_game
 from nashlearn.contracts.promises import Broken, promise
 from nashlearn.core.arrays import in_float64, is_key
-from nashlearn.core.contents import fingerprint
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
-from nashlearn.core.keys import KEY_KIND
+from nashlearn.core.pytree import arguments_of, keeps_arguments
 from nashlearn.core.types import Floats, Tree
 from nashlearn.engine.learn import learn
 from nashlearn.engine.player import Player
-from nashlearn.engine.player_file import arguments_of, encode, holds_code
+from nashlearn.engine.player_file import encode, holds_code
 from nashlearn.games.game import Game
 from nashlearn.games.noise import FeedbackKind
 from nashlearn.learners.learner import Learner
@@ -26,7 +25,6 @@ from nashlearn.learners.learner import Learner
 TOLERANCE = 1e-8  # actions are of size 1; far above the rounding of a few rounds, and far below any step
 LOUD = 100.0  # feedback this many times the usual size drives even short steps out of the sets
 SAVED_ROUND = 11  # odd, so that it falls within a two-round update or a cycle of probes
-OWN_RANDOMNESS = re.compile(rf"\b(random_bits|{KEY_KIND})\b")  # how `jax.random` shows in traced code
 
 
 @in_float64
@@ -37,7 +35,7 @@ def check_learner(learner: Learner, seed: int = 0) -> None:
     promises are:
 
     1. `complete` leaves nothing missing, and keeps the settings that were given.
-    2. The state keeps its shapes and types, and `ask` and `iterate` give a joint action.
+    2. Its methods compile. The state keeps its shapes and types, and `ask` and `iterate` give a joint action.
     3. It uses only the draws that it declares, and its rates depend only on the round.
     4. A new value of a setting does not compile again.
     5. Played actions and iterates are feasible, unless it declares `stays_feasible = False`.
@@ -71,9 +69,11 @@ def check_learner(learner: Learner, seed: int = 0) -> None:
 
     with promise(learner, "complete leaves nothing missing"):
         learner = _completed(learner, game)
-    with promise(learner, "its state keeps its shapes and types"):
+    with promise(learner, "its methods compile"):
         trial = Trial(learner, game, random)
-        _check_shapes(trial)
+        types = jax.eval_shape(trial.first_round)
+    with promise(learner, "its state keeps its shapes and types"):
+        _check_shapes(trial, *types)
     with promise(learner, "it uses only the draws that it declares"):
         _check_draws(trial)
     with promise(learner, "its rates depend only on the round"):
@@ -111,12 +111,11 @@ def _completed(learner: Learner, game: Game) -> Learner:
     return completed
 
 
-def _check_shapes(trial: Trial) -> None:
-    before, after, played, iterate = jax.eval_shape(trial.first_round)
+def _check_shapes(trial: Trial, before: Tree, after: Tree, played: Tree, iterate: Tree) -> None:
     if not _same_structure(before, after) or _types(before) != _types(after):
         raise Broken(f"init gives {_types(before)}, and tell gives {_types(after)}.")
     joint_action = _types(trial.x0)
-    for method, action in (("ask", played), ("iterate", iterate)):
+    for method, action in (("iterate", iterate), ("ask", played)):
         if _types(action) != joint_action:
             raise Broken(f"{method} gives {_types(action)}, and a joint action is {joint_action}.")
 
@@ -136,11 +135,11 @@ def _check_draws(trial: Trial) -> None:
     if draws % trial.game.dimension:
         raise Broken(f"it declares {draws} for {trial.game.dimension} coordinates. Take equally many for each.")
     # Each new function is traced afresh, which runs the learner's Python again.
-    first = jax.make_jaxpr(lambda: trial.first_round())()
-    second = jax.make_jaxpr(lambda: trial.first_round())()
-    if OWN_RANDOMNESS.search(str(first)) or any(is_key(each) for each in first.out_avals):
+    first = listing(lambda: trial.first_round())
+    second = listing(lambda: trial.first_round())
+    if any(each.is_random for each in first.operations) or any(map(is_key, jax.tree.leaves(first.results))):
         raise Broken(f"it draws with jax.random, so all replicas would draw alike. {advice}")
-    if fingerprint(first.consts, str(first)) != fingerprint(second.consts, str(second)):
+    if first.program.digest != second.program.digest:
         raise Broken(f"its code changes each time that it is traced, as it does with NumPy's random numbers. {advice}")
 
 
@@ -156,7 +155,7 @@ def _check_static_fields(learner: Learner) -> None:
     """Compiled code is reused for learners that have the same structure as pytrees."""
     arguments = arguments_of(learner)
     constructor: Callable[..., Learner] = type(learner)
-    if not _same_structure(learner, constructor(**arguments)):
+    if keeps_arguments(learner) and not _same_structure(learner, constructor(**arguments)):
         raise Broken("two that are built alike differ in a static field. Make those hashable, and equal if alike.")
     for name, value in arguments.items():
         if isinstance(value, Learner):

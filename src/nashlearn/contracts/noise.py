@@ -12,7 +12,7 @@ from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.games.game import Game, Playable, as_game
-from nashlearn.games.noise import Feedback, FeedbackKind, has_heavy_tails, totals
+from nashlearn.games.noise import Feedback, FeedbackKind, as_feedback, has_heavy_tails, totals
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.games.samples import Sample
 
@@ -61,7 +61,7 @@ def check_noise(noise: Feedback, game: Playable | None = None, x: ArrayLike | No
     game = _lopsided_game() if game is None else as_game(game)
     if game.black_box:
         raise InputError("check_noise needs a game written with jax.numpy, whose exact payoffs it can subtract.")
-    noise = noise.reread()
+    noise = as_feedback(noise)
     noise.check(game)
     random = np.random.default_rng(seed)
     actions = [game.space.sample(random), game.space.sample(random)] if x is None else [game.space.start(x)]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar, Protocol, Self, TypeVar, cast, dataclass_transform
 
@@ -9,6 +10,7 @@ import jax
 import numpy as np
 
 from nashlearn.core.contents import contents
+from nashlearn.core.errors import InputError
 from nashlearn.core.origins import is_library
 from nashlearn.core.types import Tree
 
@@ -42,6 +44,7 @@ class Pytree:
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
+        require_field_names(cls, "static", "host")
         _register_with_jax(cls)
 
     @classmethod
@@ -93,6 +96,53 @@ class Setting(Protocol[Given, Kept]):
 def setting(default: object = None, *, kw_only: bool = False) -> Setting[Given, Kept]:
     """The default of a `Setting`."""
     return cast(Setting[Given, Kept], dataclasses.field(default=default, kw_only=kw_only))
+
+
+def require_field_names(cls: type[Pytree], *lists: str) -> None:
+    """Refuse a class in which one of these class variables is not a tuple of its fields' names."""
+    fields = cls.field_names()
+    for name in lists:
+        listed = getattr(cls, name)
+        if not isinstance(listed, tuple):
+            raise InputError(f'{cls.__name__}.{name} must be a tuple, such as ("size",), not {listed!r}.')
+        for entry in listed:
+            if entry not in fields:
+                raise InputError(f"{cls.__name__}.{name} lists {entry!r}, which is not a field. Give it a type.")
+
+
+def require_numbers(tree: Pytree) -> None:
+    """Refuse a word or a function in a field that reaches compiled code as data."""
+    for name in tree.field_names():
+        if name in tree.static + tree.host:
+            continue
+        if any(isinstance(leaf, str) or callable(leaf) for leaf in _own_leaves(getattr(tree, name))):
+            raise InputError(
+                f"The field {name} of {type(tree).__name__} holds a word or a function, and compiled code takes only "
+                f'numbers. Add static = ("{name}",) to the class.'
+            )
+
+
+def _own_leaves(value: Tree) -> list[object]:
+    """Without those of a `Pytree` inside it, which answers for its own."""
+    leaves = jax.tree.leaves(value, is_leaf=lambda node: isinstance(node, Pytree))
+    return [leaf for leaf in leaves if not isinstance(leaf, Pytree)]
+
+
+def arguments_of(value: object) -> dict[str, object]:
+    """The arguments of its constructor that it keeps under their own names."""
+    cls: type = type(value)
+    return {name: getattr(value, name) for name in _parameters(cls) if hasattr(value, name)}
+
+
+def keeps_arguments(value: object) -> bool:
+    """Whether `arguments_of` has them all, so that its class can build it again."""
+    cls: type = type(value)
+    return len(arguments_of(value)) == len(_parameters(cls))
+
+
+@functools.cache  # every cell of a sweep asks, and reading a signature is slow
+def _parameters(cls: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(cls).parameters)
 
 
 def _register_with_jax(cls: type[Pytree]) -> None:

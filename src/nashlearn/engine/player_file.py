@@ -4,7 +4,6 @@ An object is saved as its family, its stable name and the arguments that build i
 can only name classes that are ours or that the reading program has defined.
 """
 
-import inspect
 import json
 
 import jax
@@ -13,6 +12,7 @@ import numpy as np
 from nashlearn.core import registry
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import is_built_in
+from nashlearn.core.pytree import arguments_of, keeps_arguments
 from nashlearn.core.types import Json
 from nashlearn.games.sets.action_set import ActionSet
 from nashlearn.learners.learner import Learner
@@ -20,11 +20,6 @@ from nashlearn.learners.steps import Steps
 
 FAMILIES: dict[str, type[registry.Named]] = {"learner": Learner, "steps": Steps, "action set": ActionSet}
 NUMERIC = "biuf"  # NumPy's kinds of array that JSON holds
-
-
-def arguments_of(value: object) -> dict[str, object]:
-    """The arguments with which its class builds this object again."""
-    return {name: getattr(value, name) for name in inspect.signature(type(value)).parameters}
 
 
 def encode(value: object) -> Json:
@@ -60,7 +55,7 @@ def _can_be_rebuilt(value: registry.Named, base: type[registry.Named]) -> bool:
     named = registry.users_own(base, registry.name_of(cls))
     if named is None or (named.__module__, named.__qualname__) != (cls.__module__, cls.__qualname__):
         return False
-    return all(hasattr(value, name) for name in inspect.signature(cls).parameters)
+    return keeps_arguments(value)
 
 
 def holds_code(encoded: Json) -> bool:

@@ -1,7 +1,5 @@
 """A grid over settings that are named by their paths, such as "learner.steps.exponent"."""
 
-import functools
-import inspect
 import itertools
 import math
 import numbers
@@ -12,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree
+from nashlearn.core.pytree import Pytree, arguments_of
 from nashlearn.core.schema import MAX_DEPTH
 from nashlearn.core.spelling import one_of
 
@@ -78,14 +76,9 @@ def _changed(target: object, path: SettingPath, value: object) -> object:
     if not isinstance(target, Pytree):
         raise InputError(f"{path[0]!r} cannot be varied, because what it belongs to is {target!r}. Give that setting.")
     cls: type = type(target)
-    arguments = {name: getattr(target, name) for name in _parameters(cls) if hasattr(target, name)}
+    arguments = arguments_of(target)
     key = one_of(path[0], list(arguments), f"setting of {cls.__name__}")
     return cls(**changed_table(arguments, (key, *path[1:]), value))
-
-
-@functools.cache  # every cell asks, and reading a signature is slow
-def _parameters(cls: type) -> tuple[str, ...]:
-    return tuple(inspect.signature(cls).parameters)
 
 
 def _count_values(path: SettingPath, given: object) -> int:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from nashlearn.core.checks import floats, number
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
-from nashlearn.core.pytree import Pytree
+from nashlearn.core.pytree import Pytree, require_numbers
 from nashlearn.core.registry import Named
 from nashlearn.core.text import Word
 from nashlearn.core.types import Floats
@@ -146,6 +146,8 @@ class GradientNoise(Feedback, listed=False):
 
     def check(self, game: Game) -> None:
         super().check(game)
+        if behaves_as(self, GradientNoise, "terms", "variances", "observe"):
+            raise InputError(f"{type(self).__name__} adds no noise. Define terms(self), which gives its variance.")
         for name in self._size_names():
             size = getattr(self, name)
             if np.shape(size) not in ((), (game.dimension,)):
@@ -259,6 +261,7 @@ def as_feedback(noise: object) -> Feedback:
         return Feedback()
     if not isinstance(noise, Feedback):
         raise InputError(f"noise must be None or a noise model such as AbsoluteNoise(sigma), not {noise!r}.")
+    require_numbers(noise)
     return noise.reread()
 
 

@@ -11,12 +11,14 @@ import numpy as np
 from jax import Array
 
 from nashlearn.core.checks import whole
+from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import setting
 from nashlearn.core.types import Floats, Integers, Tree
 from nashlearn.games.game import Game
 from nashlearn.games.noise import FeedbackKind
 from nashlearn.games.space import ActionSpace
 from nashlearn.learners.learner import Turn
+from nashlearn.learners.payoff import PayoffState
 from nashlearn.learners.wrapper import LearnerSetting, Wrapper
 
 LONGER = 1.25
@@ -62,7 +64,10 @@ class Homing(Wrapper, listed=False):
         return self.learner.schedule(np.where(k < self.rounds, k, k - self.rounds))
 
     def init(self, x0: Array, space: ActionSpace) -> HomingState:
-        return HomingState(self.learner.init(x0, space), first_stride(x0, jnp), jnp.zeros_like(x0))
+        inner = self.learner.init(x0, space)
+        if self.feedback == FeedbackKind.PAYOFF and not isinstance(inner, PayoffState):
+            raise InputError(f"Homing takes a learner from gradients or a PayoffLearner, not {self.learner}.")
+        return HomingState(inner, first_stride(x0, jnp), jnp.zeros_like(x0))
 
     def iterate(self, state: HomingState, space: ActionSpace) -> Array:
         return self.learner.iterate(state.inner, space)

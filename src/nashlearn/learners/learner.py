@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple, Self
 from jax import Array
 
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree, setting
+from nashlearn.core.pytree import Pytree, require_numbers, setting
 from nashlearn.core.registry import Named
 from nashlearn.core.text import Word
 from nashlearn.core.types import Floats, Integers, Tree
@@ -13,7 +13,7 @@ from nashlearn.games.game import Game
 from nashlearn.games.noise import FeedbackKind
 from nashlearn.games.scales import Scales
 from nashlearn.games.space import ActionSpace
-from nashlearn.learners.steps import LinearDecay, ScaledSteps, StepsSetting, as_steps, plain_steps
+from nashlearn.learners.steps import LinearDecay, ScaledSteps, Steps, StepsSetting, as_steps, plain_steps
 
 UNKNOWN_RULE_SHARE = 0.5  # of gradient play's step: optimism and looking ahead are stable at half of it too
 
@@ -113,13 +113,20 @@ class Learner(Named, Pytree):
     misses_rounds: ClassVar[bool] = False
     line_up: ClassVar[int | None] = None
 
+    def __init_subclass__(cls, name: str | None = None, listed: bool = True) -> None:
+        super().__init_subclass__(name, listed)
+        for trait, words in (("feedback", FeedbackKind), ("constraints", Constraints)):
+            declared = getattr(cls, trait)
+            if isinstance(declared, str) and declared not in list(words):
+                raise InputError(f"{cls.__name__}.{trait} must be one of {list(words)}, not {declared!r}.")
+
     def __post_init__(self) -> None:
         self.assign(**{name: as_steps(getattr(self, name)) for name in self.host})
 
     # The rule, in JAX.
 
     def init(self, x0: Array, space: ActionSpace) -> Tree:
-        """The first state: any pytree of arrays, whose shapes and types then stay the same. By default it is `x0`."""
+        """The first state: a pytree of finite arrays, whose shapes and types then stay the same. By default `x0`."""
         return x0
 
     def iterate(self, state: Tree, space: ActionSpace) -> Array:
@@ -168,6 +175,7 @@ class Learner(Named, Pytree):
         """This learner with its missing settings chosen from estimates of the game and its noise.
 
         By default it takes the steps of `SGD`, with half its longest step. Steps that are `unit_free` fall from 1.
+        It is called only for a learner from gradients, since `Scales` describe the noise of a gradient.
         """
         others = [name for name in self.missing if name != "steps"]
         if others:
@@ -206,7 +214,10 @@ class Learner(Named, Pytree):
 
     def placed(self, game: Game) -> Self:
         """This complete learner, with its settings checked against the game and fitted to it."""
+        require_numbers(self)
         schedules = {name: getattr(self, name) for name in self.host}
+        if not all(isinstance(steps, Steps | None) for steps in schedules.values()):
+            raise InputError(f"The __post_init__ of {type(self).__name__} must call super().__post_init__().")
         return self.replace(**{name: steps.placed(game) for name, steps in schedules.items() if steps is not None})
 
     @classmethod

@@ -104,4 +104,4 @@ class Wrapper(Learner, listed=False):
         self.learner.check_missed_rounds()
 
     def placed(self, game: Game) -> Self:
-        return self.replace(learner=self.learner.placed(game))
+        return super().placed(game).replace(learner=self.learner.placed(game))

@@ -10,7 +10,7 @@ from jax import Array
 from nashlearn.core.arrays import compact
 from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree
+from nashlearn.core.pytree import Pytree, require_field_names
 from nashlearn.core.registry import Named
 from nashlearn.core.types import Floats
 from nashlearn.games.sets import from_projection
@@ -98,6 +98,7 @@ class ActionSet(Named, Pytree):
 
     def __init_subclass__(cls, name: str | None = None, listed: bool = True) -> None:
         super().__init_subclass__(name=name, listed=listed)
+        require_field_names(cls, "per_player", "per_coordinate")
         for closed_form in _outdated_closed_forms(cls):
             setattr(cls, closed_form, vars(ActionSet)[closed_form])
 
