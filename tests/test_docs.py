@@ -23,12 +23,9 @@ import types
 from pathlib import Path
 from unittest import mock
 
-import jax.numpy as jnp
-import numpy as np
 import pytest
 from commands import run_command
-
-import nashlearn as nl
+from docstring_examples import NAMES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -94,9 +91,8 @@ def modules_with_examples():
 @pytest.mark.parametrize("module", modules_with_examples())
 def test_docstring_examples(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"nl": nl, "np": np, "jnp": jnp}
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    outcome = doctest.testmod(importlib.import_module(module), extraglobs=names, optionflags=flags)
+    outcome = doctest.testmod(importlib.import_module(module), extraglobs=NAMES, optionflags=flags)
     assert outcome.attempted and not outcome.failed
 
 

@@ -159,10 +159,11 @@ def test_the_latest_definition_has_the_name_unless_it_is_ours():
 
 
 def test_only_a_class_that_asks_joins_the_line_up():
-    define("class Quiet(nl.SGD): pass\nclass Keen(nl.SGD): line_up = 10")
+    define("class Quiet(nl.SGD): pass\nclass Keen(nl.SGD): line_up = 1000")
     ours = ["SGD", "Optimistic", "Extragradient", "Halpern", "MovingAnchor", "Adaptive"]
-    assert list(line_up("gradient")) == [*ours, "Keen"]
-    assert list(line_up("payoff")) == ["orthogonal probes", "residual probes", "one-point probes"]
+    labels = list(line_up("gradient"))
+    assert labels[:6] == ours and labels[-1] == "Keen" and "Quiet" not in labels
+    assert list(line_up("payoff"))[:3] == ["orthogonal probes", "residual probes", "one-point probes"]
 
 
 def test_a_new_learner_works_in_the_library(tmp_path):

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from docstring_examples import first_call
 from own_parts import CommonShock, Disc, Ellipsoid, HalfSpace, MeterNoise, Shifted
 
 import nashlearn as nl
@@ -36,11 +37,23 @@ NOISES = [
 ]
 
 
-@pytest.mark.parametrize(("base", "examples"), [(nl.ActionSet, SETS), (nl.Feedback, NOISES)])
-def test_all_of_ours_are_checked(base, examples):
+def not_among(examples, base):
+    """The classes of ours that are checked on the examples in their docstrings. `Ball` and `PayoffNoise` always are."""
     ours = {cls for cls in registry.members(base).values() if is_built_in(cls)}
-    missing = [cls.__name__ for cls in ours - set(map(type, examples))]
-    assert not missing, f"Add an example of {', '.join(missing)}, for 3 coordinates, to SETS or NOISES in this file."
+    unlisted = ours - set(map(type, examples)) | ours & {nl.Ball, nl.PayoffNoise}
+    return sorted(unlisted, key=registry.name_of)
+
+
+@pytest.mark.parametrize("cls", not_among(SETS, nl.ActionSet))
+def test_the_set_in_a_docstring_keeps_its_contract(cls):
+    action_set, rows, size = first_call(cls, "stack")
+    nl.check_action_set(action_set, size, players=rows if rows > 1 else None)
+
+
+@pytest.mark.parametrize("cls", not_among(NOISES, nl.Feedback))
+def test_the_noise_in_a_docstring_keeps_its_contract(cls):
+    noise, *_ = first_call(cls, "__init__")
+    nl.check_noise(noise)
 
 
 @pytest.mark.parametrize("action_set", SETS, ids=lambda each: type(each).__name__)
