@@ -7,12 +7,14 @@ import numpy as np
 
 from nashlearn.analysis.certificate import Certificate, Region
 from nashlearn.analysis.certification.branching import NEEDS_MODULUS
+from nashlearn.analysis.certification.domain import MOST_COORDINATES
 from nashlearn.analysis.certification.local import prove_near
 from nashlearn.analysis.certification.pairs import Pair
 from nashlearn.analysis.certification.proof import NoProof, Proof, prove
 from nashlearn.analysis.certification.query import Query, on_trust, refuted
 from nashlearn.analysis.certification.region import Area, bounded
 from nashlearn.analysis.certification.search import Search
+from nashlearn.analysis.certification.structure import prove_from_structure
 from nashlearn.analysis.verdicts import Verdict
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import Derivatives
@@ -21,6 +23,7 @@ from nashlearn.games.game import Game, PotentialGame
 from nashlearn.numerics.cocoercivity.examination import Monotonicity
 
 LANDMARK_TOLERANCE = 1e-8  # of the residual, as in `solve`
+GOOD_SHARE = 0.8  # of the constants that were seen: a proof from structure that reaches it is kept
 UNEVEN = 30  # a player whose actions are this much smaller than the largest is also searched on its own scale
 
 
@@ -59,6 +62,25 @@ def certify_by_search(query: Query) -> Certificate:
 def _attempt_proof(search: Search, query: Query) -> Proof | NoProof:
     if search.witness or query.derived:
         return NoProof("none is needed")
+    structured = None if search.undefined else prove_from_structure(query.geometry.game, query.region)
+    if isinstance(structured, Proof) and _share_proved(structured, search) >= GOOD_SHARE:
+        return structured
+    general = _prove_in_general(search, query)
+    if isinstance(structured, Proof) and _share_proved(structured, search) > _share_proved(general, search):
+        return structured._replace(worst=general.worst)
+    if isinstance(structured, NoProof) and query.game.dimension > MOST_COORDINATES:
+        return structured
+    return general
+
+
+def _share_proved(attempt: Proof | NoProof, search: Search) -> float:
+    """Of the constant or the modulus that was seen, whichever is less."""
+    if isinstance(attempt, NoProof):
+        return 0.0
+    return min(attempt.constant / search.constant, attempt.modulus / (search.modulus or attempt.modulus))
+
+
+def _prove_in_general(search: Search, query: Query) -> Proof | NoProof:
     if search.monotonicity != Monotonicity.STRONG:
         return NoProof(NEEDS_MODULUS)
     return prove(query.geometry, query.region, np.array([sample.x for sample in search.samples]))

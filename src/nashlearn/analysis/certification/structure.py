@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array
 
 from nashlearn.analysis.certificate import Region
+from nashlearn.analysis.certification.domain import MOST_COORDINATES
 from nashlearn.analysis.certification.proof import NoProof, Proof
 from nashlearn.compiler.entrywise import Entrywise, entrywise
 from nashlearn.compiler.symbolic.graph import Unsupported
@@ -26,10 +27,11 @@ from nashlearn.numerics.enclosures.definite import MARGIN, Constants
 from nashlearn.numerics.enclosures.enclosure import Enclosure
 from nashlearn.numerics.enclosures.rank_one import Corners, has_constant, has_modulus
 
-# Work is counted in terms of a sum for one cell, which is about 10 ns.
-STRUCTURE_WORK = 8e8
-CALL_CELLS = 1000  # what a call costs, whatever its size
-TEST_TERMS = 100  # what testing a cell costs
+# Work is counted in terms of a sum for one cell, which is about 5 ns.
+STRUCTURE_WORK = 1.2e9
+SMALL_GAME_WORK = 2e8  # where the general proof can still be tried
+CALL_CELLS = 2500  # what a call costs, whatever its size
+TEST_TERMS = 150  # what testing a cell costs
 MOST_CELLS = 500_000  # in one call, for the sake of memory
 
 AIMS = ((0.9, 0.5), (0.8, 0.3), (0.5, 0.15), (0.1, 0.0))
@@ -37,6 +39,10 @@ AIMS = ((0.9, 0.5), (0.8, 0.3), (0.5, 0.15), (0.1, 0.0))
 FIRST_CELLS = 4  # for each player
 LOWERING = 0.97  # the constants at a point are found to within this factor
 MOST_LOWERINGS = 1024  # beyond which they are lost in rounding
+
+# The corners of a cell: its two ends, each with the least and the greatest d.
+SIDES = np.array([-1.0, -1.0, 1.0, 1.0])
+ERRORS = np.array([-1.0, 1.0, -1.0, 1.0])
 
 Test = Callable[[list[Corners], float], bool]
 TESTS: tuple[Test, Test] = (has_constant, has_modulus)
@@ -104,22 +110,26 @@ class _Prover:
         self.actions = actions
         self.gradients = gradients
         self.least = Constants(math.inf, math.inf)
-        self.budget = STRUCTURE_WORK
+        self.work = STRUCTURE_WORK if len(actions) > MOST_COORDINATES else SMALL_GAME_WORK
+        self.budget = self.work
         self.boxes = 0
+        self.may_jump = False
 
     def prove(self) -> Proof | NoProof:
         groups = self.found.groups
         pending = deque(self._whole(members) for members in np.argsort(groups).reshape(groups.max() + 1, -1))
         ends = (slab._replace(low=end, high=end) for slab in pending for end in (slab.low, slab.high))
-        if not all(self._look_at(slab) for slab in [*ends, *(slab.middle for slab in pending)] if math.isfinite(slab.low)):
+        if not all(
+            self._look_at(slab) for slab in [*ends, *(slab.middle for slab in pending)] if math.isfinite(slab.low)
+        ):
             return self._no_constants()
 
         share = AIMS[0][0]
         while pending:
             slab = pending.popleft()
             if self.budget <= 0 or len(slab.members) * slab.cells > MOST_CELLS:
-                return NoProof("the proof from the game's structure would take too many boxes")
-            share = next(share for share, left in AIMS if self.budget > left * STRUCTURE_WORK)
+                return NoProof("the gradient may jump" if self.may_jump else "it would take too many boxes")
+            share = next(share for share, left in AIMS if self.budget > left * self.work)
             if self._passes(slab, share):
                 continue
             middle = slab.middle
@@ -172,21 +182,23 @@ class _Prover:
         constants = np.repeat(self.found.constants[:, slab.members], lower.shape[1], axis=1)
         enclosed = self.enclosure.on_forms(inputs + [forms.exact(row, like=inputs[0]) for row in constants])
 
-        def by_corner(left: Floats, right: Floats) -> Floats:
-            return np.stack([left, right], axis=-1).reshape(*left.shape[:-1], len(lower), -1)
+        self.may_jump = bool(enclosed.may_jump.any())
+
+        def by_corner(values: Floats) -> Floats:
+            """From a row of four for each cell."""
+            return np.broadcast_to(values, (lower.size, len(SIDES))).reshape(len(lower), -1)
 
         actions = self.actions[slab.members, None]
         gradients = self.gradients[slab.members, None]
-        factors = np.array([gradients / actions, gradients])
-        along_own, along_total = enclosed.slopes
-        error = enclosed.error + MARGIN * (abs(enclosed.centre) + abs(along_own) + abs(along_total) + enclosed.error)
-        d_error, r_error = factors * by_corner(error, error)
-        x = by_corner(lower.ravel(), upper.ravel())
+        along_own, along_total = enclosed.slopes[..., None]
+        sizes = abs(enclosed.centre) + abs(enclosed.slopes).sum(axis=0) + enclosed.error
+        d_error, r_error = (enclosed.error + MARGIN * sizes)[..., None]
+        x = by_corner(np.where(SIDES < 0, lower.reshape(-1, 1), upper.reshape(-1, 1)))
 
         def at(total: float, place: float) -> Corners:
-            centre = enclosed.centre + place * along_total
-            d, r = -factors * by_corner(centre - along_own, centre + along_own)
-            return Corners(total, x, d, d_error, r, r_error, 1 / actions)
+            in_own, in_total = enclosed.centre[..., None] + place * along_total + SIDES * along_own
+            d = gradients / actions * by_corner(ERRORS * d_error - in_own)
+            return Corners(total, x, d, -gradients * by_corner(in_total), gradients * by_corner(r_error), 1 / actions)
 
         if slab.low == slab.high:
             return [at(slab.low, 0.0)]

@@ -92,17 +92,17 @@ class _Scalariser:
     def __call__(self, operation: Operation, operands: list[Value]) -> Sequence[Value]:
         if leaves_jax(operation.equation):
             raise _refusal(operation)
-        moved = _moved_in_numpy(operation, operands[0]) if operands else None
+        moved = moved_in_numpy(operation, operands[0]) if operands else None
         if moved is not None:
             return [moved]
-        if operation.name in CALLS and not _is_logaddexp(operation):
+        if operation.name in CALLS and not is_logaddexp(operation):
             return replay(operation.params[CALLS[operation.name]], operands, self, final=False)
         if operation.name == "scan":
             return self._scan(operation, operands)
         if operation.name == "cond":
             return self._cond(operation, operands)
         if not any(map(_varies, operands)):
-            return _constant(operation, operands)
+            return constant_results(operation, operands)
 
         self.graph.spend(sum(map(math.prod, operation.shapes)))
         if operation.name in MOVES:
@@ -223,7 +223,7 @@ class _Scalariser:
         params = operation.params
         self.graph.spend(params["length"] * len(needed(params["jaxpr"].jaxpr)) * TERMS_PER_OPERATION)
         if not any(map(_varies, operands)) or not params["length"]:
-            return _constant(operation, operands)
+            return constant_results(operation, operands)
         fixed, carry, rows = scan_operands(params, operands)
         order = slice(None, None, -1 if params["reverse"] else 1)
         outputs = []
@@ -263,7 +263,7 @@ def _grouped(array: Nodes, *groups: Sequence[int]) -> Nodes:
     return array.transpose([axis for group in groups for axis in group]).reshape(sizes)
 
 
-def _moved_in_numpy(operation: Operation, operand: Value) -> Value | None:
+def moved_in_numpy(operation: Operation, operand: Value) -> Value | None:
     """The commonest moves, for which JAX would compile a program each."""
     if is_key(operand):
         return None
@@ -285,7 +285,7 @@ def _moved_in_numpy(operation: Operation, operand: Value) -> Value | None:
     return None
 
 
-def _constant(operation: Operation, operands: list[Value]) -> list[Value]:
+def constant_results(operation: Operation, operands: list[Value]) -> list[Value]:
     if any(map(_varies, operands)) or any(map(leaves_jax, _inner_equations(operation))):
         raise _refusal(operation)
     return [*operation(*operands)]
@@ -295,7 +295,7 @@ def _inner_equations(operation: Operation) -> list[core.JaxprEqn]:
     return [equation for inner in core.jaxprs_in_params(operation.params) for equation in equations(inner)]
 
 
-def _is_logaddexp(operation: Operation) -> bool:
+def is_logaddexp(operation: Operation) -> bool:
     """By what it computes, since any function may have that name."""
     if operation.name != "custom_jvp_call" or len(operation.operand_types) != 2 or not operation.in_float64:
         return False

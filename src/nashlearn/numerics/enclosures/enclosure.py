@@ -79,6 +79,7 @@ class Enclosure:
         constants: A pytree.
         size: Of x.
         order: How often to differentiate. Each time adds a last axis to the result.
+        among: Differentiate only in so many of the first coordinates.
 
     Attributes:
         shape: Of the result.
@@ -96,7 +97,14 @@ class Enclosure:
         (array([[0.5, nan]]), array([[ 1., nan]]))
     """
 
-    def __init__(self, function: Callable[[Tree, Array], Array], constants: Tree, size: int, order: int = 0) -> None:
+    def __init__(
+        self,
+        function: Callable[[Tree, Array], Array],
+        constants: Tree,
+        size: int,
+        order: int = 0,
+        among: int | None = None,
+    ) -> None:
         try:
             graph, results, conditions, shape = scalarise(function, constants, size)
         except RecursionError:
@@ -106,9 +114,9 @@ class Enclosure:
         for _ in range(order):
             self._jumps += possible_jumps(graph, results)
             self._conditions += _partial_parts(results)
-            results = derivatives(graph, results, size)
+            results = derivatives(graph, results, among or size)
         self._results = results
-        self.shape = shape + (size,) * order
+        self.shape = shape + (among or size,) * order
 
         self._kept = {*results, *self._conditions, *(jump.switch for jump in self._jumps)}
         nodes = in_order(self._kept)

@@ -86,6 +86,13 @@ def constant(value: float, like: Form) -> Form:
     return Form(centre, np.zeros_like(like.slopes), zero, ROUNDING * abs(centre), limits, np.zeros_like(like.blame))
 
 
+def exact(values: Floats, like: Form) -> Form:
+    """One finite number for each box."""
+    zero = np.zeros_like(values)
+    limits = Interval(values, values).only(np.isfinite(values))
+    return Form(values, np.zeros_like(like.slopes), zero, zero, limits, np.zeros_like(like.blame))
+
+
 def weighted_sum(weights: Floats, terms: list[Form], offset: float) -> Form:
     """The weights, which are not zero, and the offset may each have been rounded once."""
     pairs = list(zip(weights.tolist(), terms, strict=True))

@@ -22,18 +22,21 @@ import numpy as np
 from nashlearn.core.types import Floats
 from nashlearn.numerics.enclosures.definite import MARGIN
 
-MULTIPLIER_ROUNDS = 4  # each finds the price for a multiplier, and then the multiplier for the worst actions
+MULTIPLIER_ROUNDS = 5  # each finds the price for a multiplier, and then the multiplier for the worst actions
 PRICE_ROUNDS = 8  # of Kelley's method, whose gap closes about as fast as bisection's
+LARGEST_SHARE = 0.999  # of 1 / d, for the constant: `MARGIN` then covers the cancellation in 1 - constant d
 CLOSE_ENOUGH = 0.01  # of the multiplier: the gap at which a price is kept
 
 
 class Corners(NamedTuple):
-    """The corners of all players' cells at one total, with a row for each player. The errors include rounding."""
+    """The corners of all players' cells at one total, with a row for each player, in which x rises.
+
+    Every true (x, d, r) lies in the convex hull of its row, to within `r_error` in r.
+    """
 
     total: float
     x: Floats
     d: Floats
-    d_error: Floats
     r: Floats
     r_error: Floats
     q: Floats
@@ -59,19 +62,17 @@ def has_modulus(ends: list[Corners], modulus: float) -> bool:
 
 
 def _constant_terms(end: Corners, constant: float) -> _Terms | None:
-    low = end.d - end.d_error
-    high = end.d + end.d_error
-    if not (low.min() > 0 and constant * high.max() < 1):
+    shares = constant * end.d
+    if not (shares.min() > 0 and shares.max() < LARGEST_SHARE):
         return None
-    least = np.minimum(low * (1 - constant * low), high * (1 - constant * high))
-    factor = 1 - 2 * constant * end.d
+    factor = 1 - 2 * shares
     size = abs(end.r) + end.r_error
-    error = end.r_error * abs(factor) + size * (2 * constant * end.d_error + MARGIN)
-    return _Terms(1 / (4 * least), end.r * factor, error, constant * size * size)
+    error = end.r_error * abs(factor) + MARGIN * size
+    return _Terms(1 / (4 * end.d * (1 - shares)), end.r * factor, error, constant * size * size)
 
 
 def _modulus_terms(end: Corners, modulus: float) -> _Terms | None:
-    room = end.d - end.d_error - modulus
+    room = end.d - modulus
     if not room.min() > 0:
         return None
     return _Terms(1 / (4 * room), end.r, end.r_error, np.zeros_like(room))
@@ -118,6 +119,8 @@ class _Search:
         self.terms = terms
         self.excess = np.inf
         self.price = 0.0
+        self._too_low = -np.inf
+        self._too_high = np.inf
         self._rows = np.arange(len(end.x))
         self._can_price = bool(np.isfinite(end.total + end.x.sum()))
         self._multiplier = self._best_multiplier(self._even_shares())
@@ -147,7 +150,17 @@ class _Search:
         if worst.excess < self.excess:
             self.excess = worst.excess
             self.price = worst.price
-        self._multiplier = (t + worst.multiplier) / 2  # the worst actions move with it, so a full step may overshoot
+        self._multiplier = self._next_multiplier(t, worst.multiplier)
+
+    def _next_multiplier(self, t: float, suggested: float) -> float:
+        """The worst actions move with t, so the best one lies between t and what they suggest."""
+        if suggested > t:
+            self._too_low = t
+        else:
+            self._too_high = t
+        if self._too_low < suggested < self._too_high:
+            return suggested
+        return (self._too_low + self._too_high) / 2 if suggested != t else t
 
     def _at_best_price(self, f: Floats, t: float) -> _Worst:
         """The excess is convex and piecewise linear in the price."""
