@@ -129,9 +129,9 @@ def _for_game(
     from nashlearn.engine.prepare import prepare
 
     coverage = Coverage(game, noise, x0)
-    coverage.require_proof()
-    if isinstance(learner, Learner) and learner.missing:
+    if isinstance(learner, Learner) and learner.missing and not coverage.why_out_of_scope:
         learner = prepare(coverage.game, learner, noise, x0, rounds).setup.learner
+    coverage.require_proof(learner, method)
     if method in (Method.POTENTIAL, Method.QUADRATIC) and method not in coverage.bounds(learner, rounds, **facts):
         raise InputError(f'Method "{method}" is not proved to apply to this game and learner. Use method="best".')
     return coverage.bound(learner, rounds, method, by=by, **facts)

@@ -4,13 +4,12 @@ import contextlib
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import TypedDict, Unpack
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nashlearn.analysis.bounds import Curve, Facts, Method, bound, bound_curve, bounds
-from nashlearn.analysis.bounds.arguments import differs_by_player
 from nashlearn.analysis.bounds.facts import checked_facts
 from nashlearn.analysis.bounds.guarantees import USUAL_POINTS, checked_rounds, spaced_horizons
 from nashlearn.analysis.bounds.theorems import on_last_iterate, read_method
@@ -18,7 +17,8 @@ from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.certification.certify import certify
 from nashlearn.analysis.noise_estimate import estimate_noise
 from nashlearn.analysis.strong.limits import Limits, limits
-from nashlearn.analysis.strong.measure import StrongGame, proof_of_modulus
+from nashlearn.analysis.strong.measure import StrongGame
+from nashlearn.analysis.strong.proofs import proportional, strong_proof
 from nashlearn.analysis.verdicts import Basis, By, Verdict
 from nashlearn.core.checks import MAX_ROUNDS, number, whole
 from nashlearn.core.errors import InputError
@@ -30,9 +30,18 @@ from nashlearn.games.noise import Feedback, FeedbackKind, as_feedback, is_descri
 from nashlearn.games.scales import residual_step, steepness
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.sgd import SGD
+from nashlearn.learners.steps import Steps
 from nashlearn.numerics.vectors import length
 
 EQUILIBRIUM_ERROR = 1e-6  # of its norm: a hundred times the tolerance of `solve`
+FROM_LIMITS = (Method.STRONG, Method.BEST, Method.HIGH_PROBABILITY)  # the methods that `limits` can serve
+
+
+class _StrongRun(NamedTuple):
+    """A game in the units in which all players take the same steps."""
+
+    game: StrongGame
+    steps: Steps
 
 
 class _Constants(TypedDict):
@@ -72,6 +81,7 @@ class Coverage:
         self.noise = as_feedback(noise)
         self.solvable = solvable
         self.x0 = self.game.space.start(x0)
+        self._strong_games: dict[bytes, StrongGame | str] = {}  # by the players' step factors
         if noise is not None:  # for a black box, None means exact payoffs
             self.noise.check(self.game)
 
@@ -99,8 +109,9 @@ class Coverage:
         if not self._has_strong_bound(learner):
             return bounds(learner, rounds=rounds, **self._arguments_with(facts))
         found = {Method.STRONG: float(self._strong_bounds(learner, checked_rounds(rounds), facts)[0])}
-        with contextlib.suppress(InputError):  # the other theorems need shorter steps
-            found = bounds(learner, rounds=rounds, **self._arguments_with(facts)) | found
+        if self.why_unproved is None:
+            with contextlib.suppress(InputError):  # the other theorems need short steps that all players share
+                found = bounds(learner, rounds=rounds, **self._arguments_with(facts)) | found
         if facts.get("failure_probability"):
             found[Method.HIGH_PROBABILITY] = min(on_last_iterate(found).values())
         return found
@@ -123,8 +134,8 @@ class Coverage:
             return from_constants()
         horizons = spaced_horizons(rounds, points)
         values = self._strong_bounds(learner, horizons, facts, quick=True)
-        if method == Method.BEST:
-            with contextlib.suppress(InputError):  # the other theorems need shorter steps
+        if method == Method.BEST and self.why_unproved is None:
+            with contextlib.suppress(InputError):  # the other theorems need short steps that all players share
                 values = np.minimum(values, from_constants().values)
         return Curve(horizons, values)
 
@@ -137,7 +148,7 @@ class Coverage:
         the equilibrium is proved, the limits are for the runs that stay in it, and give the chance of leaving.
 
         Args:
-            learner: `SGD` with steps that all players share. They may be of any size.
+            learner: `SGD`, with steps of any size. If they differ by player, they must keep their ratios.
             rounds: One round, or several.
             quick: Take longer blocks of rounds, which widens the limits a little. It suits a search.
             residual_step: The step of the natural residual. By default that of `learn`.
@@ -145,39 +156,44 @@ class Coverage:
         Raises:
             InputError: If none are proved. `why_no_limits` gives that reason without raising it.
         """
-        reason = self.why_no_limits(learner)
-        if reason:
-            raise InputError(f"No limits are proved: {reason}.")
-        strong = self._strong
-        assert isinstance(strong, StrongGame) and isinstance(learner, SGD)
-        constants = strong.constants
+        found = self._strong_run(learner)
+        if isinstance(found, str):
+            raise InputError(f"No limits are proved: {found}.")
+        constants = found.game.constants
         if residual_step is not None and self.game.space.constrained:
             constants = replace(constants, residual_step=number(residual_step, "residual_step", above=0))
-        return limits(constants, strong.linearisation, learner.steps, _read_rounds(rounds), quick=quick)
+        return limits(constants, found.game.linearisation, found.steps, _read_rounds(rounds), quick=quick)
 
     def why_no_limits(self, learner: Learner) -> str | None:
         """Why `limits` would refuse this learner."""
-        if type(learner) is not SGD:
-            return f"Theorems 11 and 12 are about SGD, not {type(learner).__name__}"
-        if learner.missing:
-            return "the steps are left out. Give them"
-        if differs_by_player(learner):
-            return "the steps differ by player"
-        return self._strong if isinstance(self._strong, str) else None
+        found = self._strong_run(learner)
+        return found if isinstance(found, str) else None
 
-    @property
-    def why_one_sided(self) -> str | None:
-        """Why this game has no lower limits, though it has upper ones."""
-        return self._strong.why_one_sided if isinstance(self._strong, StrongGame) else None
+    def why_one_sided(self, learner: Learner) -> str | None:
+        """Why `limits` has no lower ones, whatever the rounds."""
+        found = self._strong_run(learner)
+        return found if isinstance(found, str) else found.game.why_one_sided
 
-    def require_proof(self) -> None:
-        """Refuse a game whose bounds would not be proved for all runs."""
-        reason = self.why_no_bound or self.why_unproved
-        if reason is None:
+    def is_proved(self, learner: Learner, method: Method | str = Method.BEST) -> bool:
+        """Whether `bound` is proved. With weights it can be for `SGD`, although `basis` is weaker."""
+        if method in FROM_LIMITS and self._has_strong_bound(learner):
+            return True
+        return self.why_no_bound is None and self.why_unproved is None
+
+    def basis_of(self, learner: Learner, method: Method | str = Method.BEST) -> str:
+        """`basis_in_words` for one bound."""
+        found = self._strong_run(learner)
+        if isinstance(found, str) or not self.is_proved(learner, method):
+            return self.basis_in_words
+        return f"{Basis.PROVED}{found.game.proof.proviso}"
+
+    def require_proof(self, learner: Learner, method: Method | str = Method.BEST) -> None:
+        """Refuse a bound that would not be proved for all runs."""
+        if self.is_proved(learner, method):
             return
-        message = f"No bound is proved: {reason}."
-        if isinstance(self._strong, StrongGame):
-            message += " Coverage(game, noise, x0).limits gives limits for the runs that stay near the equilibrium."
+        message = f"No bound is proved: {self.why_no_bound or self.why_unproved}."
+        if self.why_no_limits(learner) is None:
+            message += " Coverage(game, noise, x0).limits gives what is proved for this learner."
         elif self.why_no_bound is None:
             message += f" Coverage(game, noise, x0).bound gives one whose basis is {self.basis}."
         raise InputError(message)
@@ -310,12 +326,13 @@ class Coverage:
 
     def _has_strong_bound(self, learner: Learner) -> bool:
         """Whether `limits` holds for all runs."""
-        return self.why_unproved is None and self.why_no_limits(learner) is None
+        found = self._strong_run(learner)
+        return not isinstance(found, str) and found.game.proof.centre is None
 
     def _limits_for_all(self, learner: Learner, rounds: ArrayLike, facts: Facts, *, quick: bool = False) -> Limits:
         found = self.limits(learner, rounds, quick=quick, residual_step=facts.get("residual_step"))
         if found.chance_of_leaving is not None:
-            self.require_proof()
+            raise InputError("This is proved only for runs that stay near the equilibrium. Coverage.limits gives that.")
         return found
 
     def _strong_bounds(self, learner: Learner, rounds: ArrayLike, facts: Facts, *, quick: bool = False) -> Floats:
@@ -326,25 +343,36 @@ class Coverage:
             raise InputError(f'Method "{method}" does not bound the distance. Use method="{Method.BEST}".')
         return float(self._limits_for_all(learner, rounds, facts).distance_high[0]) / math.sqrt(_risk(facts))
 
-    @cached_property
-    def _strong(self) -> StrongGame | str:
-        """Or the reason why the game is not proved to be one."""
+    def _strong_run(self, learner: Learner) -> _StrongRun | str:
+        """Or the reason why Theorem 11 does not apply."""
+        if type(learner) is not SGD:
+            return f"Theorems 11 and 12 are about SGD, not {type(learner).__name__}"
+        if learner.missing:
+            return "the steps are left out"
         if self.why_out_of_scope:
             return self.why_out_of_scope
         if self.game.random:
             return "the noise of a random game is sampled"
-        certificate = self.certificate
-        proof = certificate and proof_of_modulus(certificate, self.x0)
-        if not (certificate and proof):
+        steps = proportional(learner.steps, self.game)
+        if steps is None:
+            return "the steps differ by player, and are not known to keep their ratios"
+        key = steps.factors.tobytes()
+        if key not in self._strong_games:
+            self._strong_games[key] = self._strong_game(steps.factors)
+        game = self._strong_games[key]
+        return game if isinstance(game, str) else _StrongRun(game, steps.common)
+
+    def _strong_game(self, step_factors: Floats) -> StrongGame | str:
+        proof = self.certificate and strong_proof(self.certificate, self.game, step_factors)
+        if not proof:
             return "the game is not proved to be strongly monotone"
         if self._why_no_equilibrium:
             return self._why_no_equilibrium
         assert self.solution is not None
-        near = self.game.space.nearest(self.solution.actions)
-        try:
-            return StrongGame(self.game, self.noise, self.x0, proof, near, quadratic=certificate.quadratic)
-        except InputError as error:
-            return str(error)
+        found = StrongGame(self.game, self.noise, self.x0, proof, self.game.space.nearest(self.solution.actions))
+        if not found.constants.distance < found.constants.radius:
+            return f"the constants are proved only within {proof.radius:.3g} of an equilibrium, and x0 is farther"
+        return found
 
     def _arguments_with(self, facts: Facts) -> Arguments:
         return {**self.arguments, **facts}

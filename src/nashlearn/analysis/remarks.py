@@ -125,7 +125,7 @@ class _Assessor:
         if value == math.inf:
             return "It overflows, because the noise grows with the action and the steps are long."
 
-        basis = self.coverage.basis_in_words
+        basis = self.coverage.basis_of(self.learner)
         if not (method == Method.STRONG and self._has_band):  # it would lie on the band's edge
             self._draw_bound(f"bound ({basis})", Method.BEST, facts)
         if Method.TIME_AVERAGE in values and "time_average" in self.result.records:

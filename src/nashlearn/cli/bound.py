@@ -28,6 +28,7 @@ def command(
     """Bound the residual and the distance to equilibrium at the end of an experiment, with no simulation."""
     experiment = open_experiment(file, example, rounds=rounds)
     from nashlearn.analysis.coverage import Coverage
+    from nashlearn.analysis.verdicts import Basis
     from nashlearn.core.text import rounded_up
     from nashlearn.engine.prepare import prepare
     from nashlearn.reports.terminal import show_lines, show_table
@@ -50,16 +51,17 @@ def command(
         if limits is None or method != "best" or failure_probability is not None:
             raise
         bounds = {}  # only the limits for the runs that stay near the equilibrium are left
-        bound = None
+        bound = basis = None
         lines["bound"] = str(error)
     else:
         bound = coverage.bound(learner, job.rounds, method, failure_probability=failure_probability)
+        basis = Basis.PROVED if coverage.is_proved(learner, method) else coverage.basis
         subject = _what_is_bounded(method, failure_probability)
         lines["bound"] = f"{rounded_up(bound, 5)} after {job.rounds:,} rounds, on {subject}"
-        lines["basis"] = coverage.basis_in_words
+        lines["basis"] = coverage.basis_of(learner, method)
     lines["limits"] = f"{limits.in_words} (proved)" if limits else f"none: {why_no_limits}"
-    if limits and limits.chance_of_leaving is None and coverage.why_one_sided:
-        lines["lower limits"] = f"none: {coverage.why_one_sided}"
+    if limits and limits.chance_of_leaving is None and coverage.why_one_sided(learner):
+        lines["lower limits"] = f"none: {coverage.why_one_sided(learner)}"
 
     if not as_json:
         show_lines(lines, job.notes)
@@ -68,7 +70,7 @@ def command(
     data = {
         "bound": bound,
         "method": method,
-        "basis": coverage.basis if bounds else None,
+        "basis": basis,
         "proviso": coverage.proviso.strip(),
         "bounds": bounds,
         "limits": limits.last() if limits else None,

@@ -43,7 +43,7 @@ def read_assumptions(
     require_theorem(learner.learner if type(learner) is NormalMap else learner)
     if learner.missing:
         learner = _completed(learner, constant, distance, Variance(floor, growth, norm), relative, rounds)
-    if differs_by_player(learner):
+    if _differs_by_player(learner):
         raise InputError("No bound is proved for steps that differ by player. Give all players the same steps.")
 
     # Relative noise is affine too, as |v(x)| <= |v(x*)| + |x - x*| / constant.
@@ -131,9 +131,9 @@ def _completed(
     return learner.complete(Scales(constant, distance, at_start, variance.growth, relative, rounds))
 
 
-def differs_by_player(learner: Learner) -> bool:
+def _differs_by_player(learner: Learner) -> bool:
     if isinstance(learner, NormalMap):
-        return np.ndim(learner.constant) > 0 or differs_by_player(learner.learner)
+        return np.ndim(learner.constant) > 0 or _differs_by_player(learner.learner)
     first_rates = (getattr(learner, name)(np.arange(1)) for name in learner.host)
     return any(np.ndim(rates) > 1 for rates in first_rates)
 

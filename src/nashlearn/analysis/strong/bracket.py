@@ -41,17 +41,23 @@ class Bracket:
         self.outside = self.spread.beyond(game.depth, 2)  # at least the root mean square of p - y
 
     def distance(self) -> Range:
-        """Of x - x*."""
-        middle = self.spread.norm(2)
-        error = self.gap + self.game.error
-        return Range(np.fmax(middle - error - self.outside, 0.0), middle + error)
+        """Of x - x*, in the user's units."""
+        unit = self.game.action_unit
+        middle = self._size_of(np.eye(len(self.linear.matrix)), self.game.action_scales)
+        error = unit * (self.gap + self.outside + self.game.error)
+        return Range(np.fmax(middle - error, 0.0), middle + error)
 
     def residual(self) -> Range:
-        """Of the natural residual, which is v(x) less what the projection cuts off."""
-        A = self.linear.matrix
-        middle = np.sqrt(np.einsum("kij,ij->k", self.covariances, A.T @ A).clip(0))
-        error = np.fmin(self._error_by_slope(), self._error_by_remainder())
-        return Range(np.fmax(middle - error - self._cut_off(), 0.0), middle + error)
+        """Of the natural residual, in the user's units. It is v(x) less what the projection cuts off."""
+        unit = self.game.gradient_unit
+        middle = self._size_of(self.linear.matrix, self.game.gradient_scales)
+        error = unit * np.fmin(self._error_by_slope(), self._error_by_remainder())
+        return Range(np.fmax(middle - error - unit * self._cut_off(), 0.0), middle + error)
+
+    def _size_of(self, matrix: Floats, scales: Floats | float) -> Floats:
+        """The root mean square of (matrix u) / scales."""
+        rows = matrix / np.reshape(scales, (-1, 1))
+        return np.sqrt(np.einsum("kij,ij->k", self.covariances, rows.T @ rows).clip(0))
 
     def _gaps(self, norm: Norm) -> Floats:
         """At each edge. In a round, e^2 <- (sqrt(rho) e + drift)^2 + (gain e + kick)^2."""
@@ -103,11 +109,11 @@ class Bracket:
         return self.linear.offset + remainder + self.matrix_norm * (self.gap + self.outside)
 
     def _cut_off(self) -> Floats:
-        """The distance from x + eta v(x) to the action sets, over eta."""
+        """The distance from x + eta v(x) to the action sets, over eta. It grows with eta, so the longest counts."""
         game = self.game
         if game.depth == math.inf:
             return np.zeros_like(self.gap)
-        step = game.residual_step
+        step = game.residual_step * float(np.max(game.action_scales / game.gradient_scales))
         stretch = max(1.0, step / game.constant - 1)
         room = (game.depth - step * self.linear.offset) / stretch
         return stretch / step * self._beyond(room) if room > 0 else np.full_like(self.gap, np.inf)

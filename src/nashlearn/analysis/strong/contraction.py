@@ -33,7 +33,8 @@ def least_loss(game: Constants, blocks: Blocks, relative: float = 0.0) -> Floats
 
 
 def residual_slope(game: Constants) -> float:
-    """The residual is at most this many times the distance to x*."""
+    """The residual, in the user's units, is at most this many times the distance to x*."""
+    gradient_slope = game.gradient_unit / game.constant
     if game.is_interior:
-        return 1 / game.constant
-    return math.hypot(1 / game.constant, 1 / game.residual_step)
+        return gradient_slope
+    return math.hypot(gradient_slope, game.action_unit / game.residual_step)

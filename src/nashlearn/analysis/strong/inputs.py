@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from nashlearn.core.types import Floats
 
 
@@ -22,19 +24,23 @@ class NoiseSizes(NamedTuple):
 class Constants:
     """What is proved of a game with the equilibrium x*, which is known only by a point z near it.
 
+    Lengths are in the units of the proof, in which all players take the same steps.
+
     Attributes:
         constant: lambda.
         modulus: mu, which is at most 1 / lambda.
         distance: At least |x_0 - z| + error.
-        equilibrium_norm: At least |x*| and |z|.
-        gradient_norm: At least |v(x*)| and |v(z)|.
+        equilibrium_norm: The noise takes |x| to be at most this plus |x - x*|, and at most this plus |x - z|.
+        gradient_norm: The same for |v(x)|.
         noise: Summed over the coordinates.
         gaussian: The largest sizes of any one coordinate. None unless the noise is Gaussian.
         error: At least |z - x*|.
         depth: delta. A move from z that is shorter, and keeps any fixed totals, stays feasible.
         reach: No feasible action is farther from x* or z.
-        residual_step: eta in the natural residual.
+        residual_step: eta in the natural residual, which is that of the user's units.
         radius: The constants hold at least this near to x*. It is infinite if they hold for all actions.
+        action_scales: The action in the user's units, times these, is x.
+        gradient_scales: The same for v.
     """
 
     constant: float
@@ -49,6 +55,18 @@ class Constants:
     reach: float = math.inf
     residual_step: float = math.inf
     radius: float = math.inf
+    action_scales: Floats | float = 1.0
+    gradient_scales: Floats | float = 1.0
+
+    @property
+    def action_unit(self) -> float:
+        """The most that a length of 1 can be in the user's units."""
+        return 1 / float(np.min(self.action_scales))
+
+    @property
+    def gradient_unit(self) -> float:
+        """The same for a gradient."""
+        return 1 / float(np.min(self.gradient_scales))
 
     @property
     def is_interior(self) -> bool:

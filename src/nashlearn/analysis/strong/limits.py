@@ -97,7 +97,7 @@ def limits(
     places = np.searchsorted(blocks.edges, rounds)
     with np.errstate(all="ignore"):  # long steps can overflow a limit, and infinity is then still true
         farthest = distances(game, blocks)[places]
-        distance = Range(np.zeros_like(farthest), farthest)
+        distance = Range(np.zeros_like(farthest), game.action_unit * farthest)
         residual = Range(np.zeros_like(farthest), residual_slope(game) * farthest)
 
         bracket = _affordable_bracket(game, linear, blocks, rounds, QUICK_WORK if quick else FULL_WORK)

@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from nashlearn.analysis.certificate import Certificate, LocalProof
 from nashlearn.analysis.certification.remainder import remainder_constants
 from nashlearn.analysis.strong.inputs import Constants, Linearisation, NoiseSizes, Remainder
 from nashlearn.analysis.strong.limits import LARGEST_BRACKET
+from nashlearn.analysis.strong.proofs import StrongProof
 from nashlearn.core.arrays import in_float64
-from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import Derivatives
 from nashlearn.games.game import Game
-from nashlearn.games.noise import Feedback, GradientNoise, totals
+from nashlearn.games.noise import Feedback, GradientNoise, Size
+from nashlearn.games.rescaled import Scaling, rescaled
 from nashlearn.games.scales import residual_step
 from nashlearn.games.space import ActionSpace
 from nashlearn.numerics.vectors import length
@@ -26,72 +26,79 @@ RADIUS_SHARES = 4.0 ** -np.arange(6)  # of that radius. Later play is closer, an
 
 
 class StrongGame:
-    """A game that is proved to be strongly monotone, for all actions or in a ball, with its noise and start.
+    """A game that is proved to be strongly monotone, with its noise and start, in the units of that proof.
 
     Args:
         game: It is not random, and its action sets are built in.
         noise: Described by its terms.
         x0: The start.
-        proof: With an infinite radius if it holds for all actions.
+        proof: For all actions, or for a ball.
         near: The point z, which is feasible. How far it is from the equilibrium is worked out here.
-        quadratic: Whether the gradient is known to be affine.
-
-    Raises:
-        InputError: If the start is not within the ball. Its message is a clause.
+        remainders: By default they are proved from the game.
     """
 
     def __init__(
-        self, game: Game, noise: Feedback, x0: Floats, proof: LocalProof, near: Floats, *, quadratic: bool = False
+        self,
+        game: Game,
+        noise: Feedback,
+        x0: Floats,
+        proof: StrongProof,
+        near: Floats,
+        remainders: tuple[Remainder, ...] | None = None,
     ) -> None:
-        self.game = game
-        self.noise = noise
-        self.near = near
-        self.quadratic = quadratic
-        self.gradient = game.gradient(near)
-        self.constants = self._constants(x0, proof)
-        if not self.constants.distance < self.constants.radius:
-            raise InputError(
-                f"the constants are proved only within {proof.radius:.3g} of an equilibrium, and the start is "
-                f"{length(x0 - proof.centre):.3g} from it"
-            )
+        self.proof = proof
+        self.is_gaussian = not isinstance(noise, GradientNoise) or noise.df is None
+        self.known_remainders = (Remainder(math.inf, 0.0),) if proof.quadratic else remainders
+        self.residual_step = residual_step(game, x0) if game.space.constrained else math.inf
 
-    def _constants(self, x0: Floats, proof: LocalProof) -> Constants:
-        space = self.game.space
-        constant = proof.constant
-        modulus = min(proof.modulus, 1 / constant)
-        error = self._error(constant, modulus)
-        radius = proof.radius - length(self.near - proof.centre) - error
-        lower, upper = space.bounds()
-        farthest = np.maximum(upper - self.near, self.near - lower)
+        scaling = proof.scaling or Scaling(np.ones(game.dimension), np.ones(game.dimension))
+        self.action_scales = scaling.of_actions
+        self.gradient_scales = scaling.of_gradients
+        self.game = rescaled(game, scaling) if proof.scaling else game
+        self.x0 = self.action_scales * x0
+        self.near = self.action_scales * near
+        gradient = game.gradient(near)
+        self.gradient = self.gradient_scales * gradient
+
+        # The noise grows with the norms in the user's units, which the least scale turns into lengths of these.
+        least_action = float(self.action_scales.min())
+        least_gradient = float(self.gradient_scales.min())
+        self.action_norm = least_action * length(near)
+        self.gradient_norm = least_gradient * length(gradient)
+        floor, growth, relative = (self.gradient_scales**2 * _by_coordinate(term, game) for term in noise.terms())
+        self.noise_sizes = np.array([floor, growth / least_action**2, relative / least_gradient**2])
+        self.variances = np.array([1, self.action_norm**2, self.gradient_norm**2]) @ self.noise_sizes
+
+    @cached_property
+    def constants(self) -> Constants:
+        proof = self.proof
+        modulus = min(proof.modulus, 1 / proof.constant)
+        error = self._error(modulus)
+        radius = math.inf if proof.centre is None else proof.radius - length(self.near - proof.centre) - error
+        lower, upper = self.game.space.bounds()
         return Constants(
-            constant=constant,
+            constant=proof.constant,
             modulus=modulus,
-            distance=length(x0 - self.near) + error,
-            equilibrium_norm=length(self.near) + error,
-            gradient_norm=length(self.gradient) + error / constant,
-            noise=NoiseSizes(*totals(self.noise)),
-            gaussian=self._largest_sizes(),
+            distance=length(self.x0 - self.near) + error,
+            equilibrium_norm=self.action_norm + error,
+            gradient_norm=self.gradient_norm + error / proof.constant,
+            noise=NoiseSizes(*self.noise_sizes.sum(axis=1).tolist()),
+            gaussian=NoiseSizes(*self.noise_sizes.max(axis=1).tolist()) if self.is_gaussian else None,
             error=error,
-            depth=min(_depth(space, self.near), radius),
-            reach=length(farthest) + error if np.isfinite(farthest).all() else math.inf,
-            residual_step=residual_step(self.game, x0) if space.constrained else math.inf,
+            depth=min(_depth(self.game.space, self.near), radius),
+            reach=length(np.maximum(upper - self.near, self.near - lower)) + error,
+            residual_step=self.residual_step,
             radius=radius,
+            action_scales=self.action_scales,
+            gradient_scales=self.gradient_scales,
         )
 
-    def _error(self, constant: float, modulus: float) -> float:
+    def _error(self, modulus: float) -> float:
         """At least |z - x*|. A step of lambda contracts by sqrt(1 - lambda mu), so its move shows how far x* is."""
-        step = constant * self.gradient
+        step = self.proof.constant * self.gradient
         move = length(self.game.space.nearest(self.near + step) - self.near)
         hidden = MOVE_ROUNDING * (length(self.near) + length(step))
-        return 2 * (move + hidden) / (constant * modulus)
-
-    def _largest_sizes(self) -> NoiseSizes | None:
-        if not isinstance(self.noise, GradientNoise):  # the gradient is exact
-            return NoiseSizes(0.0, 0.0, 0.0)
-        if self.noise.df is not None:
-            return None
-        terms = (0.0 if term is None else term for term in self.noise.terms())
-        return NoiseSizes(*(float(np.max(term) if np.ndim(term) else term / len(self.near)) for term in terms))
+        return 2 * (move + hidden) / (self.proof.constant * modulus)
 
     @property
     def why_one_sided(self) -> str | None:
@@ -114,7 +121,6 @@ class StrongGame:
         """None where Theorem 12 does not apply."""
         if self.why_one_sided:
             return None
-        assert isinstance(self.noise, GradientNoise)
         constant = self.constants.constant
         identity = np.eye(len(self.near))
         tangent = self.game.space.tangent()(identity)
@@ -122,14 +128,13 @@ class StrongGame:
         matrix = tangent @ np.asarray(jacobian) @ tangent
         if not (np.isfinite(matrix).all() and _is_contraction(identity + 2 * constant * matrix)):
             return None
-        variances = np.asarray(self.noise.variances(self.near, self.gradient))
         offset = length(tangent @ self.gradient) + MOVE_ROUNDING * length(self.near) / constant
-        return Linearisation(matrix, (tangent * variances) @ tangent, offset, self._remainders)
+        return Linearisation(matrix, (tangent * self.variances) @ tangent, offset, self._remainders)
 
     @cached_property
     def _remainders(self) -> tuple[Remainder, ...]:
-        if self.quadratic:
-            return (Remainder(radius=math.inf, curvature=0.0),)
+        if self.known_remainders is not None:
+            return self.known_remainders
         game = self.constants
         radii = min(WIDEST_RADIUS * self._typical_distance, game.reach, game.radius) * RADIUS_SHARES
         curvatures = remainder_constants(self.game, self.near, radii)
@@ -140,18 +145,14 @@ class StrongGame:
     def _typical_distance(self) -> float:
         """Where Theorem 11 settles at a constant step of lambda, if the noise is as at z."""
         game = self.constants
-        variance = game.noise.at(length(self.near), length(self.gradient))
-        return math.sqrt(game.constant * variance / game.modulus)
+        return math.sqrt(game.constant * self.variances.sum() / game.modulus)
 
 
-def proof_of_modulus(certificate: Certificate, anywhere: Floats) -> LocalProof | None:
-    """The proof for all actions, as one in a ball without end, or else the local one."""
-    constant = certificate.constant
-    if certificate.proved_everywhere and certificate.modulus and constant and constant < math.inf:
-        return LocalProof(anywhere, math.inf, constant, certificate.modulus)
-    if certificate.local and certificate.local.modulus > 0:
-        return certificate.local
-    return None
+def _by_coordinate(term: Size | None, game: Game) -> Size:
+    """One number is a total, which the coordinates share equally."""
+    if term is None:
+        return 0.0
+    return term if np.ndim(term) else term / game.dimension
 
 
 def _is_contraction(matrix: Floats) -> bool:
