@@ -14,8 +14,7 @@ import scipy.linalg
 
 import nashlearn as nl
 from nashlearn.analysis.strong.inputs import Remainder
-from nashlearn.analysis.strong.measure import StrongGame
-from nashlearn.analysis.strong.proofs import StrongProof
+from nashlearn.analysis.strong.measure import StrongGame, StrongProof
 from nashlearn.games.rescaled import Scaling
 
 SIZES = [1, 3]

@@ -194,8 +194,7 @@ def test_only_sgd_itself_has_limits():
 
     coverage = Coverage(GAME, NOISE)
     assert "not Lazy" in coverage.why_no_limits(Lazy(0.1))
-    assert "ratios" in coverage.why_no_limits(nl.SGD([0.1, STEPS]))
-    assert "ratios" in coverage.why_no_limits(nl.SGD([STEPS, nl.PowerSteps(0.25, 0.7, 4)]))
+    assert "differ by player" in coverage.why_no_limits(nl.SGD([0.1, STEPS]))
     with pytest.raises(nl.InputError, match="rounds"):
         coverage.limits(SGD, [10, -1])
 

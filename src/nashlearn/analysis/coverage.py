@@ -4,12 +4,13 @@ import contextlib
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nashlearn.analysis.bounds import Curve, Facts, Method, bound, bound_curve, bounds
+from nashlearn.analysis.bounds.arguments import differs_by_player
 from nashlearn.analysis.bounds.facts import checked_facts
 from nashlearn.analysis.bounds.guarantees import USUAL_POINTS, checked_rounds, spaced_horizons
 from nashlearn.analysis.bounds.theorems import on_last_iterate, read_method
@@ -17,8 +18,7 @@ from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.certification.certify import certify
 from nashlearn.analysis.noise_estimate import estimate_noise
 from nashlearn.analysis.strong.limits import Limits, limits
-from nashlearn.analysis.strong.measure import StrongGame
-from nashlearn.analysis.strong.proofs import proportional, strong_proof
+from nashlearn.analysis.strong.measure import StrongGame, StrongProof, strong_proof
 from nashlearn.analysis.verdicts import Basis, By, Verdict
 from nashlearn.core.checks import MAX_ROUNDS, number, whole
 from nashlearn.core.errors import InputError
@@ -30,18 +30,9 @@ from nashlearn.games.noise import Feedback, FeedbackKind, as_feedback, is_descri
 from nashlearn.games.scales import residual_step, steepness
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.sgd import SGD
-from nashlearn.learners.steps import Steps
 from nashlearn.numerics.vectors import length
 
 EQUILIBRIUM_ERROR = 1e-6  # of its norm: a hundred times the tolerance of `solve`
-FROM_LIMITS = (Method.STRONG, Method.BEST, Method.HIGH_PROBABILITY)  # the methods that `limits` can serve
-
-
-class _StrongRun(NamedTuple):
-    """A game in the units in which all players take the same steps."""
-
-    game: StrongGame
-    steps: Steps
 
 
 class _Constants(TypedDict):
@@ -81,7 +72,6 @@ class Coverage:
         self.noise = as_feedback(noise)
         self.solvable = solvable
         self.x0 = self.game.space.start(x0)
-        self._strong_games: dict[bytes, StrongGame | str] = {}  # by the players' step factors
         if noise is not None:  # for a black box, None means exact payoffs
             self.noise.check(self.game)
 
@@ -102,16 +92,15 @@ class Coverage:
             return float(self._strong_bounds(learner, checked_rounds(rounds), facts)[0])
         if method == Method.BEST or (method == Method.HIGH_PROBABILITY and facts.get("failure_probability")):
             return min(on_last_iterate(self.bounds(learner, rounds, **facts)).values())
-        return bound(learner, rounds=rounds, method=method, **self._arguments_with(facts))
+        return self._bound_from_constants(learner, rounds, method, facts)
 
     def bounds(self, learner: Learner, rounds: int, **facts: Unpack[Facts]) -> dict[Method, float]:
         """Every bound that applies, by method."""
         if not self._has_strong_bound(learner):
-            return bounds(learner, rounds=rounds, **self._arguments_with(facts))
+            return self._bounds_from_constants(learner, rounds, facts)
         found = {Method.STRONG: float(self._strong_bounds(learner, checked_rounds(rounds), facts)[0])}
-        if self.why_unproved is None:
-            with contextlib.suppress(InputError):  # the other theorems need short steps that all players share
-                found = bounds(learner, rounds=rounds, **self._arguments_with(facts)) | found
+        with contextlib.suppress(InputError):  # the other theorems need shorter steps
+            found = self._bounds_from_constants(learner, rounds, facts) | found
         if facts.get("failure_probability"):
             found[Method.HIGH_PROBABILITY] = min(on_last_iterate(found).values())
         return found
@@ -125,18 +114,15 @@ class Coverage:
         **facts: Unpack[Facts],
     ) -> Curve:
         """The bound along a run, at up to `points` horizons."""
-
-        def from_constants() -> Curve:
-            return bound_curve(learner, rounds=rounds, method=method, points=points, **self._arguments_with(facts))
-
         method = read_method(method)
         if method != Method.STRONG and not (method == Method.BEST and self._has_strong_bound(learner)):
-            return from_constants()
+            return self._curve_from_constants(learner, rounds, method, points, facts)
         horizons = spaced_horizons(rounds, points)
         values = self._strong_bounds(learner, horizons, facts, quick=True)
-        if method == Method.BEST and self.why_unproved is None:
-            with contextlib.suppress(InputError):  # the other theorems need short steps that all players share
-                values = np.minimum(values, from_constants().values)
+        if method == Method.BEST:
+            with contextlib.suppress(InputError):  # the other theorems need shorter steps
+                general = self._curve_from_constants(learner, rounds, method, points, facts)
+                values = np.minimum(values, general.values)
         return Curve(horizons, values)
 
     def limits(
@@ -148,7 +134,7 @@ class Coverage:
         the equilibrium is proved, the limits are for the runs that stay in it, and give the chance of leaving.
 
         Args:
-            learner: `SGD`, with steps of any size. If they differ by player, they must keep their ratios.
+            learner: `SGD` with steps that all players share. They may be of any size.
             rounds: One round, or several.
             quick: Take longer blocks of rounds, which widens the limits a little. It suits a search.
             residual_step: The step of the natural residual. By default that of `learn`.
@@ -156,44 +142,40 @@ class Coverage:
         Raises:
             InputError: If none are proved. `why_no_limits` gives that reason without raising it.
         """
-        found = self._strong_run(learner)
-        if isinstance(found, str):
-            raise InputError(f"No limits are proved: {found}.")
-        constants = found.game.constants
+        reason = self.why_no_limits(learner)
+        if reason:
+            raise InputError(f"No limits are proved: {reason}.")
+        strong = self._strong
+        assert isinstance(strong, StrongGame)
+        constants = strong.constants
         if residual_step is not None and self.game.space.constrained:
             constants = replace(constants, residual_step=number(residual_step, "residual_step", above=0))
-        return limits(constants, found.game.linearisation, found.steps, _read_rounds(rounds), quick=quick)
+        return limits(constants, strong.linearisation, self._common(learner).steps, _read_rounds(rounds), quick=quick)
 
     def why_no_limits(self, learner: Learner) -> str | None:
         """Why `limits` would refuse this learner."""
-        found = self._strong_run(learner)
-        return found if isinstance(found, str) else None
+        learner = self._common(learner)
+        if type(learner) is not SGD:
+            return f"Theorems 11 and 12 are about SGD, not {type(learner).__name__}"
+        if learner.missing:
+            return "the steps are left out"
+        if differs_by_player(learner):
+            return "the steps differ by player"
+        return self._strong if isinstance(self._strong, str) else None
 
-    def why_one_sided(self, learner: Learner) -> str | None:
-        """Why `limits` has no lower ones, whatever the rounds."""
-        found = self._strong_run(learner)
-        return found if isinstance(found, str) else found.game.why_one_sided
+    @property
+    def why_one_sided(self) -> str | None:
+        """Why this game has no lower limits, though it has upper ones."""
+        return self._strong.why_one_sided if isinstance(self._strong, StrongGame) else None
 
-    def is_proved(self, learner: Learner, method: Method | str = Method.BEST) -> bool:
-        """Whether `bound` is proved. With weights it can be for `SGD`, although `basis` is weaker."""
-        if method in FROM_LIMITS and self._has_strong_bound(learner):
-            return True
-        return self.why_no_bound is None and self.why_unproved is None
-
-    def basis_of(self, learner: Learner, method: Method | str = Method.BEST) -> str:
-        """`basis_in_words` for one bound."""
-        found = self._strong_run(learner)
-        if isinstance(found, str) or not self.is_proved(learner, method):
-            return self.basis_in_words
-        return f"{Basis.PROVED}{found.game.proof.proviso}"
-
-    def require_proof(self, learner: Learner, method: Method | str = Method.BEST) -> None:
-        """Refuse a bound that would not be proved for all runs."""
-        if self.is_proved(learner, method):
+    def require_proof(self) -> None:
+        """Refuse a game whose bounds would not be proved for all runs."""
+        reason = self.why_no_bound or self.why_unproved
+        if reason is None:
             return
-        message = f"No bound is proved: {self.why_no_bound or self.why_unproved}."
-        if self.why_no_limits(learner) is None:
-            message += " Coverage(game, noise, x0).limits gives what is proved for this learner."
+        message = f"No bound is proved: {reason}."
+        if isinstance(self._strong, StrongGame):
+            message += " Coverage(game, noise, x0).limits gives limits for the runs that stay near the equilibrium."
         elif self.why_no_bound is None:
             message += f" Coverage(game, noise, x0).bound gives one whose basis is {self.basis}."
         raise InputError(message)
@@ -202,6 +184,11 @@ class Coverage:
     def certificate(self) -> Certificate | None:
         """From `certify`, over a region that holds the start. `None` if it refuses the game."""
         return None if isinstance(self._certified, InputError) else self._certified
+
+    @property
+    def weighted(self) -> Certificate | None:
+        """For a game that needs weights, its certificate with them. `covering` then gives the bounds."""
+        return self.certificate.weighted if self.certificate else None
 
     @property
     def solution(self) -> Solution | None:
@@ -219,6 +206,8 @@ class Coverage:
         found = self._certified
         if isinstance(found, InputError):
             return f"unknown. {found}"
+        if found.weighted:
+            return f"{found.verdict} as it stands. With weights: {found.weighted.in_brief}. {found.weighted.advice}"
         if self.refuted:
             return f"{found.verdict}: {found.basis}. {found.hint or found.advice}"
         sentence = f"{found.verdict}{found.proviso}, with constant {found.summary()['constant']}"
@@ -264,6 +253,11 @@ class Coverage:
             return self.why_out_of_scope
         if self.certificate is None:
             return "the game is not known to be co-coercive"
+        if self.refuted and self.weighted:
+            return (
+                "the game needs weights, which bound(game=...) uses if each player's steps are a fixed multiple of "
+                "one schedule"
+            )
         if self.refuted:
             return "the game is not co-coercive"
         return self._why_no_equilibrium
@@ -326,8 +320,9 @@ class Coverage:
 
     def _has_strong_bound(self, learner: Learner) -> bool:
         """Whether `limits` holds for all runs."""
-        found = self._strong_run(learner)
-        return not isinstance(found, str) and found.game.proof.centre is None
+        if self.why_out_of_scope or self.why_unproved or self.why_no_limits(learner):
+            return False
+        return isinstance(self._strong, StrongGame) and self._strong.proof.centre is None
 
     def _limits_for_all(self, learner: Learner, rounds: ArrayLike, facts: Facts, *, quick: bool = False) -> Limits:
         found = self.limits(learner, rounds, quick=quick, residual_step=facts.get("residual_step"))
@@ -343,28 +338,15 @@ class Coverage:
             raise InputError(f'Method "{method}" does not bound the distance. Use method="{Method.BEST}".')
         return float(self._limits_for_all(learner, rounds, facts).distance_high[0]) / math.sqrt(_risk(facts))
 
-    def _strong_run(self, learner: Learner) -> _StrongRun | str:
-        """Or the reason why Theorem 11 does not apply."""
-        if type(learner) is not SGD:
-            return f"Theorems 11 and 12 are about SGD, not {type(learner).__name__}"
-        if learner.missing:
-            return "the steps are left out"
+    @cached_property
+    def _strong(self) -> StrongGame | str:
+        """Or the reason why the game is not proved to be one."""
         if self.why_out_of_scope:
             return self.why_out_of_scope
         if self.game.random:
             return "the noise of a random game is sampled"
-        steps = proportional(learner.steps, self.game)
-        if steps is None:
-            return "the steps differ by player, and are not known to keep their ratios"
-        key = steps.factors.tobytes()
-        if key not in self._strong_games:
-            self._strong_games[key] = self._strong_game(steps.factors)
-        game = self._strong_games[key]
-        return game if isinstance(game, str) else _StrongRun(game, steps.common)
-
-    def _strong_game(self, step_factors: Floats) -> StrongGame | str:
-        proof = self.certificate and strong_proof(self.certificate, self.game, step_factors)
-        if not proof:
+        proof = self._strong_proof()
+        if proof is None:
             return "the game is not proved to be strongly monotone"
         if self._why_no_equilibrium:
             return self._why_no_equilibrium
@@ -373,6 +355,24 @@ class Coverage:
         if not found.constants.distance < found.constants.radius:
             return f"the constants are proved only within {proof.radius:.3g} of an equilibrium, and x0 is farther"
         return found
+
+    # `WeightedCoverage` overrides the next five.
+
+    def _strong_proof(self) -> StrongProof | None:
+        return strong_proof(self.certificate) if self.certificate else None
+
+    def _common(self, learner: Learner) -> Learner:
+        """The learner in the units of the proof, where all players should have the same steps."""
+        return learner
+
+    def _bound_from_constants(self, learner: Learner, rounds: int, method: Method, facts: Facts) -> float:
+        return bound(learner, rounds=rounds, method=method, **self._arguments_with(facts))
+
+    def _bounds_from_constants(self, learner: Learner, rounds: int, facts: Facts) -> dict[Method, float]:
+        return bounds(learner, rounds=rounds, **self._arguments_with(facts))
+
+    def _curve_from_constants(self, learner: Learner, rounds: int, method: Method, points: int, facts: Facts) -> Curve:
+        return bound_curve(learner, rounds=rounds, method=method, points=points, **self._arguments_with(facts))
 
     def _arguments_with(self, facts: Facts) -> Arguments:
         return {**self.arguments, **facts}

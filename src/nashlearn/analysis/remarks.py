@@ -18,6 +18,7 @@ from nashlearn.analysis.moments.exact import Moments
 from nashlearn.analysis.moments.requirements import is_linear, predictable
 from nashlearn.analysis.strong.limits import Limits
 from nashlearn.analysis.verdicts import CO_COERCIVE
+from nashlearn.analysis.weighted.coverage import covering
 from nashlearn.core.errors import InputError
 from nashlearn.core.text import rounded_up
 from nashlearn.core.types import Booleans, Floats, Integers
@@ -60,6 +61,7 @@ class Remarks:
     lines: dict[str, str] = field(default_factory=dict)
     curves: dict[str, Curve | Band] = field(default_factory=dict)
     certificate: Certificate | None = None
+    weighted: Certificate | None = None
     solution: Solution | None = None
     limits: Limits | None = None
 
@@ -92,11 +94,16 @@ class _Assessor:
     """Each remark returns its sentence, or None for none, and puts what else it finds in `remarks`."""
 
     def __init__(self, coverage: Coverage, learner: Learner, result: Result) -> None:
-        self.coverage = coverage
+        self._given = coverage
         self.learner = learner
         self.result = result
         self.rounds = int(result.rounds[-1])
         self.remarks = Remarks()
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        """Choosing it certifies the game, which may fail, and so waits for the first remark."""
+        return covering(self._given, self.learner)
 
     def add(self, label: str, remark: Callable[[], str | None]) -> None:
         try:
@@ -110,6 +117,7 @@ class _Assessor:
 
     def verdict(self) -> str:
         self.remarks.certificate = self.coverage.certificate
+        self.remarks.weighted = self.coverage.weighted
         return self.coverage.verdict
 
     def bound(self) -> str:
@@ -125,7 +133,7 @@ class _Assessor:
         if value == math.inf:
             return "It overflows, because the noise grows with the action and the steps are long."
 
-        basis = self.coverage.basis_of(self.learner)
+        basis = self.coverage.basis_in_words
         if not (method == Method.STRONG and self._has_band):  # it would lie on the band's edge
             self._draw_bound(f"bound ({basis})", Method.BEST, facts)
         if Method.TIME_AVERAGE in values and "time_average" in self.result.records:

@@ -28,7 +28,7 @@ def command(
     """Bound the residual and the distance to equilibrium at the end of an experiment, with no simulation."""
     experiment = open_experiment(file, example, rounds=rounds)
     from nashlearn.analysis.coverage import Coverage
-    from nashlearn.analysis.verdicts import Basis
+    from nashlearn.analysis.weighted.coverage import WeightedCoverage, covering
     from nashlearn.core.text import rounded_up
     from nashlearn.engine.prepare import prepare
     from nashlearn.reports.terminal import show_lines, show_table
@@ -38,11 +38,13 @@ def command(
         raise InputError(f"No bound applies: {coverage.why_out_of_scope}.")
     job = prepare(coverage.game, **experiment.settings)
     learner = job.setup.learner
+    coverage = covering(coverage, learner)
     why_no_limits = coverage.why_no_limits(learner)
     limits = None if why_no_limits else coverage.limits(learner, job.rounds)
 
     lines: dict[str, object] = {"co-coercive": coverage.verdict, "learner": learner, "noise": coverage.noise}
-    arguments = {} if coverage.why_no_bound else dict(coverage.arguments)
+    in_other_units = isinstance(coverage, WeightedCoverage)  # its arguments are then not those of the user's game
+    arguments = {} if coverage.why_no_bound or in_other_units else dict(coverage.arguments)
     if arguments:
         lines |= {"noise": arguments["noise"], "distance": arguments["distance"]}
     try:
@@ -51,17 +53,16 @@ def command(
         if limits is None or method != "best" or failure_probability is not None:
             raise
         bounds = {}  # only the limits for the runs that stay near the equilibrium are left
-        bound = basis = None
+        bound = None
         lines["bound"] = str(error)
     else:
         bound = coverage.bound(learner, job.rounds, method, failure_probability=failure_probability)
-        basis = Basis.PROVED if coverage.is_proved(learner, method) else coverage.basis
         subject = _what_is_bounded(method, failure_probability)
         lines["bound"] = f"{rounded_up(bound, 5)} after {job.rounds:,} rounds, on {subject}"
-        lines["basis"] = coverage.basis_of(learner, method)
+        lines["basis"] = coverage.basis_in_words
     lines["limits"] = f"{limits.in_words} (proved)" if limits else f"none: {why_no_limits}"
-    if limits and limits.chance_of_leaving is None and coverage.why_one_sided(learner):
-        lines["lower limits"] = f"none: {coverage.why_one_sided(learner)}"
+    if limits and limits.chance_of_leaving is None and coverage.why_one_sided:
+        lines["lower limits"] = f"none: {coverage.why_one_sided}"
 
     if not as_json:
         show_lines(lines, job.notes)
@@ -70,10 +71,11 @@ def command(
     data = {
         "bound": bound,
         "method": method,
-        "basis": basis,
+        "basis": coverage.basis if bounds else None,
         "proviso": coverage.proviso.strip(),
         "bounds": bounds,
         "limits": limits.last() if limits else None,
+        "weighted": coverage.weighted.as_dict() if coverage.weighted else None,
         "rounds": job.rounds,
         "learner": learner,
         "notes": job.notes,

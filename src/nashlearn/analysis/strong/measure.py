@@ -2,13 +2,14 @@
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.certification.remainder import remainder_constants
 from nashlearn.analysis.strong.inputs import Constants, Linearisation, NoiseSizes, Remainder
 from nashlearn.analysis.strong.limits import LARGEST_BRACKET
-from nashlearn.analysis.strong.proofs import StrongProof
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import Derivatives
@@ -23,6 +24,33 @@ MOVE_ROUNDING = 1e-13  # of the terms of one step: what rounding may hide of a m
 CONTRACTION_ROUNDING = 1e-9  # by which |I + 2 lambda A| may pass 1 where lambda is the best constant
 WIDEST_RADIUS = 8  # standard deviations of play at the longest useful step, beyond which it is hardly ever found
 RADIUS_SHARES = 4.0 ** -np.arange(6)  # of that radius. Later play is closer, and a smaller ball has a smaller K
+
+
+class StrongProof(NamedTuple):
+    """Constants that are proved for the feasible actions of a ball, or without a centre for all.
+
+    Attributes:
+        scaling: The units that they are in. None for the game's own, as it is for a ball.
+        quadratic: The gradient is affine.
+    """
+
+    constant: float
+    modulus: float
+    centre: Floats | None = None
+    radius: float = math.inf
+    scaling: Scaling | None = None
+    quadratic: bool = False
+
+
+def strong_proof(certificate: Certificate) -> StrongProof | None:
+    """The one for all actions, or else the local one."""
+    constant = certificate.constant
+    if certificate.proved_everywhere and certificate.modulus and constant and constant < math.inf:
+        return StrongProof(constant, certificate.modulus, quadratic=certificate.quadratic)
+    local = certificate.local
+    if local and local.modulus > 0:
+        return StrongProof(local.constant, local.modulus, local.centre, local.radius)
+    return None
 
 
 class StrongGame:
