@@ -1,32 +1,73 @@
-"""Prove the constant and the modulus of a nonlinear game."""
+"""Prove the constant and the modulus of a nonlinear game, from enclosures of its Jacobian.
 
+On a convex set, a continuous gradient has the constants that its Jacobian has at every point, on each side of a kink.
+"""
+
+import math
 from typing import NamedTuple
 
+import numpy as np
+
 from nashlearn.analysis.certificate import Region
+from nashlearn.analysis.certification.branching import Brancher, Failure
+from nashlearn.analysis.certification.domain import Domain, enclosure_of
+from nashlearn.analysis.certification.region import bounded
+from nashlearn.compiler.symbolic.graph import Unsupported
 from nashlearn.core.types import Floats
-from nashlearn.games.game import Game
+from nashlearn.equilibria.geometry import Geometry
 
-
-class Scaling(NamedTuple):
-    """New coordinates `actions * x` and `gradients * v`. The factors are positive, and equal within each player."""
-
-    actions: Floats
-    gradients: Floats
+PROOF_WORK = 4e9  # in the units of `branching`: about 8 s, of which a forecast must promise to use at most 5
 
 
 class Proof(NamedTuple):
-    """Constants that hold between any two feasible actions of a region."""
+    """Constants that hold between any two feasible actions of a region.
+
+    Attributes:
+        boxes: How many were tested.
+        worst: The action at which the least constant was seen.
+    """
 
     constant: float
     modulus: float
-    boxes: int  # that were tested
+    boxes: int
+    worst: Floats | None = None
 
 
 class NoProof(NamedTuple):
+    """`worst` is as in a `Proof`. The Jacobian there may allow no constant, and so lead to a witness."""
+
     reason: str
-    suspect: Floats | None = None  # an action at which the Jacobian seems to allow no constant
+    worst: Floats | None = None
 
 
-def prove(game: Game, region: Region | None = None, scaling: Scaling | None = None) -> Proof | NoProof:
-    """Over the action sets, or their part in a region. With a scaling, the constants are for the new coordinates."""
-    return NoProof("no enclosure is known")
+@np.errstate(all="ignore")
+def prove(geometry: Geometry, region: Region, points: Floats) -> Proof | NoProof:
+    """Most of the best constant and modulus, where the game is strongly monotone.
+
+    Args:
+        geometry: The game and its action sets.
+        region: Within their bounds. Its sides may be infinite.
+        points: Feasible actions of the region, in rows, among which are those with the worst Jacobians known.
+    """
+    try:
+        enclosure = enclosure_of(geometry.game, order=1)
+        domain = Domain(geometry, region, _frame(region, points), centre=points[0])
+    except Unsupported as error:
+        return NoProof(str(error))
+
+    brancher = Brancher(enclosure, domain, PROOF_WORK)
+    try:
+        brancher.look_at(points.T)
+        proved = brancher.prove(domain.whole(np.array([math.inf]), enclosure.switches))
+    except Failure as failure:
+        return NoProof(str(failure), brancher.worst)
+    return Proof(*proved, brancher.boxes, brancher.worst)
+
+
+def _frame(region: Region, points: Floats) -> Region:
+    """The region, with each infinite side moved in to the farthest point."""
+    lower = np.where(np.isfinite(region.lower), region.lower, points.min(axis=0))
+    upper = np.where(np.isfinite(region.upper), region.upper, points.max(axis=0))
+    if (lower < upper)[region.lower < region.upper].all():
+        return Region(lower, upper)
+    return bounded(region, *points)

@@ -60,7 +60,9 @@ class Planner:
                 continue
             self.notes += proposal.notes
             if chosen:
-                self.notes.append(f'A proved plan takes {chosen.rounds:,} rounds. Ask for it with the basis "proved".')
+                self.notes.append(
+                    f'A {chosen.basis} plan takes {chosen.rounds:,} rounds. Ask for it with the basis "proved".'
+                )
             chosen = proposal
             if basis != Basis.PROVED or proposal.rounds <= PRACTICAL_ROUNDS:
                 break
@@ -121,18 +123,18 @@ class Planner:
             yield weighted
 
     def _proved_by(self, coverage: Coverage) -> Proposal:
-        reason = coverage.why_no_bound or coverage.why_unproved
+        reason = coverage.why_no_bound or (coverage.basis == Basis.SAMPLED and coverage.why_unproved)
         if reason:
             raise Inapplicable(f"No bound is proved: {reason}.")
         if isinstance(coverage, WeightedCoverage):
             among = _with_step_factors(coverage, provable=True)
         else:
             among = self._candidates(provable=True)
-        trial = self._search(by_bounds(coverage, self.goal.max_rounds), among, "By the proved bounds")
+        trial = self._search(by_bounds(coverage, self.goal.max_rounds), among, f"By the {coverage.basis} bounds")
         evidence = f"the mean squared residual is then at most {trial.value:.3g}"
         if coverage.proviso:
             evidence += f" ({coverage.basis_in_words})"
-        return Proposal(Basis.PROVED, trial.learner, trial.rounds, trial.value, evidence, measure=None)
+        return Proposal(coverage.basis, trial.learner, trial.rounds, trial.value, evidence, measure=None)
 
     def _simulated(self) -> Proposal:
         goal = self.goal
@@ -156,7 +158,7 @@ class Planner:
         scales = estimate_scales(job.setup.game, job.setup.feedback, job.x0, rounds=1)
         if not coverage.why_no_bound:
             scales = replace(scales, distance=coverage.arguments["distance"] or scales.distance)
-            if not coverage.why_unproved:  # a sampled constant is that of a region's worst corner
+            if coverage.basis != Basis.SAMPLED:  # a sampled constant is that of a region's worst corner
                 scales = replace(scales, constant=coverage.arguments["constant"])
         cocoercive = not coverage.refuted and self.goal.game.shared is None
         constrained = job.setup.game.space.constrained

@@ -10,7 +10,7 @@ from jax import Array
 from nashlearn.core.arrays import compact
 from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
-from nashlearn.core.pytree import Pytree
+from nashlearn.core.pytree import Pytree, require_field_names
 from nashlearn.core.registry import Named
 from nashlearn.core.types import Floats
 from nashlearn.games.sets import from_projection
@@ -57,7 +57,7 @@ class ActionSet(Named, Pytree):
 
     A new set needs only its fields and `project`:
 
-    $$P(y) = \arg\min_{x \in X} \lVert x - y \rVert.$$
+    $$\Pi(y) = \arg\min_{x \in X} \lVert x - y \rVert.$$
 
     Every other method has a default that is worked out from the projection. Override one where you have a closed form,
     which is faster and exact, and test the class with `check_action_set`.
@@ -98,6 +98,7 @@ class ActionSet(Named, Pytree):
 
     def __init_subclass__(cls, name: str | None = None, listed: bool = True) -> None:
         super().__init_subclass__(name=name, listed=listed)
+        require_field_names(cls, "per_player", "per_coordinate")
         for closed_form in _outdated_closed_forms(cls):
             setattr(cls, closed_form, vars(ActionSet)[closed_form])
 
@@ -153,7 +154,8 @@ class ActionSet(Named, Pytree):
 
     def reach(self, points: Floats, directions: Floats) -> Floats:
         r"""How far each row's ray stays in the set: $\sup \{t : x + t d \in X\}$, from a feasible $x$."""
-        return from_projection.reach(self, points, directions, self._scale(points.shape[1]))
+        size = points.shape[1]
+        return from_projection.reach(self, points, directions, self._scale(size), self.outline(size).error)
 
     def depth(self, points: Floats) -> Floats:
         """For each row: minus its distance from the set, and within the set at most its distance from the boundary."""
