@@ -31,7 +31,7 @@ from nashlearn.games.noise import Feedback
 from nashlearn.games.sets.action_set import ActionSet
 
 
-class HeavyBall(nl.Learner):
+class SlowCoach(nl.Learner):
     memory: float = 0.5
 
     def init(self, x0, space):
@@ -77,7 +77,7 @@ game = nl.QuadraticGame(-np.eye(2), [1, 2])
 EXTENSIONS = 'extensions = ["mine.py"]\n'
 QUADRATIC = '[game]\nkind = "quadratic"\nA = [[-1, 0], [0, -1]]\nb = [1, 2]\n'
 PYTHON = '[game]\nkind = "python"\nmodule = "mine.py"\n'
-LEARNER = '[learner]\nmethod = "heavy-ball"\nsteps = { kind = "look-up", values = [0.3, 0.2] }\n'
+LEARNER = '[learner]\nmethod = "slow-coach"\nsteps = { kind = "look-up", values = [0.3, 0.2] }\n'
 RUN = "[run]\nrounds = 100\nreplicas = 1\n"
 FAMILIES = (nl.Learner, nl.Steps, ActionSet, Feedback, Model)
 
@@ -148,10 +148,10 @@ def test_finding_a_model_imports_no_other():
 
 def test_the_latest_definition_has_the_name_unless_it_is_ours():
     define()
-    later = define(CLASSES + "class SGD(HeavyBall): pass\nclass _Inner(HeavyBall): pass")
-    assert type(build_learner({"method": "Heavy Ball"})) is later.HeavyBall
+    later = define(CLASSES + "class SGD(SlowCoach): pass\nclass _Inner(SlowCoach): pass")
+    assert type(build_learner({"method": "Slow Coach"})) is later.SlowCoach
     assert type(build_learner({"method": "sgd"})) is nl.SGD
-    with pytest.raises(nl.InputError, match=r"Choose from: .*heavy-ball") as refusal:
+    with pytest.raises(nl.InputError, match=r"Choose from: .*slow-coach") as refusal:
         build_learner({"method": "_Inner"})
     assert "inner" not in str(refusal.value).partition("Choose")[2]
     with pytest.raises(nl.InputError, match="letters, digits and hyphens"):
@@ -169,31 +169,31 @@ def test_only_a_class_that_asks_joins_the_line_up():
 def test_a_new_learner_works_in_the_library(tmp_path):
     mine = define()
     settings = {"noise": nl.AbsoluteNoise(0.01), "rounds": 300}
-    result = nl.learn(mine.game, mine.HeavyBall(), **settings)  # its steps are chosen
+    result = nl.learn(mine.game, mine.SlowCoach(), **settings)  # its steps are chosen
     np.testing.assert_allclose(result.actions[0], [1, 2], atol=0.01)
     result.save(tmp_path / "result.nc")
     assert nl.load(tmp_path / "result.nc").settings["learner"] == repr(result.learner)
-    assert build_learner({"method": "heavy-ball", "steps": 0.1, "memory": 0.3}).memory == 0.3
-    assert learner_table(mine.HeavyBall(0.1)) == '[learner]\nmethod = "heavy-ball"\nsteps = 0.1\nmemory = 0.5'
+    assert build_learner({"method": "slow-coach", "steps": 0.1, "memory": 0.3}).memory == 0.3
+    assert learner_table(mine.SlowCoach(0.1)) == '[learner]\nmethod = "slow-coach"\nsteps = 0.1\nmemory = 0.5'
 
-    learner = mine.HeavyBall(0.1)
+    learner = mine.SlowCoach(0.1)
     whole = nl.learn(mine.game, learner, **settings).actions
     nl.learn(mine.game, learner, **settings | {"rounds": 100}, checkpoint=tmp_path / "run.nc")
     resumed = nl.learn(mine.game, learner, **settings, checkpoint=tmp_path / "run.nc").actions
     np.testing.assert_array_equal(resumed, whole)
     edited = define(CLASSES.replace("+ feedback", "+ 2 * feedback"))
     with pytest.raises(nl.InputError, match="another run"):
-        nl.learn(mine.game, edited.HeavyBall(0.1), **settings, checkpoint=tmp_path / "run.nc")
+        nl.learn(mine.game, edited.SlowCoach(0.1), **settings, checkpoint=tmp_path / "run.nc")
 
     compared = nl.compare(mine.game, [learner], replicas=1, **settings)
-    np.testing.assert_array_equal(compared.results["HeavyBall"].actions, whole)
+    np.testing.assert_array_equal(compared.results["SlowCoach"].actions, whole)
     swept = nl.sweep(mine.game, {"learner.memory": [0.1, 0.5]}, learner=learner, **settings)
     np.testing.assert_array_equal(swept["actions"].sel(memory=0.5), whole)
 
 
 def test_a_saved_player_loads_wherever_its_classes_are_defined(tmp_path):
     mine = define()
-    learner = nl.Delayed(mine.HeavyBall(mine.TableSteps(np.array([0.3, 0.2])), 0.25))
+    learner = nl.Delayed(mine.SlowCoach(mine.TableSteps(np.array([0.3, 0.2])), 0.25))
     player = nl.Player(learner, [0, 0], mine.Ceiling(0.4))
     player.tell([1, 2])
     player.save(path := tmp_path / "player.nc")
@@ -208,9 +208,9 @@ def test_a_saved_player_loads_wherever_its_classes_are_defined(tmp_path):
     given = nl.Player.load(path, learner, mine.Ceiling(0.4))
 
     define(CLASSES.replace("memory", "inertia"))
-    with pytest.raises(nl.InputError, match="HeavyBall does not take its saved settings"):
+    with pytest.raises(nl.InputError, match="SlowCoach does not take its saved settings"):
         nl.Player.load(path)
-    define(CLASSES.replace("HeavyBall(nl.Learner", 'Renamed(nl.Learner, name="heavy-ball"'), "another_module")
+    define(CLASSES.replace("SlowCoach(nl.Learner", 'Renamed(nl.Learner, name="slow-coach"'), "another_module")
     found = nl.Player.load(path)
     for each in (player, given, found):
         each.tell([3, 4])
@@ -240,8 +240,8 @@ def test_every_table_can_name_an_extension(experiment):
 def test_the_command_line_knows_the_classes_of_a_python_game(experiment, cli):
     file = experiment(PYTHON + LEARNER + RUN)
     np.testing.assert_allclose(cli("run", file, "--json").data["actions"], [1, 2])
-    compared = cli("compare", file, "--method", "heavy-ball", "--json").data
-    assert compared["best"] == "HeavyBall"
+    compared = cli("compare", file, "--method", "slow-coach", "--json").data
+    assert compared["best"] == "SlowCoach"
 
 
 def test_a_sweep_sends_extensions_to_workers_and_notices_an_edit(experiment, tmp_path):
@@ -266,7 +266,7 @@ def test_a_sweep_sends_extensions_to_workers_and_notices_an_edit(experiment, tmp
         (EXTENSIONS, "x = 1\nx / 0\n", "extensions: .*mine.py, line 2: ZeroDivisionError"),
         (EXTENSIONS, "class (", r"SyntaxError.*line 1"),
         (EXTENSIONS, "raise SystemExit", "line 1: SystemExit"),
-        ("", "", r"\[learner\]: unknown method 'heavy-ball'"),
+        ("", "", r"\[learner\]: unknown method 'slow-coach'"),
     ],
 )
 def test_errors_name_the_file_and_the_line(experiment, head, classes, message):
@@ -275,6 +275,6 @@ def test_errors_name_the_file_and_the_line(experiment, head, classes, message):
 
 
 def test_an_extension_is_told_that_a_name_is_ours(experiment):
-    file = experiment(EXTENSIONS + QUADRATIC + '[learner]\nmethod = "sgd"', CLASSES + "class Sgd(HeavyBall): pass")
+    file = experiment(EXTENSIONS + QUADRATIC + '[learner]\nmethod = "sgd"', CLASSES + "class Sgd(SlowCoach): pass")
     with pytest.warns(UserWarning, match="'sgd' means nashlearn's SGD, not your class Sgd"):
         assert type(read_experiment(file).learner) is nl.SGD
