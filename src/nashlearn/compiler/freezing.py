@@ -19,7 +19,7 @@ from jax.typing import ArrayLike
 
 from nashlearn.compiler.callbacks import CALLBACKS, with_all_bits
 from nashlearn.compiler.jaxprs import needed
-from nashlearn.core.arrays import is_key
+from nashlearn.core.keys import is_key
 from nashlearn.core.types import Tree
 
 DERIVATIVES = 2  # of a utility, that are ever taken: its gradient, and that gradient's Jacobian

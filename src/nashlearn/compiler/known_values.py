@@ -12,7 +12,7 @@ from jax.extend import core
 from jax.typing import ArrayLike
 
 from nashlearn.compiler.jaxprs import apply, type_of
-from nashlearn.core.arrays import is_key
+from nashlearn.core.keys import is_key
 
 LONGEST_CHAIN = 50  # of postponed operations; Python's stack would not hold many hundreds
 

@@ -28,8 +28,7 @@ from nashlearn.compiler.jaxprs import (
     unchanged,
     while_operands,
 )
-from nashlearn.core.arrays import is_key
-from nashlearn.core.keys import seeded_key
+from nashlearn.core.keys import is_key, seeded_key
 
 SCALES = 10.0 ** np.arange(-3, 7)  # of the trial arguments, whose units are unknown
 FILLERS = (0.11, 0.37, 9.0, -9.0)  # times the scale: inside a narrow domain, and past a kink on either side

@@ -15,7 +15,7 @@ from jaxlib.xla_client import make_cpu_client
 from numpy.typing import DTypeLike
 
 from nashlearn.compiler.batching import ELEMENTWISE, JOINS
-from nashlearn.core.arrays import is_key
+from nashlearn.core.keys import is_key
 from nashlearn.core.types import Tree
 
 T = TypeVar("T")

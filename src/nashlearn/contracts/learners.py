@@ -10,9 +10,10 @@ import numpy as np
 from nashlearn.compiler.replay import listing
 from nashlearn.contracts.learner_trials import ROUNDS, SCALES, Sets, Trial, sets_for, trial_game
 from nashlearn.contracts.promises import Broken, promise
-from nashlearn.core.arrays import in_float64, is_key
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
+from nashlearn.core.keys import is_key
 from nashlearn.core.pytree import arguments_of, keeps_arguments
 from nashlearn.core.types import Floats, Tree
 from nashlearn.engine.learn import learn

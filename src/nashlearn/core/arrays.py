@@ -22,11 +22,6 @@ def in_float64(function: Callable[P, T]) -> Callable[P, T]:
     return wrapped
 
 
-def is_key(value: object) -> bool:
-    """Whether it is a JAX random key, or the type of one."""
-    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
-
-
 def compact(values: np.ndarray) -> np.ndarray:
     """One number where all are equal, so that the loop does not read an array of copies."""
     first = values.flat[0]

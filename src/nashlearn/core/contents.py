@@ -13,8 +13,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from nashlearn.core.arrays import is_key
 from nashlearn.core.dissection import RANDOM_GENERATOR, dissect
+from nashlearn.core.keys import is_key
 from nashlearn.core.types import Tree
 
 PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...), type(NotImplemented))

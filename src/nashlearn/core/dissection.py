@@ -18,8 +18,8 @@ from typing import NamedTuple, NoReturn
 import jax
 import numpy as np
 
-from nashlearn.core.arrays import is_key
 from nashlearn.core.file_reads import file_digest
+from nashlearn.core.keys import is_key
 from nashlearn.core.origins import is_library
 
 RANDOM_GENERATOR = "random generator"

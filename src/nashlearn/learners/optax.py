@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nashlearn.core.arrays import in_float64, is_key
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
+from nashlearn.core.keys import is_key
 from nashlearn.core.pytree import Setting, setting
 from nashlearn.core.types import Integers, Tree
 from nashlearn.games.players import Players

@@ -13,7 +13,8 @@ from nashlearn.compiler import xla
 from nashlearn.compiler.programs import Program
 from nashlearn.compiler.replay import Operation, listing
 from nashlearn.compiler.rewrites import is_long_product
-from nashlearn.core.arrays import in_float64, is_key
+from nashlearn.core.arrays import in_float64
+from nashlearn.core.keys import is_key
 from nashlearn.core.types import Tree
 from nashlearn.engine.setup import Setup, compiled_start
 
