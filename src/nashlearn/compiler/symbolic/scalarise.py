@@ -19,7 +19,8 @@ from nashlearn.compiler.replay import Operation, interpret, replay
 from nashlearn.compiler.symbolic import rules
 from nashlearn.compiler.symbolic.conditions import choose
 from nashlearn.compiler.symbolic.graph import Graph, Node, Unsupported
-from nashlearn.core.arrays import in_float64, is_key
+from nashlearn.core.arrays import in_float64
+from nashlearn.core.keys import is_key
 from nashlearn.core.types import Tree
 
 Nodes = NDArray[np.object_]
