@@ -58,6 +58,14 @@ def test_the_first_routes_are_never_taken_for_the_network(model):
             function(first)
 
 
+def test_a_runs_actions_are_refused_by_the_model_that_it_grew_from(model):
+    first = model()
+    flows = nl.learn(first, rounds=20).actions[0]
+    for measure in (first.gap, first.objective, first.link_flows, first.findings):
+        with pytest.raises(nl.InputError, match=r"result\.model"):
+            measure(flows)
+
+
 def test_too_few_slots_are_not_called_converged(model):
     narrow = model(routes=2)
     _, result = narrow.learn(rounds=500)

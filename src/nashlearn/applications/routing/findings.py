@@ -6,7 +6,7 @@ import pandas as pd
 from nashlearn.analysis.verdicts import CO_COERCIVE, say_proved
 from nashlearn.applications.model import Findings
 from nashlearn.applications.routing.roads import Roads
-from nashlearn.applications.routing.routes import ABANDONED, Routes
+from nashlearn.applications.routing.routes import Routes
 from nashlearn.core.types import Floats, Integers
 
 
@@ -16,7 +16,7 @@ def traffic_findings(routes: Routes, actions: Floats, constant: float | None) ->
     trips = roads.trips
     flows = routes.link_flows(actions)
     times = roads.times.at(flows)
-    used = np.flatnonzero(actions > ABANDONED * np.repeat(trips.demand, routes.slots))
+    used = np.flatnonzero(routes.in_use(actions))
 
     facts: dict[str, float | str] = {
         "network": f"{len(flows):,} links, {len(trips.demand):,} pairs of zones, {len(used):,} routes in use",

@@ -20,6 +20,7 @@ from nashlearn.applications.routing.tntp import read_links, read_trips
 from nashlearn.core.checks import number, require_memory, vector, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.files import PathLike
+from nashlearn.core.text import counted
 from nashlearn.core.types import Floats
 from nashlearn.engine.growth import RunSettings
 from nashlearn.games.noise import Feedback, GradientNoise
@@ -103,8 +104,12 @@ class Routing(GrowingModel):
         super().__init__(RouteGame(self.routes))
 
     def link_flows(self, actions: ArrayLike) -> Floats:
-        """The flow on each link, in the order of the network file."""
-        return self.routes.link_flows(vector(actions, "actions", self.game.dimension))
+        """The flow on each link, in the order of the network file.
+
+        Raises:
+            InputError: If the actions use routes that this model lacks, and so belong to one that has grown since.
+        """
+        return self.routes.link_flows(self._checked(actions))
 
     def objective(self, actions: ArrayLike) -> float:
         r"""Beckmann's objective $\sum_\text{links} \int_0^{f} t(s)\,ds$, which equilibria minimise."""
@@ -120,7 +125,7 @@ class Routing(GrowingModel):
         """The travel times and the relative gap, with the tables "links" and "routes"."""
         from nashlearn.applications.routing.findings import traffic_findings  # it loads pandas
 
-        return traffic_findings(self.routes, vector(actions, "actions", self.game.dimension), self.game.constant)
+        return traffic_findings(self.routes, self._checked(actions), self.game.constant)
 
     def draw(self, ax: "Axes", actions: Floats) -> bool:
         """Draw the flows and times of the links on which most time is lost."""
@@ -188,13 +193,22 @@ class Routing(GrowingModel):
 
     def growth_notes(self, searches: int, actions: Floats) -> list[str]:
         """How the routes were found, the worst relative gap, and whether some pairs need more slots."""
-        gap = max(map(self.gap, actions), default=np.nan)
+        gaps = [self.roads.gap(self.routes.link_flows(flows)) for flows in actions]
         note = (
-            f"The network was searched for shorter routes {searches} times, with noise-free times at the replicas' "
-            "mean flows; replicas share their routes. Each residual covers the routes known in its round. Over the "
-            f"whole network, the last relative gap is {gap:.2g} in the worst replica."
+            f"The network was searched for shorter routes {counted(searches, 'time')}, with noise-free times at the "
+            "replicas' mean flows; replicas share their routes. Each residual covers the routes known in its round. "
+            f"Over the whole network, the last relative gap is {max(gaps, default=np.nan):.2g} in the worst replica."
         )
         return [note, *self._crowding_notes()]
+
+    def _checked(self, actions: ArrayLike) -> Floats:
+        flows = vector(actions, "actions", self.game.dimension)
+        if (self.routes.in_use(flows) & ~self.game.filled).any():
+            raise InputError(
+                "These actions use routes that this model has not found. Ask the model that the run gave back: "
+                "result.model, or for a saved result or a sweep's cell, model.grown_in(result)."
+            )
+        return flows
 
     def _with(self, routes: Routes, start: Floats) -> Self:
         model = copy.copy(self)

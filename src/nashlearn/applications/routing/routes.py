@@ -57,6 +57,10 @@ class Routes:
         """One where a slot's route uses a link."""
         return (self.places > 0).astype(float)
 
+    def in_use(self, actions: Floats) -> Booleans:
+        """For each slot, whether it carries more than a trickle."""
+        return actions > ABANDONED * np.repeat(self.roads.trips.demand, self.slots)
+
     def link_flows(self, actions: Floats) -> Floats:
         return self.uses.T @ actions
 
