@@ -93,7 +93,7 @@ def test_parallel_links_and_odd_powers(model):
     links = ["1 2 1 0 1 1 0.5", "1 2 0 0 2 0.5 0", "1 2 1 0 4 1e-70 4", "1 2 2 0 1 1 2.5"]
     built = model(links, "Origin 1\n2 : 10;")
     np.testing.assert_allclose(solved_flows(built), [4, 6 - 2 * 2**0.4, 0, 2 * 2**0.4], atol=1e-6)
-    assert built.findings(built.start).facts["co-coercive"].startswith("no")
+    assert built.findings(built.start).facts["co-coercive"].startswith("not proved: it fails if")
 
 
 def test_files_as_they_are_published(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nashlearn.analysis.verdicts import CO_COERCIVE, say_proved
+from nashlearn.analysis.verdicts import CO_COERCIVE, say_proved, say_unproved
 from nashlearn.applications.model import Findings
 from nashlearn.applications.routing.roads import Roads
 from nashlearn.applications.routing.routes import Routes
@@ -68,5 +68,5 @@ def _cocoercivity(roads: Roads, constant: float | None) -> str:
     if constant:
         return say_proved(f"link times are linear, and the constant on these routes is {constant:.4g}")
     if (roads.times.power < 1).any():
-        return "no, if a link with a power below 1 can empty: its time is infinitely steep there"
+        return say_unproved("it fails if a link with a power below 1 can empty, where its time is infinitely steep")
     return say_proved("the potential is concave and smooth. No constant is given, as it varies with the flows")
