@@ -5,6 +5,7 @@ import nashlearn as nl
 from nashlearn.applications.routing import tntp
 from nashlearn.applications.routing.model import Routing
 from nashlearn.drawing.figures import new_axes, render
+from nashlearn.engine.prepare import prepare
 from nashlearn.engine.simulation import loop
 from nashlearn.experiments.bundled import FOLDER
 
@@ -149,6 +150,11 @@ def test_settings_that_cannot_work_are_refused(model):
         model().learn(noise=0.1)
     with pytest.raises(nl.InputError, match="Remove one"):
         model(cost_noise=0.1).learn(noise=nl.AbsoluteNoise(1))
+
+
+def test_without_noise_a_payoff_learner_sees_exact_payoffs(model):
+    job = prepare(model(), nl.PayoffLearner(1e-3, 0.1, probes="residual"), rounds=5)
+    assert job.setup.feedback.kind == "payoff"
 
 
 def test_pauses_do_not_break_the_run(model):

@@ -218,9 +218,9 @@ class Routing(GrowingModel):
             model.game = RouteGame(routes)
         return model
 
-    def _feedback(self, noise: Feedback | None) -> Feedback:
+    def _feedback(self, noise: Feedback | None) -> Feedback | None:
         if noise is None:
-            return CostNoise(self.cost_noise) if self.cost_noise else NOISE_FREE
+            return CostNoise(self.cost_noise) if self.cost_noise else None
         if self.cost_noise and noise is not NOISE_FREE:
             raise InputError("Both cost_noise and another noise are given. Remove one of them.")
         if not isinstance(noise, GradientNoise):
