@@ -226,6 +226,21 @@ def test_routes_are_not_read_into_another_model(commute):
         town().grown_in(nl.learn(Expanding(), **PLAY))
     with pytest.raises(nl.InputError, match="does not say how its model grew"):
         town().grown_in(nl.learn(Expanding().game, **PLAY))
+    with pytest.raises(nl.InputError, match="Open a file with load"):
+        town().grown_in("result.nc")
+
+
+def test_a_cell_has_no_number_that_only_other_cells_found():
+    class Noting(Expanding):
+        def search(self, actions):
+            return super().search(actions) | {f"factor_{self.factor}": 1}
+
+        def grown(self, growth):
+            assert not any(np.isnan(values).any() for values in growth.values())
+            return super().grown(growth)
+
+    data = nl.sweep(Noting, {"game.factor": [2, 3]}, **PLAY)
+    assert Noting().grown_in(data.sel(factor=2)).capacity > 1
 
 
 def test_the_command_line_resumes_and_sweeps_routing(cli, commute, tmp_path):

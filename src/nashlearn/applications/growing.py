@@ -63,7 +63,13 @@ class GrowingModel(Growing, Model, listed=False):
         return self.grown(growth)
 
 
-def _growth_of_cell(cell: "xr.Dataset") -> dict[str, Floats]:
+def _growth_of_cell(cell: object) -> dict[str, Floats]:
+    import xarray as xr  # it is slow to load, and only a sweep's user needs it
+
+    if not isinstance(cell, xr.Dataset):
+        raise InputError(
+            f"grown_in needs a result or one cell of a sweep, not {type(cell).__name__}. Open a file with load(path)."
+        )
     if "outcome" in cell and cell["outcome"].ndim:
         settings = ", ".join(f"{name}=..." for name in cell["outcome"].dims)
         raise InputError(f"Each cell of a sweep grows in its own way. Choose one, with .sel({settings}).")

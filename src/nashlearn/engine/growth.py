@@ -182,13 +182,20 @@ def growth_variables(arrays: Mapping[str, Floats]) -> dict[str, tuple[tuple[str,
 
 def growth_arrays(variables: Mapping[str, ArrayLike]) -> dict[str, Floats]:
     """A model's arrays, from among the variables of a file or of one cell of a sweep."""
-    names = [name for name in variables if name.startswith(PREFIX)]
-    return {name.removeprefix(PREFIX): _without_padding(np.array(variables[name], float)) for name in names}
+    arrays = {}
+    for name in variables:
+        if not name.startswith(PREFIX):
+            continue
+        values = np.array(variables[name], float)
+        only_in_other_cells = values.ndim == 0 and np.isnan(values)
+        if not only_in_other_cells:
+            arrays[name.removeprefix(PREFIX)] = _without_padding(values)
+    return arrays
 
 
 def _without_padding(values: Floats) -> Floats:
     """A sweep pads each cell's arrays with NaN, to the size of the largest."""
-    if not values.ndim or not np.isnan(values).any():
+    if not np.isnan(values).any():
         return values
     ends = [places.max(initial=-1) + 1 for places in np.nonzero(~np.isnan(values))]
     return values[tuple(slice(end) for end in ends)]
