@@ -34,6 +34,15 @@ def test_games_learners_and_sizes_can_vary():
     np.testing.assert_array_equal(cell["squared_residual"], [1, 1 / 4, 1 / 16, np.nan])
 
 
+def test_a_setting_may_share_its_name_with_a_record():
+    def game(profit):
+        return nl.QuadraticGame([[-1]], profit)
+
+    record = {"profit": lambda x: x[0], "seed": lambda x: x[0]}
+    data = nl.sweep(game, {"game.profit": [1, 2], "seed": [0]}, learner=nl.SGD(1.0), rounds=1, record=record)
+    assert data["profit"].sel(game_profit=2, seed_setting=0, replica=0, round=1) == 2
+
+
 def test_a_repeated_sweep_runs_only_what_is_missing_or_changed(tmp_path):
     first = nl.sweep(GAME, GRID, store=tmp_path, **SETTINGS)
     assert not first["reused"].any()

@@ -3,8 +3,8 @@
 import itertools
 import math
 import numbers
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,12 @@ class Axis:
     name: str  # of the dimension: the end of the path, where that is enough
     labels: list[object]  # numbers or text, one for each value
     values: list[object]
+
+    def named_apart_from(self, variables: Container[str]) -> "Axis":
+        """With a longer name if a variable of the dataset has this one. Only the cells show what is recorded."""
+        whole_path = "_".join(self.path)
+        names = (self.name, whole_path, f"{whole_path}_setting")
+        return replace(self, name=next(name for name in names if name not in variables))
 
 
 class Change(NamedTuple):

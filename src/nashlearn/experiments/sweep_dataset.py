@@ -38,6 +38,7 @@ def gather(cells: list[Cell], axes: list[Axis]) -> xr.Dataset:
     rounds = np.unique(np.concatenate([result.rounds for result in results]))
     by_cell = _stacked_results(cells, rounds) | _stacked_summaries(cells)
 
+    axes = [axis.named_apart_from(by_cell) for axis in axes]
     settings = tuple(axis.name for axis in axes)
     grid_shape = tuple(len(axis.values) for axis in axes)
     variables = {}
