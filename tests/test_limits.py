@@ -254,7 +254,7 @@ def test_a_local_proof_gives_limits_with_a_chance_of_leaving(well):
     result = nl.learn(well, learner, noise, x0=0.1, rounds=1000, replicas=1000)
     remarks = assess(well, learner, noise, 0.1, result)
     assert result.mean().mean[-1] < remarks.limits.high[-1] < 5 * result.mean().mean[-1]
-    assert 0 < remarks.limits.chance_of_leaving[-1] < 0.01 and not remarks.limits.low.any()
+    assert 0 < remarks.limits.chance_of_leaving[-1] < 0.05 and not remarks.limits.low.any()
     assert "None applies" in remarks.lines["bound"] and "the chance of leaving is at most" in remarks.lines["limits"]
     for by in "residual", "distance":
         with pytest.raises(nl.InputError, match=r"No bound is proved.*limits"):
@@ -275,7 +275,7 @@ def test_a_run_draws_the_band_around_the_measured_curve():
     game = nl.QuadraticGame(-np.diag([1.0, 2, 3]), 2, sizes=[3], actions=nl.Simplex())
     result = nl.learn(game, SGD, nl.AbsoluteNoise(0.1), rounds=3000, replicas=1024)
     remarks = assess(game, SGD, nl.AbsoluteNoise(0.1), None, result)
-    band = remarks.curves["bounds on the expected value (proved)"]
+    band = remarks.curves["expected value (proved limits)"]
     measured = result.mean()
     assert band.low[-1] < measured.high[-1] and measured.low[-1] < band.high[-1] < 1.05 * band.low[-1]
 

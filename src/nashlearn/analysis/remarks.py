@@ -160,7 +160,7 @@ class _Assessor:
         visible = self._is_visible(found.high)
         rounds = found.rounds[visible]
         if self._has_band:
-            self.remarks.curves["bounds on the expected value (proved)"] = Band(
+            self.remarks.curves["expected value (proved limits)"] = Band(
                 rounds, found.low[visible], found.high[visible]
             )
         elif found.chance_of_leaving is not None and visible.any():
