@@ -28,12 +28,12 @@ def timings():
 
 
 def main():
-    print("A bound under affine noise. The target is under 1 s at 1e7 rounds.\n")
+    print("A bound under affine noise.\n")
     print_table(timings())
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "nashlearn", "reproduce", "--out", folder]
         taken = seconds(lambda: subprocess.run(command, check=True, capture_output=True))
-    print_table([{"command": "nashlearn reproduce", "time (s)": taken, "target (s)": 120}])
+    print_table([{"command": "nashlearn reproduce", "time (s)": taken}])
 
 
 if __name__ == "__main__":

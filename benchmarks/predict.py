@@ -10,7 +10,7 @@ def row(kind, A, learner, rounds):
     game, noise = nl.QuadraticGame(A, np.ones(len(A))), nl.AffineNoise(1.0, 0.01)
     taken = seconds(lambda: nl.predict(game, learner, noise, rounds=rounds))
     name = type(learner).__name__
-    return {"game": f"{kind}, n = {len(A)}", "learner": name, "rounds": f"{rounds:,}", "seconds": taken, "target": 10}
+    return {"game": f"{kind}, n = {len(A)}", "learner": name, "rounds": f"{rounds:,}", "seconds": taken}
 
 
 def main():

@@ -105,9 +105,9 @@ def main():
     if importlib.util.find_spec("nashopt"):
         rows.append({"five-firm Cournot": "nashopt", **fresh("theirs")})
         ratios = {key: rows[1][key] / rows[0][key] for key in ("first call (s)", "warm (s)")}
-        rows.append({"five-firm Cournot": "times faster (targets 2 and 10)", **ratios, "error": ""})
+        rows.append({"five-firm Cournot": "times faster", **ratios, "error": ""})
     else:
         print("For the comparison, run `pip install nashopt qpsolvers` in an environment that also has nashlearn.\n")
     print_table(rows)
-    print_table([{"solve": "1000 aggregative firms (target 2 s)", **fresh("aggregative")}])
+    print_table([{"solve": "1000 aggregative firms", **fresh("aggregative")}])
     print_table(fresh("certificates"))

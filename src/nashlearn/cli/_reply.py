@@ -43,6 +43,8 @@ def guarded(command: Callable[..., Reply]) -> Callable[..., None]:
                 warnings.showwarning = _show_warning
                 reply = command(**options)
             status = ExitStatus.FAILED if reply.failed else ExitStatus.SUCCESS
+        except BrokenPipeError:  # the reader, such as `head`, has seen enough, and Typer leaves quietly
+            raise
         except (InputError, OSError, MemoryError, KeyboardInterrupt) as error:
             message = _message(error)
             print(f"error: {message}", file=sys.stderr)

@@ -28,9 +28,10 @@ class MovingAnchor(Learner):
     $$x_{k+1} = \Pi(x_k + \beta_k (g_k + \varepsilon_k (a_k - x_k))), \qquad
     a_{k+1} = a_k + \left(1 - \frac{\varepsilon_k}{\varepsilon_{k+1}}\right) (x_{k+1} - a_k)$$
 
-    While the pull falls, the anchor stays where it is. This is a one-loop form of recursive regularisation (Allen-Zhu,
-    2018). Its default schedule needs the number of rounds $T$, and brings the mean squared residual of any co-coercive
-    game to $O(\log^3 T / T)$; `bound` covers it. Use it where the noise is large and the game has modes of every speed.
+    While the pull falls, the anchor stays where it is. This is a one-loop form of the recursive anchoring of Chen and
+    Luo (arXiv:2208.05925). Its default schedule needs the number of rounds $T$, and brings the mean squared residual of
+    any co-coercive game to $O(\log^3 T / T)$; `bound` covers it. Use it where the noise is large and the game has modes
+    of every speed.
 
     Attributes:
         steps: $\beta_k$.
