@@ -1,1 +1,13 @@
-"""Games, action sets and feedback models."""
+"""Games, action sets and feedback models.
+
+| Job | Modules |
+|---|---|
+| Games | `game`, `quadratic`, `aggregative`, and `view` for a live player |
+| Run a user's functions | `functions`; `black_box` and `differences` for plain Python |
+| Test a declared mean | `mean`, which uses `samples` |
+| Who may play what | `players`; `space`, which joins the `sets`; `section`, its part in a region |
+| Shared limits | `limits`, and `priced`, the game in which they have prices |
+| What players observe | `noise`, `payoffs`, and the feasible moves in `probes` |
+| Estimates from which steps follow | `scales` |
+| Dense and sparse products | `matrices` |
+"""
