@@ -119,7 +119,9 @@ class WeightedCoverage(Coverage):
     def _strong_proof(self) -> StrongProof | None:
         """Theorems 11 and 12 go back to the user's units themselves, which keeps their limits close."""
         proof = self.in_new_units._strong_proof()
-        return proof._replace(scaling=self.scaling) if proof else None
+        if proof:
+            return proof._replace(scaling=self.scaling)
+        return self._plain._strong_proof() if (self.scaling.step_factors == 1).all() else None  # a local one
 
     def _bound_from_constants(self, learner: Learner, rounds: int, method: Method, facts: Facts) -> float:
         common = self._common(learner)
