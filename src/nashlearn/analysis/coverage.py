@@ -18,7 +18,7 @@ from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.certification.certify import certify
 from nashlearn.analysis.noise_estimate import estimate_noise
 from nashlearn.analysis.strong.limits import Limits, limits
-from nashlearn.analysis.strong.measure import StrongGame, proof_of_modulus
+from nashlearn.analysis.strong.measure import StrongGame, StrongProof, strong_proof
 from nashlearn.analysis.verdicts import Basis, By, Verdict
 from nashlearn.core.checks import MAX_ROUNDS, number, whole
 from nashlearn.core.errors import InputError
@@ -92,15 +92,15 @@ class Coverage:
             return float(self._strong_bounds(learner, checked_rounds(rounds), facts)[0])
         if method == Method.BEST or (method == Method.HIGH_PROBABILITY and facts.get("failure_probability")):
             return min(on_last_iterate(self.bounds(learner, rounds, **facts)).values())
-        return bound(learner, rounds=rounds, method=method, **self._arguments_with(facts))
+        return self._bound_from_constants(learner, rounds, method, facts)
 
     def bounds(self, learner: Learner, rounds: int, **facts: Unpack[Facts]) -> dict[Method, float]:
         """Every bound that applies, by method."""
         if not self._has_strong_bound(learner):
-            return bounds(learner, rounds=rounds, **self._arguments_with(facts))
+            return self._bounds_from_constants(learner, rounds, facts)
         found = {Method.STRONG: float(self._strong_bounds(learner, checked_rounds(rounds), facts)[0])}
         with contextlib.suppress(InputError):  # the other theorems need shorter steps
-            found = bounds(learner, rounds=rounds, **self._arguments_with(facts)) | found
+            found = self._bounds_from_constants(learner, rounds, facts) | found
         if facts.get("failure_probability"):
             found[Method.HIGH_PROBABILITY] = min(on_last_iterate(found).values())
         return found
@@ -114,18 +114,15 @@ class Coverage:
         **facts: Unpack[Facts],
     ) -> Curve:
         """The bound along a run, at up to `points` horizons."""
-
-        def from_constants() -> Curve:
-            return bound_curve(learner, rounds=rounds, method=method, points=points, **self._arguments_with(facts))
-
         method = read_method(method)
         if method != Method.STRONG and not (method == Method.BEST and self._has_strong_bound(learner)):
-            return from_constants()
+            return self._curve_from_constants(learner, rounds, method, points, facts)
         horizons = spaced_horizons(rounds, points)
         values = self._strong_bounds(learner, horizons, facts, quick=True)
         if method == Method.BEST:
             with contextlib.suppress(InputError):  # the other theorems need shorter steps
-                values = np.minimum(values, from_constants().values)
+                general = self._curve_from_constants(learner, rounds, method, points, facts)
+                values = np.minimum(values, general.values)
         return Curve(horizons, values)
 
     def limits(
@@ -149,18 +146,19 @@ class Coverage:
         if reason:
             raise InputError(f"No limits are proved: {reason}.")
         strong = self._strong
-        assert isinstance(strong, StrongGame) and isinstance(learner, SGD)
+        assert isinstance(strong, StrongGame)
         constants = strong.constants
         if residual_step is not None and self.game.space.constrained:
             constants = replace(constants, residual_step=number(residual_step, "residual_step", above=0))
-        return limits(constants, strong.linearisation, learner.steps, _read_rounds(rounds), quick=quick)
+        return limits(constants, strong.linearisation, self._common(learner).steps, _read_rounds(rounds), quick=quick)
 
     def why_no_limits(self, learner: Learner) -> str | None:
         """Why `limits` would refuse this learner."""
+        learner = self._common(learner)
         if type(learner) is not SGD:
             return f"Theorems 11 and 12 are about SGD, not {type(learner).__name__}"
         if learner.missing:
-            return "the steps are left out. Give them"
+            return "the steps are left out"
         if differs_by_player(learner):
             return "the steps differ by player"
         return self._strong if isinstance(self._strong, str) else None
@@ -332,12 +330,14 @@ class Coverage:
 
     def _has_strong_bound(self, learner: Learner) -> bool:
         """Whether `limits` holds for all runs."""
-        return self.why_unproved is None and self.why_no_limits(learner) is None
+        if self.why_out_of_scope or self.why_unproved or self.why_no_limits(learner):
+            return False
+        return isinstance(self._strong, StrongGame) and self._strong.proof.centre is None
 
     def _limits_for_all(self, learner: Learner, rounds: ArrayLike, facts: Facts, *, quick: bool = False) -> Limits:
         found = self.limits(learner, rounds, quick=quick, residual_step=facts.get("residual_step"))
         if found.chance_of_leaving is not None:
-            self.require_proof()
+            raise InputError("This is proved only for runs that stay near the equilibrium. Coverage.limits gives that.")
         return found
 
     def _strong_bounds(self, learner: Learner, rounds: ArrayLike, facts: Facts, *, quick: bool = False) -> Floats:
@@ -355,18 +355,34 @@ class Coverage:
             return self.why_out_of_scope
         if self.game.random:
             return "the noise of a random game is sampled"
-        certificate = self.certificate
-        proof = certificate and proof_of_modulus(certificate, self.x0)
-        if not (certificate and proof):
+        proof = self._strong_proof()
+        if proof is None:
             return "the game is not proved to be strongly monotone"
         if self._why_no_equilibrium:
             return self._why_no_equilibrium
         assert self.solution is not None
-        near = self.game.space.nearest(self.solution.actions)
-        try:
-            return StrongGame(self.game, self.noise, self.x0, proof, near, quadratic=certificate.quadratic)
-        except InputError as error:
-            return str(error)
+        found = StrongGame(self.game, self.noise, self.x0, proof, self.game.space.nearest(self.solution.actions))
+        if not found.constants.distance < found.constants.radius:
+            return f"the constants are proved only within {proof.radius:.3g} of an equilibrium, and x0 is farther"
+        return found
+
+    # `WeightedCoverage` overrides the next five.
+
+    def _strong_proof(self) -> StrongProof | None:
+        return strong_proof(self.certificate) if self.certificate else None
+
+    def _common(self, learner: Learner) -> Learner:
+        """The learner in the units of the proof, where all players should have the same steps."""
+        return learner
+
+    def _bound_from_constants(self, learner: Learner, rounds: int, method: Method, facts: Facts) -> float:
+        return bound(learner, rounds=rounds, method=method, **self._arguments_with(facts))
+
+    def _bounds_from_constants(self, learner: Learner, rounds: int, facts: Facts) -> dict[Method, float]:
+        return bounds(learner, rounds=rounds, **self._arguments_with(facts))
+
+    def _curve_from_constants(self, learner: Learner, rounds: int, method: Method, points: int, facts: Facts) -> Curve:
+        return bound_curve(learner, rounds=rounds, method=method, points=points, **self._arguments_with(facts))
 
     def _arguments_with(self, facts: Facts) -> Arguments:
         return {**self.arguments, **facts}
