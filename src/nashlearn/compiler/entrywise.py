@@ -150,7 +150,7 @@ class _Tape:
         return any(self._column(constant, leader) is None for constant in constants)
 
     def _by_coordinate(self, shared: _Varying) -> _Varying:
-        """A total has met constants that differ by coordinate. If that guess of their order is wrong, nothing agrees."""
+        """A total has met constants that differ by coordinate. If their order is guessed wrongly, none agrees."""
         if shared.places.size != self.size:
             raise Unsupported("a total meets constants that belong to no one coordinate")
         return _Varying(shared.slot, np.arange(self.size).reshape(shared.places.shape))

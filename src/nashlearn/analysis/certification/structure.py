@@ -240,7 +240,7 @@ def _added_up(first: float, second: float, third: Floats) -> Floats:
 
 
 def _edges(lower: Floats, upper: Floats, cells: int) -> Floats:
-    """A row of rising edges for each range. They crowd at its ends, where most players are when the total is extreme."""
+    """A row of rising edges for each range. They crowd at its ends, where most players are at an extreme total."""
     shares = np.sin(np.linspace(0, np.pi / 2, cells + 1)) ** 2
     lower = lower[:, None]
     upper = upper[:, None]

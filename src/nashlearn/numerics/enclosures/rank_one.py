@@ -1,4 +1,4 @@
-r"""Prove constants for the matrices $J = -\mathrm{diag}(d) - r q^T$ of an aggregative game, in time linear in their size.
+r"""Prove constants for the matrices $J = -\mathrm{diag}(d) - r q^T$ of an aggregative game, in linear time.
 
 Each $d_i$ and $r_i$ depends on the coordinate $x_i$ and on the total $S$. For a direction $u$ with $q^T u = 1$, the
 constant $\lambda$ and the modulus $\mu$ ask that $\sum_i (d_i u_i^2 + r_i u_i)$ is at least
