@@ -10,7 +10,8 @@ import numpy as np
 
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
-from nashlearn.games.space import ActionSpace, JointMap
+from nashlearn.games.space import ActionSpace
+from nashlearn.numerics.operators import Product
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -102,7 +103,7 @@ class Geometry:
         return values
 
     @functools.cached_property
-    def along(self) -> JointMap:
+    def along(self) -> Product:
         """The part of a vector, or of each row, that is a difference between feasible points."""
         return self.space.tangent()
 
@@ -112,7 +113,7 @@ class Geometry:
         eigenvalues, eigenvectors = np.linalg.eigh(self.along(np.eye(len(self.lower))))
         return eigenvectors[:, eigenvalues.round() == 1]  # those of a projection are 0 and 1
 
-    def derivative(self, y: Floats, nearest: Floats) -> JointMap:
+    def derivative(self, y: Floats, nearest: Floats) -> Product:
         """The derivative of the projection at y, as a function of a vector or of rows of them."""
         if self.is_box:  # Newton's method asks at every iteration, and stacking the sets would cost more than this
             free = (self.lower < nearest) & (nearest < self.upper)

@@ -1,6 +1,5 @@
 """The product of all players' action sets."""
 
-from collections.abc import Callable
 from typing import ClassVar
 
 import jax
@@ -15,15 +14,13 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.players import Players
-from nashlearn.games.sets.action_set import ActionSet, LinearMap
+from nashlearn.games.sets.action_set import ActionSet
 from nashlearn.games.sets.box import Box, clip, coordinate_maxima
 from nashlearn.games.sets.groups import Actions, Group, make_groups
+from nashlearn.numerics.operators import Product
 
 VISIBLE_MOVE = 1e-10  # of an action; rounding leaves six digits of such a move
 START_TOLERANCE = 1e-7  # of the largest action; a feasible start that was rounded to float32 is within this
-
-JointMap = Callable[[Floats], Floats]
-"""A linear map of a vector with one entry for each coordinate, or of each row of such vectors."""
 
 
 class ActionSpace(Pytree):
@@ -190,11 +187,14 @@ class ActionSpace(Pytree):
         """Whether some direction leaves the space from every point, as it does under a fixed total."""
         return any(sets.is_flat(coordinates.shape[1]) for coordinates, sets in self.stacked())
 
-    def tangent(self) -> JointMap:
-        """The orthogonal projection onto the span of the differences between feasible joint actions."""
+    def tangent(self) -> Product:
+        """The orthogonal projection onto the span of the differences between feasible joint actions.
+
+        Like `derivative`, it is a function of a vector with one entry for each coordinate, or of rows of such vectors.
+        """
         return self._joined([sets.tangent(coordinates.shape[1]) for coordinates, sets in self.stacked()])
 
-    def derivative(self, y: Floats, nearest: Floats) -> JointMap:
+    def derivative(self, y: Floats, nearest: Floats) -> Product:
         """The derivative of the projection at `y`, whose projection is `nearest`."""
         return self._joined([sets.derivative(y[rows], nearest[rows]) for rows, sets in self.stacked()])
 
@@ -203,7 +203,7 @@ class ActionSpace(Pytree):
         reaches = [sets.reach(x[rows], direction[rows]).min() for rows, sets in self.stacked()]
         return float(min(reaches, default=np.inf))
 
-    def _joined(self, maps: list[LinearMap]) -> JointMap:
+    def _joined(self, maps: list[Product]) -> Product:
         """From one map for each group."""
 
         def on_one_group(vectors: Floats) -> Floats:

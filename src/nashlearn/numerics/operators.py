@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 ROW_PROBES = 6  # random products, from which the lengths of the rows follow to about 30%
 
 Product = Callable[[Floats], Floats]
+"""A linear map, as the function that multiplies by it."""
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,10 @@ from nashlearn.core.registry import Named
 from nashlearn.core.types import Floats
 from nashlearn.games.sets import from_projection
 from nashlearn.games.sets.outline import Outline, outline_of
+from nashlearn.numerics.operators import Product
 
 Label = Callable[[int], str]
 """Names the player of a row."""
-
-LinearMap = Callable[[Floats], Floats]
-"""Takes and gives shape (rows, size), with any further axes in front."""
 
 CLEARANCE = 1.1  # probes stay off the boundary itself, where rounding could cross it and log(x) ends
 
@@ -141,14 +139,17 @@ class ActionSet(Named, Pytree):
         """Whether some direction leaves a row's set from every point, as it does under a fixed total."""
         return self.outline(size).tangent is not None
 
-    def tangent(self, size: int) -> LinearMap:
-        """The orthogonal projection onto the tangent space: the span of the differences between feasible points."""
+    def tangent(self, size: int) -> Product:
+        """The orthogonal projection onto the tangent space: the span of the differences between feasible points.
+
+        Like `derivative`, it is a function that takes and gives shape (rows, size), with any further axes in front.
+        """
         matrices = self.outline(size).tangent
         if matrices is None:
             return np.copy
         return from_projection.row_by_row(matrices)
 
-    def derivative(self, points: Floats, nearest: Floats) -> LinearMap:
+    def derivative(self, points: Floats, nearest: Floats) -> Product:
         """The derivative of the projection at `points`, whose projections are `nearest`."""
         return from_projection.derivative(self, points, self._scale(points.shape[1]))
 

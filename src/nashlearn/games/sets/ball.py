@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
-from nashlearn.games.sets.action_set import CLEARANCE, ActionSet, FittedProbes, Label, LinearMap
+from nashlearn.games.sets.action_set import CLEARANCE, ActionSet, FittedProbes, Label
+from nashlearn.numerics.operators import Product
 
 
 class Ball(ActionSet):
@@ -60,11 +61,11 @@ class Ball(ActionSet):
     def is_flat(self, size: int) -> bool:
         return bool((self._radii == 0).any())
 
-    def tangent(self, size: int) -> LinearMap:
+    def tangent(self, size: int) -> Product:
         free = self._radii[:, None] > 0
         return lambda vectors: vectors * free
 
-    def derivative(self, points: Floats, nearest: Floats) -> LinearMap:
+    def derivative(self, points: Floats, nearest: Floats) -> Product:
         """Outside the ball, a move loses its radial part and shrinks as the point does."""
         lengths = np.linalg.norm(points, axis=1)
         outside = lengths > self._radii

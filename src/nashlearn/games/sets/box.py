@@ -11,7 +11,8 @@ from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import behaves_as
 from nashlearn.core.types import Floats
-from nashlearn.games.sets.action_set import CLEARANCE, ActionSet, FittedProbes, Label, LinearMap
+from nashlearn.games.sets.action_set import CLEARANCE, ActionSet, FittedProbes, Label
+from nashlearn.numerics.operators import Product
 
 
 class Box(ActionSet):
@@ -74,12 +75,12 @@ class Box(ActionSet):
         lower, upper = self.limits(size)
         return bool((lower == upper).any())
 
-    def tangent(self, size: int) -> LinearMap:
+    def tangent(self, size: int) -> Product:
         lower, upper = self.limits(size)
         free = lower < upper
         return lambda vectors: vectors * free
 
-    def derivative(self, points: Floats, nearest: Floats) -> LinearMap:
+    def derivative(self, points: Floats, nearest: Floats) -> Product:
         lower, upper = self.limits(points.shape[1])
         free = (lower < nearest) & (nearest < upper)
         return lambda vectors: vectors * free

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from nashlearn.core.checks import floats
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Booleans, Floats
-from nashlearn.games.sets.action_set import CLEARANCE, FittedProbes, Label, LinearMap
+from nashlearn.games.sets.action_set import CLEARANCE, FittedProbes, Label
 from nashlearn.games.sets.box import Box, clip, coordinate_maxima, inside_box, reach_in_box
 from nashlearn.games.sets.from_projection import ROUNDING
+from nashlearn.numerics.operators import Product
 
 SHORT_SUM = 32  # up to this many terms are added one by one, which fuses with the work that makes them
 
@@ -95,11 +96,11 @@ class Budget(Box):
     def is_flat(self, size: int) -> bool:
         return True
 
-    def tangent(self, size: int) -> LinearMap:
+    def tangent(self, size: int) -> Product:
         lower, upper = self.bounds(size)
         return _keeping_totals(lower < upper)
 
-    def derivative(self, points: Floats, nearest: Floats) -> LinearMap:
+    def derivative(self, points: Floats, nearest: Floats) -> Product:
         lower, upper = self.limits(points.shape[1])
         return _keeping_totals((lower < nearest) & (nearest < upper))
 
@@ -145,7 +146,7 @@ def _sum_of_others(values: Floats) -> Floats:
     return before + after
 
 
-def _keeping_totals(free: Booleans) -> LinearMap:
+def _keeping_totals(free: Booleans) -> Product:
     """The projection onto the moves of the free coordinates that keep each row's total."""
     shares = 1 / np.maximum(free.sum(axis=1), 1)
     starts = np.arange(0, free.size, free.shape[1])
