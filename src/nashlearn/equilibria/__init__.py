@@ -17,4 +17,6 @@ The second asks whether any player would leave that point:
 
 More is known of a quadratic game, which `affine` recognises: `existence` says whether it has an equilibrium, and
 `quadratic` gives the set of all of them.
+
+All of these take the action sets from `geometry`, and sum over a player's coordinates with `by_player`.
 """

@@ -12,7 +12,7 @@ from nashlearn.numerics.subspaces import truncated_solve
 NOISY_RADIUS = 0.2  # wide enough to see through noise, narrow enough for a parabola
 SMOOTH_RADIUS = 1e-3  # where there is no noise to see through
 WIDE_MOVE = NOISY_RADIUS / 4  # changes even a rounded payoff
-TINY_MOVE = 1e-6  # changes a payoff only if it is not rounded
+FINE_MOVE = 1e-6  # changes a payoff only if it is not rounded
 
 NARROWEST_REPEAT = 0.6  # of the radius: each repeat has its own width, so that rounding averages out
 NEUTRAL = 1e-5  # a direction in which best replies pull back less than this is one of many equilibria
@@ -36,15 +36,15 @@ class _Parabolas(NamedTuple):
 
 
 def has_noisy_payoffs(search: ReplySearch, x: Floats, scale: Floats) -> bool:
-    """Whether a payoff changes from draw to draw, or stays put under a tiny move and changes under a wide one."""
+    """Whether a payoff changes from draw to draw, or stays put under a fine move and changes under a wide one."""
     direction = search.rays.directions(scale)[-1]
-    lengths = np.array([0, TINY_MOVE, -TINY_MOVE, WIDE_MOVE, -WIDE_MOVE])
+    lengths = np.array([0, FINE_MOVE, -FINE_MOVE, WIDE_MOVE, -WIDE_MOVE])
     trials = search.geometry.project(x + lengths[:, None] * direction)
     payoffs = search.deviations.played(x, trials)
     redrawn = search.deviations.played(x, trials[:1], seed=1)[0]
     is_random = abs(redrawn - payoffs[0]) > 0
-    after_tiny, after_wide = np.split(abs(payoffs[1:] - payoffs[0]) > 0, 2)
-    is_rounded = after_wide.any(axis=0) & ~after_tiny.any(axis=0)
+    after_fine, after_wide = np.split(abs(payoffs[1:] - payoffs[0]) > 0, 2)
+    is_rounded = after_wide.any(axis=0) & ~after_fine.any(axis=0)
     return bool(is_random.any() or is_rounded.any())
 
 

@@ -12,9 +12,8 @@ from nashlearn.equilibria.deviations import Deviations
 from nashlearn.equilibria.rays import Rays
 from nashlearn.games.game import Game
 from nashlearn.games.quadratic import QuadraticGame
-from nashlearn.numerics.rounding import EPSILON
+from nashlearn.numerics.rounding import ROUNDOFF
 
-ROUNDOFF = 64 * EPSILON  # the relative error of a utility or a gradient, after the few steps that compute it
 USUAL_LEADS = 2  # a solver's point and a climb both bring so many
 CLIMBS = 6  # line searches, which place a peak closely enough for Newton's method to take over
 MOST_STRETCH = 1000  # of a move, to the top of a parabola that may be nearly flat

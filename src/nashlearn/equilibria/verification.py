@@ -6,8 +6,9 @@ import numpy as np
 
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.equilibria.by_player import sum_by_player
-from nashlearn.equilibria.replies import ROUNDOFF, Permission, Replies, ReplySearch
+from nashlearn.equilibria.replies import Permission, Replies, ReplySearch
 from nashlearn.equilibria.residual import Estimate
+from nashlearn.numerics.rounding import ROUNDOFF
 
 ERROR_MARGIN = 10  # the true error of an action may be this many times its last step
 SLIGHT_GAIN = 1e-9  # of a utility: a gain that is smaller, and that errors explain, needs no second look

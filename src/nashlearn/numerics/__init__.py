@@ -1,1 +1,1 @@
-"""Linear algebra that knows nothing of games."""
+"""Numerical methods that know nothing of games: linear algebra, rounding, a line search and random numbers."""

@@ -7,6 +7,7 @@ import numpy as np
 from nashlearn.core.types import Floats
 
 EPSILON = float(np.finfo(float).eps)
+ROUNDOFF = 64 * EPSILON  # the relative error of a utility or a gradient, after the few steps that compute it
 TINY = 1e-300  # stands in for zero where a quotient or a logarithm must stay finite
 EIGENVALUE_ROUNDING = 16 * EPSILON  # of the largest eigenvalue, times the root of the size: LAPACK's error, with room
 CANCELLED = 1e-3  # a sum this much smaller than its terms is added up again, exactly

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from nashlearn.analysis.certificate import Region
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
+from nashlearn.equilibria.by_player import max_by_player
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.games.game import Game
 from nashlearn.games.players import Players
@@ -47,7 +48,7 @@ def bounded(region: Region, *landmarks: Floats, players: Players | None = None) 
     points = np.clip(landmarks, *region)
     size = abs(points).max() or 1.0
     if players is not None:
-        own_sizes = np.maximum.reduceat(abs(points).max(axis=0), players.starts)[players.owners]
+        own_sizes = max_by_player(players, abs(points).max(axis=0))[players.owners]
         size = np.where(own_sizes > NO_SCALE * size, own_sizes, size)
     margin = MARGIN * size
     return Region(

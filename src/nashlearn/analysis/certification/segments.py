@@ -11,6 +11,7 @@ from nashlearn.analysis.certification.pairs import Pair
 from nashlearn.analysis.certification.region import Area
 from nashlearn.analysis.certification.search_size import SearchSize
 from nashlearn.core.types import Floats
+from nashlearn.equilibria.by_player import max_by_player
 from nashlearn.equilibria.jacobian import Derivatives
 from nashlearn.numerics.vectors import length
 
@@ -85,7 +86,7 @@ class Segments:
 
     def _relative_sizes(self, values: Floats) -> Floats:
         """Each player's largest value, as a share of the largest of all."""
-        largest = np.maximum.reduceat(values, self.players.starts)
+        largest = max_by_player(self.players, values)
         return largest / (largest.max() or 1.0)
 
     def _halve(self, segment: Pair, visible: Floats | float) -> Pair | None:

@@ -9,4 +9,5 @@ with it when an outcome is first asked for:
    `by_equilibrium` where one is found, `by_replies` where none is, and `by_savings` for a model that knows its own
    best replies. `limits` gives each shared limit an error in the same units.
 4. `assessment` turns the errors, and their `trend` over the last rounds, into an outcome and its explanation.
+   `mean_action` tells whether the replicas' mean may stand for them.
 """

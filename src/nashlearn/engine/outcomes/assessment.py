@@ -54,7 +54,7 @@ class Assessment:
         """`remark` says why no equilibrium was used, if none was."""
         outcome, finding = self._outcome()
         sentences = [finding, remark, self.measure.caveat]
-        misleads = self.measure.may_end_apart and mean_misleads(self.measure.run)
+        misleads = self.measure.may_end_apart and mean_misleads(self.run)
         return Diagnosis(outcome, distance, " ".join(filter(None, sentences)), misleads)
 
     def _outcome(self) -> tuple[Outcome, str]:

@@ -21,8 +21,8 @@ from nashlearn.engine.outcomes.scale import Sensitivity, own_scale
 from nashlearn.equilibria.by_player import sum_by_player
 from nashlearn.equilibria.candidate import Candidate
 from nashlearn.equilibria.nearest import NearestEquilibria
-from nashlearn.equilibria.replies import ROUNDOFF
 from nashlearn.games.quadratic import QuadraticGame
+from nashlearn.numerics.rounding import ROUNDOFF
 
 SOLVER_MARGIN = 1000  # a stake must be this many times what the solver's error would give
 AT_EQUILIBRIUM = 1e-6  # of a player's scale: so near, a loss is rounding

@@ -12,7 +12,7 @@ from nashlearn.engine.outcomes.outcome import ARRIVED
 # A window runs from the last round divided by its number to the last round: 1.8, 1.1 and 0.7 decades.
 RECENT = 5
 WINDOWS = (70, 12, RECENT)
-SHORTEST_WINDOW = 3  # in a window, so that there is some scatter about its line
+SHORTEST_WINDOW = 3  # points, so that there is some scatter about its line
 SLOWEST = -0.1  # as a power of the round; the slowest rate in the theory, that of learning from payoffs, is -1/6
 LONGEST_WAIT = 1e8  # a pace gets there if it would within this many times the rounds played
 TREND_RISK = 0.01  # of taking chance for a fall, or for a halt
