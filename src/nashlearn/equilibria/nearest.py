@@ -73,7 +73,7 @@ class NearestEquilibria:
         if known is None or not known.dimension:
             return distances
         count = len(distances) if known.is_flat else MOST_FURTHER_SOLVES  # else each takes a quadratic program
-        to_set = [np.linalg.norm(x - known.nearest(x)) for x in self.ends[:count]]
+        to_set = self.solution.distance(self.ends[:count])
         distances[:count] = np.minimum(distances[:count], to_set)
         return distances
 

@@ -1,9 +1,12 @@
 """The set of all equilibria of a quadratic game."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from nashlearn.core.checks import floats
+from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.geometry import Geometry, geometry_of
 from nashlearn.games.game import Game
@@ -26,11 +29,19 @@ def dense_matrix(game: QuadraticGame) -> Floats | None:
     return game.A.toarray() if game.dimension <= DENSIFY_LIMIT else None
 
 
+def joint_actions(given: ArrayLike, name: str, dimension: int) -> Floats:
+    """A user's joint action, or rows of them."""
+    x = floats(given, name)
+    if x.shape[-1:] != (dimension,):
+        raise InputError(f"{name} has shape {x.shape}. Give {dimension} numbers, or rows of that many.")
+    return x
+
+
 def is_unconstrained(game: Game) -> bool:
     return not game.space.constrained and game.shared is None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class EquilibriumSet:
     r"""All equilibria of a quadratic game, as `Solution.equilibria` gives them.
 
@@ -43,11 +54,11 @@ class EquilibriumSet:
 
     Examples:
         >>> line = nl.solve(nl.QuadraticGame([[-1, -1], [-1, -1]], [2, 2])).equilibria
-        >>> line.dimension, line.nearest(np.array([4.0, 1.0])).round(6)
+        >>> line.dimension, line.nearest([4, 1]).round(6)
         (1, array([ 2.5, -0.5]))
     """
 
-    geometry: Geometry
+    geometry: Geometry = field(repr=False)
     point: Floats
     basis: Floats
 
@@ -61,8 +72,13 @@ class EquilibriumSet:
         """Whether no constraint cuts it off."""
         return is_unconstrained(self.geometry.game)
 
-    def nearest(self, x: Floats) -> Floats:
-        """The equilibrium nearest to the joint action `x`, in Euclidean distance."""
+    def nearest(self, x: ArrayLike) -> Floats:
+        """The equilibrium nearest to the joint action `x`, or to each of its rows, in Euclidean distance."""
+        actions = joint_actions(x, "x", len(self.point))
+        nearest = [self._nearest_to(row) for row in actions.reshape(-1, len(self.point))]
+        return np.reshape(nearest, actions.shape)
+
+    def _nearest_to(self, x: Floats) -> Floats:
         z = (x - self.point) @ self.basis
         if z.any() and not self.is_flat:
             z = self._nearest_feasible(z)

@@ -1,6 +1,5 @@
 """The noise-free equilibrium, for checking what learners find."""
 
-import dataclasses
 import functools
 from dataclasses import dataclass
 from typing import Self
@@ -9,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nashlearn.core.arrays import in_float64
-from nashlearn.core.checks import floats, number
+from nashlearn.core.checks import number
 from nashlearn.core.errors import InputError
 from nashlearn.core.text import as_text, listed
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.affine import expected_quadratic
 from nashlearn.equilibria.candidate import Candidate
 from nashlearn.equilibria.jacobian import require_derivatives
-from nashlearn.equilibria.quadratic import EquilibriumSet, equilibrium_set
+from nashlearn.equilibria.quadratic import EquilibriumSet, equilibrium_set, joint_actions
 from nashlearn.equilibria.search import EquilibriumSearch
 from nashlearn.games.game import Game, Playable, as_game
 
@@ -24,7 +23,7 @@ LEAST_TOLERANCE = 1e-15  # a few times the rounding of float64
 NEIGHBOUR_LIMIT = 100_000  # coordinates up to which two more solves are worth their time
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Solution:
     """What `solve` found: an equilibrium, or the best point and the reason why it is not one.
 
@@ -51,7 +50,7 @@ class Solution:
     reason: str | None
     game: Game
     tolerance: float
-    found: Candidate = dataclasses.field(compare=False)
+    found: Candidate
 
     @classmethod
     def of(cls, game: Game, found: Candidate, tolerance: float) -> Self:
@@ -113,12 +112,8 @@ class Solution:
         """
         if not self.converged:
             raise InputError(f"There is no equilibrium to measure a distance to. {self.reason}")
-        x = floats(actions, "actions")
-        if x.shape[-1:] != self.actions.shape:
-            raise InputError(f"actions has shape {x.shape}. Give {len(self.actions)} numbers, or rows of that many.")
-        nearest = self.actions
-        if self.equilibria is not None:
-            nearest = np.apply_along_axis(self.equilibria.nearest, -1, x)
+        x = joint_actions(actions, "actions", len(self.actions))
+        nearest = self.actions if self.equilibria is None else self.equilibria.nearest(x)
         return np.linalg.norm(x - nearest, axis=-1)
 
     def summary(self) -> dict[str, str]:
@@ -182,9 +177,9 @@ def solve(game: Playable, x0: ArrayLike | None = None, tolerance: float = 1e-8) 
     A point has converged if it passes two tests.
 
     1. It is stationary. One projected gradient step moves no coordinate by more than `tolerance` times its own size
-       $s_j$, where the step $\gamma_j$ is one over the game's slope in that coordinate:
+       $s_j$, where the step $\eta_j$ is one over the game's slope in that coordinate:
 
-        $$\max_j \frac{|\Pi_X(x + \gamma \odot v(x))_j - x_j|}{s_j} \le \text{tolerance}.$$
+        $$\max_j \frac{|\Pi(x + \eta \odot v(x))_j - x_j|}{s_j} \le \text{tolerance}.$$
 
         On a kink, where no gradient vanishes, this holds in the limit of smoothing the game.
 
