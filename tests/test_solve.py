@@ -428,3 +428,38 @@ def test_a_set_of_ones_own_is_solved_and_judged_as_ours_is(sign):
     for step in (0.03, 1e-9):
         outcomes = [nl.learn(game, nl.SGD(step), x0=x0, rounds=1000).outcome for game in (ours, own)]
         assert outcomes == 2 * ["converged" if step > 1e-3 else "not converging"]
+
+
+def test_the_nearest_equilibrium_to_each_of_some_rows():
+    solution = nl.solve(nl.QuadraticGame([[-1, -1], [-1, -1]], [2, 2]))
+    np.testing.assert_allclose(solution.equilibria.nearest([[5, 0]]), [[3.5, -1.5]], atol=1e-6)
+    assert solution.distance(np.zeros((0, 2))).shape == (0,)
+    assert solution in [None, solution] and solution != nl.solve(solution.game)
+    with pytest.raises(nl.InputError, match="Give 2 numbers"):
+        solution.equilibria.nearest([5, 0, 1])
+
+
+def test_a_limit_that_misses_a_ball_is_not_blamed_on_the_actions():
+    corner = nl.SharedLimits([[-1, -1]], -1.6)
+    solution = nl.solve(nl.QuadraticGame(-np.eye(2), 1, sizes=[2], actions=nl.Ball(1), shared=corner))
+    assert "The prices grow" in solution.reason
+
+
+@pytest.mark.parametrize("upper", [1e6, 1e12])
+def test_a_wide_set_hides_no_higher_peak_and_blurs_no_kink(upper):
+    def solve(utilities):
+        return nl.solve(nl.Game.from_utilities(utilities, 2, actions=nl.Box(0, upper)))
+
+    def two_peaks(x, tilt):
+        return tilt * x - (x - 3) ** 2 * (x - 1) ** 2
+
+    assert solve(lambda x: two_peaks(x, -0.1)).actions == pytest.approx(0.98772687)
+    assert solve(lambda q: q * (20 - q.sum()) - 9 * abs(q - 4.1)).actions == pytest.approx(4.1, rel=1e-8)
+    # One player wants the other's peak, and the other wants a peak of its own.
+    pennies = solve(lambda x: two_peaks(x, np.array([0.1, -0.1]) * (x[::-1] - 2)))
+    assert not pennies.converged
+
+
+def test_rounding_beside_a_tiny_action_is_no_gain():
+    solution = nl.solve(nl.Game.from_utilities(lambda x: 1 + (x - 1e-9) - jnp.exp(x - 1e-9), 2, actions=nl.Box(-4, 5)))
+    assert solution.converged and solution.actions == pytest.approx(1e-9, rel=1e-6)

@@ -6,11 +6,13 @@ import numpy as np
 
 from nashlearn.core.text import SIGN_HINT, listed
 from nashlearn.core.types import Floats
+from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.replies import Replies
 from nashlearn.equilibria.residual import Estimate
 from nashlearn.games.players import Players
 
 RUNS_AWAY = "The actions grow without limit, so there may be no equilibrium. Bound them, or check the signs."
+PRICES_RUN_AWAY = "The prices grow without limit, so the action sets may leave no way to meet the limits. Loosen one."
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,19 @@ class Candidate:
     def residual(self) -> float:
         return self.estimate.residual
 
+    @property
+    def sizes(self) -> Floats:
+        """Each action's own, by which its error counts."""
+        return self.estimate.sizes[: len(self.actions)]
 
-def objection(candidate: Candidate, players: Players, tolerance: float) -> str | None:
+
+def objection(candidate: Candidate, geometry: Geometry, tolerance: float) -> str | None:
     """Why the candidate is not an equilibrium; None if it is one."""
+    players = geometry.game.players
     if candidate.residual > tolerance:
-        return RUNS_AWAY if candidate.hopeless else _stalled(candidate.estimate, players)
+        if not candidate.hopeless:
+            return _stalled(candidate.estimate, players)
+        return PRICES_RUN_AWAY if geometry.bounded and candidate.prices is not None else RUNS_AWAY
     replies = candidate.replies
     if replies.undefined.any():
         player = players.label(int(replies.undefined.argmax()))

@@ -70,7 +70,7 @@ class Deviations:
         return after - before - sum_by_player(self.players, (trials - x) * charges)
 
     def finely_integrated_gains(self, x: Floats, trial: Floats) -> Floats:
-        """Of one trial, in a game that is known by its gradient."""
+        """Of one trial, from the gradient alone."""
         return self._of_examined(x, trial[None], FINE_NODES)[0]
 
     def played(self, x: Floats, trials: Floats, seed: int = 0) -> Floats:

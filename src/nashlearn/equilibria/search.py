@@ -10,6 +10,7 @@ import numpy as np
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.affine import is_affine
+from nashlearn.equilibria.by_player import sum_by_player
 from nashlearn.equilibria.candidate import Candidate, objection
 from nashlearn.equilibria.deviations import has_payoffs
 from nashlearn.equilibria.existence import why_none_exists
@@ -56,22 +57,10 @@ class EquilibriumSearch:
     @np.errstate(all="ignore")  # trial points may overflow, and are then rejected
     def run(self, x0: Floats) -> Candidate:
         """An equilibrium, or else the best point found."""
-        start = self._first_point(x0)
-        first = self._attempt(start)
-        if first.is_equilibrium:
-            return first
-        if first.residual > self.tolerance:
-            reason = why_none_exists(self.game)
-            if reason is not None:
-                return replace(first, reason=reason, hopeless=True)
-        self._stay_where_utilities_are_defined()
-        best = first
-        for candidate in self._further_attempts(self._actions(start), first):
-            if candidate.is_equilibrium:
-                return candidate
-            if best.residual > self.tolerance and candidate.residual < best.residual:
-                best = candidate
-        return best
+        found = self._search_from(x0)
+        if found.is_equilibrium and self._is_dwarfed(found):
+            return self._on_own_scale(found)
+        return found
 
     @np.errstate(all="ignore")
     def stationary_near(self, x: Floats) -> Floats | None:
@@ -101,6 +90,50 @@ class EquilibriumSearch:
         starts = [self.geometry.project(x + nudge), self.geometry.project(x - nudge)]
         return any(self.new_equilibrium(start, is_same) is not None for start in starts)
 
+    def _search_from(self, x0: Floats) -> Candidate:
+        start = self._first_point(x0)
+        first = self._attempt(start)
+        if first.is_equilibrium:
+            return first
+        if first.residual > self.tolerance:
+            reason = why_none_exists(self.game)
+            if reason is not None:
+                return replace(first, reason=reason, hopeless=True)
+        self._stay_where_utilities_are_defined()
+        best = first
+        for candidate in self._further_attempts(self._actions(start), first):
+            if candidate.is_equilibrium:
+                return candidate
+            if best.residual > self.tolerance and candidate.residual < best.residual:
+                best = candidate
+        return best
+
+    @property
+    def _is_cheap(self) -> bool:
+        return self.problem.derivatives.dense and not self.game.sampled
+
+    def _is_dwarfed(self, found: Candidate) -> bool:
+        """Whether an action is so small beside a far start or a wide set that a peak or kink near it may be missed."""
+        is_small = found.sizes < NEAR_ZERO * found.scale
+        return self._is_cheap and bool(is_small.any()) and not is_affine(self.game)
+
+    def _on_own_scale(self, found: Candidate) -> Candidate:
+        """Search again from what was found. A failure may be the rounding of a tiny action, so it needs evidence."""
+        closer = EquilibriumSearch(self.game, self.tolerance, self.newton.most_work)._search_from(found.actions)
+        stayed = (abs(closer.actions - found.actions) <= self.tolerance * found.sizes).all()
+        if closer.is_equilibrium:
+            return found if stayed else replace(closer, scale=found.scale)
+        if stayed and closer.residual <= self.tolerance and self._gradient_confirms_gain(closer):
+            return closer
+        return found
+
+    def _gradient_confirms_gain(self, candidate: Candidate) -> bool:
+        """Whether it adds up to most of some player's gain, as it does not if that gain is rounding."""
+        replies = candidate.replies
+        gross = self._reply_search.deviations.finely_integrated_gains(candidate.actions, replies.actions)
+        charged = sum_by_player(self.game.players, (replies.actions - candidate.actions) * candidate.charges)
+        return bool((replies.profitable & (gross - charged > replies.gains / 2)).any())
+
     def _attempt(self, start: Point) -> Candidate:
         return self._verified(self._stationary(start))
 
@@ -123,7 +156,7 @@ class EquilibriumSearch:
         scale = self._search_scale(result)
         replies = Verification(self._reply_search, estimate, scale, charges, self.tolerance).replies()
         candidate = Candidate(self._actions(estimate.point), prices, charges, estimate, scale, replies, result.ran_away)
-        return replace(candidate, reason=objection(candidate, self.game.players, self.tolerance))
+        return replace(candidate, reason=objection(candidate, self.geometry, self.tolerance))
 
     @functools.cached_property
     def _reply_search(self) -> ReplySearch:
@@ -140,7 +173,7 @@ class EquilibriumSearch:
 
     def _further_attempts(self, first_start: Floats, first: Candidate) -> Iterator[Candidate]:
         """From the best replies to the latest candidate where there are any, and otherwise from other starts."""
-        if self.problem.derivatives.dense and not self.game.sampled:
+        if self._is_cheap:
             follows_left = FOLLOWED
             start_count = OTHER_STARTS
         else:
