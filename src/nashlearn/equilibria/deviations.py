@@ -96,7 +96,7 @@ class Deviations:
 
     def _one_batch(self, x: Floats, trials: Floats) -> Floats:
         """(1 + batch, players): the utilities at x, in the trials, and at x again for the padding."""
-        padded = np.tile(x, (1 + self.batch, 1))
+        padded = np.full((1 + self.batch, len(x)), x)
         padded[1 : 1 + len(trials)] = trials
         if self._all_at_once:
             return np.asarray(_aggregative_utilities(self.game, x, padded))

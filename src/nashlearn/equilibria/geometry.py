@@ -30,6 +30,7 @@ class Geometry:
         inside: The default start.
         fixed: Which coordinates cannot move.
         reference_bound: The bound from which an action's size is measured; infinite if there is none.
+        has_bound: Which coordinates have one.
         budgets: The groups whose sets are limits on each coordinate and a fixed total.
         strictly_convex: The groups whose sets have no segment in their boundary.
         others: The groups that are none of those, nor boxes. `inequalities` and `equalities` only enclose them.
@@ -45,6 +46,7 @@ class Geometry:
         self.inside = self.space.start()
         self.fixed = self.lower == self.upper
         self.reference_bound = np.where(np.isfinite(self.lower), self.lower, self.upper)
+        self.has_bound = np.isfinite(self.reference_bound)
 
         groups = [(rows, sets) for rows, sets in self.space.stacked() if not sets.is_box]
         self.budgets = [(rows, sets) for rows, sets in groups if sets.fixed_total]
@@ -97,6 +99,8 @@ class Geometry:
 
     def shared_largest(self, values: Floats) -> Floats:
         """The values, raised to their largest over the coordinates that are projected together."""
+        if not self.coupled:
+            return values
         values = values.copy()
         for rows in self.coupled:
             values[rows] = values[rows].max(axis=1, keepdims=True)

@@ -139,11 +139,20 @@ def _bounded_stops(ends: Floats, stops: int) -> Floats:
 
     So half of the stops spread geometrically from the action, a quarter from the end, and a quarter evenly.
     """
+    nearest, exponents, shares = _bounded_pattern(stops)
+    first = nearest * np.minimum(ends, 1.0)
+    ratio = np.divide(ends, first, out=np.ones_like(ends), where=first > 0)
+    from_action = first * ratio**exponents
+    return np.sort(np.concatenate([from_action, ends * shares], axis=1), axis=1)
+
+
+@functools.cache
+def _bounded_pattern(stops: int) -> tuple[float, Floats, Floats]:
+    """The nearest stop, the exponents of those that spread from it, and the others' shares of the ray."""
     quarter = stops // 4
     counts = np.arange(1, quarter + 1)[:, None]
-    first = max(NEAREST_STOP, 10.0 ** -(quarter + 1)) * np.minimum(ends, 1.0)
-    ratio = np.divide(ends, first, out=np.ones_like(ends), where=first > 0)
-    from_action = first * ratio ** np.linspace(0, 1, stops - 2 * quarter)[:, None]
-    even = ends * (counts / (quarter + 1))
-    from_end = ends * (1 - NEAREST_STOP ** (counts / quarter))
-    return np.sort(np.concatenate([from_action, even, from_end], axis=1), axis=1)
+    nearest = max(NEAREST_STOP, 10.0 ** -(quarter + 1))
+    exponents = np.linspace(0, 1, stops - 2 * quarter)[:, None]
+    even = counts / (quarter + 1)
+    from_end = 1 - NEAREST_STOP ** (counts / quarter)
+    return nearest, exponents, np.vstack([even, from_end])

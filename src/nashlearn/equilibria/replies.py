@@ -155,8 +155,9 @@ class ReplySearch:
     def _beyond_valleys(self, gains: Floats, margins: Floats) -> Booleans:
         """Whether each trial is higher than the one before it on its ray."""
         by_ray = gains.reshape(-1, self.rays.stops, len(self.players))
-        rises = np.diff(by_ray, axis=1, prepend=np.inf).reshape(gains.shape)
-        return rises > margins + ROUNDOFF * abs(gains)
+        rises = np.full_like(by_ray, -np.inf)
+        rises[:, 1:] = by_ray[:, 1:] - by_ray[:, :-1]
+        return rises.reshape(gains.shape) > margins + ROUNDOFF * abs(gains)
 
     def _worth_climbing(self, profitable: Booleans, rising: Booleans) -> bool:
         if self.rays.large:

@@ -56,7 +56,7 @@ def floored(slopes: Floats, point: Point, sizes: Floats) -> Floats:
 
 def _pinned(geometry: Geometry, point: Point) -> Booleans:
     """Whether the gradient presses each coordinate against a bound of its own."""
-    pressed = np.where(point.v < 0, point.x == geometry.lower, point.x == geometry.upper)
+    pressed = point.x == np.where(point.v < 0, geometry.lower, geometry.upper)
     return pressed & (point.v != 0) & ~geometry.is_coupled
 
 

@@ -25,8 +25,7 @@ SHORTENING = 10  # by which a first move is shortened while it overshoots
 
 def action_sizes(geometry: Geometry, x: Floats, start: Floats) -> Floats:
     """Each coordinate's distance from its bound, or from the start if it has none. A shift changes neither."""
-    bound = geometry.reference_bound
-    return abs(x - np.where(np.isfinite(bound), bound, start))
+    return abs(x - np.where(geometry.has_bound, geometry.reference_bound, start))
 
 
 @dataclass(frozen=True)

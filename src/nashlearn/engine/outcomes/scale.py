@@ -99,7 +99,7 @@ class _Distances(NamedTuple):
 def own_scale(run: FinishedRun, targets: Floats, sensitivity: Sensitivity | None = None) -> Floats:
     """For each coordinate of each row of `targets`, which are equilibria, or without a `sensitivity` best replies."""
     geometry = run.geometry
-    bounded = np.isfinite(geometry.reference_bound)
+    bounded = geometry.has_bound
     signed = (geometry.lower < 0) & (geometry.upper > 0)
     distances = _Distances.of(run, targets)
     sizes = _sizes_seen(run, targets, distances)
@@ -139,7 +139,7 @@ def _sizes_seen(run: FinishedRun, targets: Floats, distances: _Distances) -> Flo
     """Each distance from a bound or from the start, unless noise hides the latter."""
     geometry = run.geometry
     sizes = _pooled(geometry, action_sizes(geometry, targets, run.start))
-    bounded = np.isfinite(geometry.reference_bound)
+    bounded = geometry.has_bound
     if bounded.all():
         return sizes
     lost = distances.from_start < LOST_IN_STRAYING * distances.farthest
