@@ -57,10 +57,22 @@ class EquilibriumSearch:
     @np.errstate(all="ignore")  # trial points may overflow, and are then rejected
     def run(self, x0: Floats) -> Candidate:
         """An equilibrium, or else the best point found."""
-        found = self._search_from(x0)
-        if found.is_equilibrium and self._is_dwarfed(found):
-            return self._on_own_scale(found)
-        return found
+        start = self._first_point(x0)
+        first = self._attempt(start)
+        if first.is_equilibrium:
+            return first
+        if first.residual > self.tolerance:
+            reason = why_none_exists(self.game)
+            if reason is not None:
+                return replace(first, reason=reason, hopeless=True)
+        self._stay_where_utilities_are_defined()
+        best = first
+        for candidate in self._further_attempts(self._actions(start), first):
+            if candidate.is_equilibrium:
+                return candidate
+            if best.residual > self.tolerance and candidate.residual < best.residual:
+                best = candidate
+        return best
 
     @np.errstate(all="ignore")
     def stationary_near(self, x: Floats) -> Floats | None:
@@ -90,40 +102,30 @@ class EquilibriumSearch:
         starts = [self.geometry.project(x + nudge), self.geometry.project(x - nudge)]
         return any(self.new_equilibrium(start, is_same) is not None for start in starts)
 
-    def _search_from(self, x0: Floats) -> Candidate:
-        start = self._first_point(x0)
-        first = self._attempt(start)
-        if first.is_equilibrium:
-            return first
-        if first.residual > self.tolerance:
-            reason = why_none_exists(self.game)
-            if reason is not None:
-                return replace(first, reason=reason, hopeless=True)
-        self._stay_where_utilities_are_defined()
-        best = first
-        for candidate in self._further_attempts(self._actions(start), first):
-            if candidate.is_equilibrium:
-                return candidate
-            if best.residual > self.tolerance and candidate.residual < best.residual:
-                best = candidate
-        return best
+    def _attempt(self, start: Point) -> Candidate:
+        found = self._verified(self._stationary(start))
+        if found.is_equilibrium and self._is_dwarfed(found):
+            return self._on_own_scale(found)
+        return found
 
     @property
     def _is_cheap(self) -> bool:
         return self.problem.derivatives.dense and not self.game.sampled
 
     def _is_dwarfed(self, found: Candidate) -> bool:
-        """Whether an action is so small beside a far start or a wide set that a peak or kink near it may be missed."""
-        is_small = found.sizes < NEAR_ZERO * found.scale
+        """Whether a far start or a wide set gave an action a scale beyond its size, which may hide a peak or a kink."""
+        has_vanished = abs(found.actions) <= self.tolerance * found.sizes
+        is_small = (found.sizes < found.scale) & ~has_vanished
         return self._is_cheap and bool(is_small.any()) and not is_affine(self.game)
 
     def _on_own_scale(self, found: Candidate) -> Candidate:
-        """Search again from what was found. A failure may be the rounding of a tiny action, so it needs evidence."""
-        closer = EquilibriumSearch(self.game, self.tolerance, self.newton.most_work)._search_from(found.actions)
-        stayed = (abs(closer.actions - found.actions) <= self.tolerance * found.sizes).all()
+        """Try again from what was found. A failure may be the rounding of a tiny action, so it needs evidence."""
+        afresh = EquilibriumSearch(self.game, self.tolerance, self.newton.most_work)
+        closer = afresh._verified(afresh._stationary(afresh._first_point(found.actions)))
         if closer.is_equilibrium:
+            stayed = (abs(closer.actions - found.actions) <= self.tolerance * found.sizes).all()
             return found if stayed else replace(closer, scale=found.scale)
-        if stayed and closer.residual <= self.tolerance and self._gradient_confirms_gain(closer):
+        if closer.residual <= self.tolerance and self._gradient_confirms_gain(closer):
             return closer
         return found
 
@@ -133,9 +135,6 @@ class EquilibriumSearch:
         gross = self._reply_search.deviations.finely_integrated_gains(candidate.actions, replies.actions)
         charged = sum_by_player(self.game.players, (replies.actions - candidate.actions) * candidate.charges)
         return bool((replies.profitable & (gross - charged > replies.gains / 2)).any())
-
-    def _attempt(self, start: Point) -> Candidate:
-        return self._verified(self._stationary(start))
 
     def _stationary(self, start: Point) -> NewtonResult:
         result = self.newton.run(start)
