@@ -17,7 +17,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.inheritance import is_built_in
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.solution import Solution, solved_from
-from nashlearn.games.game import Game, as_game
+from nashlearn.games.game import Game, Playable, as_game
 from nashlearn.games.noise import Feedback, FeedbackKind, as_feedback, is_described
 from nashlearn.games.scales import residual_step, steepness
 from nashlearn.learners.learner import Learner
@@ -57,7 +57,7 @@ class Coverage:
     """
 
     def __init__(
-        self, game: Game, noise: Feedback | None = None, x0: ArrayLike | None = None, *, solvable: bool = True
+        self, game: Playable, noise: Feedback | None = None, x0: ArrayLike | None = None, *, solvable: bool = True
     ) -> None:
         self.game = as_game(game)
         self.noise = as_feedback(noise)

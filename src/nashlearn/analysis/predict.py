@@ -12,7 +12,7 @@ from nashlearn.core.errors import InputError
 from nashlearn.core.text import as_text
 from nashlearn.core.types import Floats, Integers
 from nashlearn.engine.prepare import DEFAULT_ROUNDS, prepare
-from nashlearn.games.game import Game, as_game
+from nashlearn.games.game import Playable, as_game
 from nashlearn.games.noise import Feedback, as_feedback
 from nashlearn.learners.learner import Learner
 
@@ -64,7 +64,7 @@ class Prediction:
 
 
 def predict(
-    game: Game,
+    game: Playable,
     learner: Learner | None = None,
     noise: Feedback | None = None,
     x0: ArrayLike | None = None,

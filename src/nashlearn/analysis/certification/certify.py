@@ -17,7 +17,7 @@ from nashlearn.core.inheritance import is_built_in
 from nashlearn.equilibria.existence import limits_can_be_met
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.jacobian import require_derivatives
-from nashlearn.games.game import Game, as_game
+from nashlearn.games.game import Game, Playable, as_game
 from nashlearn.numerics.cocoercivity.examination import Monotonicity
 from nashlearn.numerics.sizes import DENSE_JACOBIAN_LIMIT
 
@@ -25,7 +25,7 @@ Prover = Callable[[Query], Certificate | None]
 
 
 @in_float64
-def certify(game: Game, region: RegionLike | None = None) -> Certificate:
+def certify(game: Playable, region: RegionLike | None = None) -> Certificate:
     r"""Test whether a game is co-coercive, and find its constant.
 
     A game is $\lambda$-co-coercive if, for all actions $x$ and $y$,

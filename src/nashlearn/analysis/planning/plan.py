@@ -12,7 +12,7 @@ from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import MAX_ROUNDS, number, whole
 from nashlearn.core.errors import InputError
 from nashlearn.core.text import as_text
-from nashlearn.games.game import Game, as_game
+from nashlearn.games.game import Playable, as_game
 from nashlearn.games.noise import Feedback
 from nashlearn.learners.learner import Learner
 
@@ -64,7 +64,7 @@ class Plan:
 
 @in_float64
 def plan(
-    game: Game,
+    game: Playable,
     noise: Feedback | None = None,
     x0: ArrayLike | None = None,
     target: float | None = None,
