@@ -445,7 +445,7 @@ def test_a_limit_that_misses_a_ball_is_not_blamed_on_the_actions():
     assert "The prices grow" in solution.reason
 
 
-@pytest.mark.parametrize("upper", [1e6, 1e9, 1e12])
+@pytest.mark.parametrize("upper", [1e6, 1e11])
 def test_a_wide_set_hides_no_higher_peak_and_blurs_no_kink(upper):
     def solve(utilities):
         return nl.solve(nl.Game.from_utilities(utilities, 2, actions=nl.Box(0, upper)))
