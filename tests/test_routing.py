@@ -220,6 +220,14 @@ def test_town_is_in_equilibrium_by_an_independent_search():
     assert grown.draw(ax := new_axes(), result.actions[0]) and render(ax.figure)
 
 
+def test_a_run_claims_no_bound_for_a_game_that_grew(cli, model, tmp_path):
+    model()  # it writes the files
+    game = "kind = 'routing'\nnetwork = 'net.tntp'\ntrips = 'trips.tntp'\ncost_noise = 0.3"
+    (tmp_path / "braess.toml").write_text(f"[game]\n{game}\n[learner]\nsteps = 0.005")
+    theory = cli("run", "braess.toml", "--rounds", 20, "--json").data["theory"]
+    assert list(theory) == ["co-coercive", "bound"] and theory["bound"].startswith("None applies")
+
+
 def test_example_runs(cli):
     reply = cli("run", "--example", "routing", "--rounds", 2000, "--replicas", 1, "--json")
     assert reply.exit_code == 0 and sum(reply.data["actions"]) == pytest.approx(10_400)

@@ -57,6 +57,10 @@ def assess(game: Game, learner: Learner, noise: Feedback | None, x0: ArrayLike |
     coverage = Coverage(game, noise, x0, solvable=game.dimension <= _largest_solved(game))
     assessor = _Assessor(coverage, learner, result)
     assessor.add(CO_COERCIVE, assessor.verdict)
+    if result.model is not None:
+        assessor.remarks.lines["bound"] = "None applies. The theorems are not about games that grow."
+        return assessor.remarks
+
     assessor.add("bound", assessor.bound)
     assessor.add("exact mean", assessor.exact_mean)
     assessor.add("distance", assessor.distance)
