@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import nashlearn as nl
+from nashlearn.cli._unfinished import _is_start_of
 from nashlearn.core import netcdf
 from nashlearn.engine.prepare import prepare
 from nashlearn.engine.resuming import checkpoint
@@ -108,6 +109,8 @@ def test_ctrl_c_just_after_a_search_keeps_that_rounds_record(tmp_path, monkeypat
     assert stop.value.model.capacity == 0.5
     resumed = nl.learn(EveryFifthRound(), **PLAY, checkpoint=tmp_path / "run.nc")
     assert_same_arrays(resumed, nl.learn(EveryFifthRound(), **PLAY))
+    stop.value.result.save(tmp_path / "partial.nc")
+    assert _is_start_of(tmp_path / "partial.nc", resumed)  # so the command line removes it
 
 
 def test_a_run_extends_only_if_its_searches_so_far_stay_the_same(tmp_path):

@@ -1,6 +1,7 @@
 """No command loses what is in its folder."""
 
 import errno
+import hashlib
 import os
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import xarray as xr
 
 import nashlearn as nl
 from nashlearn.cli._output import in_use
+from nashlearn.cli._unfinished import _label
+from nashlearn.experiments.file import read_experiment
 
 HOLDER = """
 import pathlib, sys
@@ -76,6 +79,17 @@ def test_a_full_disk_leaves_the_old_output_whole(cli, monkeypatch, command):
         reply = cli(*command, study(b=2), "--out", "out", "--overwrite")
     assert reply.exit_code == 1 and "No space" in reply.stderr
     assert before.items() <= contents("out").items() and not Path("out/.nashlearn-draft").exists()
+
+
+def test_a_run_that_the_first_release_left_unfinished_is_found(cli):
+    path = Path("trial.toml").resolve()
+    path.write_text("[game]\nkind = 'quadratic'\nA = [[-1]]\nb = 1")
+    as_it_named_the_run = (
+        f"({path!r}, Document(game={{'kind': 'quadratic', 'A': [[-1]], 'b': 1}}, noise=None, learner=None, run={{}}, "
+        "compare=[], sweep={}), RunSection(rounds=50, replicas=64, seed=0, x0=None, record=[]))"
+    )
+    digest = hashlib.sha256(as_it_named_the_run.encode()).hexdigest()
+    assert _label(read_experiment(path, rounds=50)) == digest[:12]
 
 
 def test_output_that_would_replace_the_checkpoint_or_has_no_folder_is_refused(cli):

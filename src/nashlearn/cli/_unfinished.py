@@ -65,7 +65,10 @@ def _is_start_of(file: Path, result: Result) -> bool:
         return False
     if partial.rounds[-1] > result.rounds[-1]:
         return False
-    _, in_partial, in_result = np.intersect1d(partial.rounds, result.rounds, return_indices=True)
+    rounds = partial.rounds
+    if partial.growth:  # its last residual may count a search that the finished run's record of that round does not
+        rounds = rounds[:-1]
+    _, in_partial, in_result = np.intersect1d(rounds, result.rounds, return_indices=True)
     earlier = partial.squared_residual[:, in_partial]
     return np.array_equal(earlier, result.squared_residual[:, in_result], equal_nan=True)
 
@@ -78,6 +81,6 @@ def _in_use(checkpoint: Path) -> contextlib.AbstractContextManager[None]:
 
 
 def _label(experiment: Experiment) -> str:
-    """By which the same command finds its unfinished work again."""
+    """By which the same command finds its unfinished work again, in later versions too. So these reprs must stay."""
     description = repr((experiment.path.resolve(), experiment.document, experiment.run))
     return hashlib.sha256(description.encode()).hexdigest()[:NAME_DIGITS]
