@@ -1,17 +1,18 @@
+import multiprocessing
 import os
 import random
-import subprocess
-import sys
 import time
-from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import xarray as xr
 
 import nashlearn as nl
 from nashlearn.engine.prepare import prepare
+from nashlearn.engine.resuming import checkpoint
 from nashlearn.engine.run import run
+from nashlearn.engine.simulation import local
 
 A = np.array([[-1.0, 2, 0], [-1, -1, 0], [0, 0, 0]])
 SETTINGS = {
@@ -124,28 +125,30 @@ def test_a_damaged_checkpoint_is_named_and_left_alone(tmp_path):
     assert (tmp_path / "run.nc").read_bytes() == damaged
 
 
-def test_twenty_kills_at_random_moments_lose_nothing(tmp_path):
-    script = f"""
-import sys
-sys.path.insert(0, {str(Path(__file__).parent)!r})
-from test_checkpoints import *
-from nashlearn.engine.simulation import local
-from nashlearn.engine.resuming import checkpoint
-checkpoint.INTERVAL_SECONDS, checkpoint.COST_SHARE, local.STAGE_SECONDS = 0, 1e9, 0.002  # mostly it is saving
-local.FIRST_STAGE_WORK = 1e6
-run(prepare(**SETTINGS, rounds=10**9), sys.argv[1], on_stage=lambda k: print(k, flush=True))
-"""
+def run_until_killed(path, report):
+    jax.config.update("jax_compilation_cache_dir", str(path.with_name("cache")))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    checkpoint.INTERVAL_SECONDS, checkpoint.COST_SHARE, local.STAGE_SECONDS = 0, 1e9, 0.002  # mostly it is saving
+    local.FIRST_STAGE_WORK = 1e6
+    run(prepare(**SETTINGS, rounds=10**9), path, on_stage=report.send)
+
+
+def test_twenty_kills_at_random_moments_lose_nothing(tmp_path, monkeypatch, pytestconfig):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath)  # where the children find this module
+    processes = multiprocessing.get_context("forkserver")  # the imports would take most of each process's time
+    processes.set_forkserver_preload(["pytest", "xarray", "h5netcdf", "nashlearn.engine.learn"])
     path, moments, saved = tmp_path / "run.nc", random.Random(0), [0]
-    cached = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache"), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
     for _ in range(20):
-        with subprocess.Popen(
-            [sys.executable, "-c", script, path], stdout=subprocess.PIPE, env=os.environ | cached
-        ) as child:
-            try:
-                confirmed, _ = (int(child.stdout.readline()) for _ in range(2))  # the first is saved before the second
-                time.sleep(moments.uniform(0, 0.1))
-            finally:
-                child.kill()
+        rounds_played, report = processes.Pipe(duplex=False)
+        child = processes.Process(target=run_until_killed, args=(path, report))
+        child.start()
+        report.close()  # so that a child that fails ends the test
+        try:
+            confirmed, _ = (rounds_played.recv() for _ in range(2))  # the first is saved before the second
+            time.sleep(moments.uniform(0, 0.1))
+        finally:
+            child.kill()
+            child.join()
         saved.append(int(xr.load_dataset(path)["round"][-1]))
         assert saved[-2] < confirmed <= saved[-1]
     rounds = saved[-1] + 1000
