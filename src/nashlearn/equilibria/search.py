@@ -10,6 +10,7 @@ import numpy as np
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.affine import is_affine
+from nashlearn.equilibria.by_player import sum_by_player
 from nashlearn.equilibria.candidate import Candidate, objection
 from nashlearn.equilibria.deviations import has_payoffs
 from nashlearn.equilibria.existence import why_none_exists
@@ -102,7 +103,38 @@ class EquilibriumSearch:
         return any(self.new_equilibrium(start, is_same) is not None for start in starts)
 
     def _attempt(self, start: Point) -> Candidate:
-        return self._verified(self._stationary(start))
+        found = self._verified(self._stationary(start))
+        if found.is_equilibrium and self._is_dwarfed(found):
+            return self._on_own_scale(found)
+        return found
+
+    @property
+    def _is_cheap(self) -> bool:
+        return self.problem.derivatives.dense and not self.game.sampled
+
+    def _is_dwarfed(self, found: Candidate) -> bool:
+        """Whether a far start or a wide set gave an action a scale beyond its size, which may hide a peak or a kink."""
+        has_vanished = abs(found.actions) <= self.tolerance * found.sizes
+        is_small = (found.sizes < found.scale) & ~has_vanished
+        return self._is_cheap and bool(is_small.any()) and not is_affine(self.game)
+
+    def _on_own_scale(self, found: Candidate) -> Candidate:
+        """Try again from what was found. A failure may be the rounding of a tiny action, so it needs evidence."""
+        afresh = EquilibriumSearch(self.game, self.tolerance, self.newton.most_work)
+        closer = afresh._verified(afresh._stationary(afresh._first_point(found.actions)))
+        if closer.is_equilibrium:
+            stayed = (abs(closer.actions - found.actions) <= self.tolerance * found.sizes).all()
+            return found if stayed else replace(closer, scale=found.scale)
+        if closer.residual <= self.tolerance and self._gradient_confirms_gain(closer):
+            return closer
+        return found
+
+    def _gradient_confirms_gain(self, candidate: Candidate) -> bool:
+        """Whether it adds up to most of some player's gain, as it does not if that gain is rounding."""
+        replies = candidate.replies
+        gross = self._reply_search.deviations.finely_integrated_gains(candidate.actions, replies.actions)
+        charged = sum_by_player(self.game.players, (replies.actions - candidate.actions) * candidate.charges)
+        return bool((replies.profitable & (gross - charged > replies.gains / 2)).any())
 
     def _stationary(self, start: Point) -> NewtonResult:
         result = self.newton.run(start)
@@ -123,7 +155,7 @@ class EquilibriumSearch:
         scale = self._search_scale(result)
         replies = Verification(self._reply_search, estimate, scale, charges, self.tolerance).replies()
         candidate = Candidate(self._actions(estimate.point), prices, charges, estimate, scale, replies, result.ran_away)
-        return replace(candidate, reason=objection(candidate, self.game.players, self.tolerance))
+        return replace(candidate, reason=objection(candidate, self.geometry, self.tolerance))
 
     @functools.cached_property
     def _reply_search(self) -> ReplySearch:
@@ -140,7 +172,7 @@ class EquilibriumSearch:
 
     def _further_attempts(self, first_start: Floats, first: Candidate) -> Iterator[Candidate]:
         """From the best replies to the latest candidate where there are any, and otherwise from other starts."""
-        if self.problem.derivatives.dense and not self.game.sampled:
+        if self._is_cheap:
             follows_left = FOLLOWED
             start_count = OTHER_STARTS
         else:
