@@ -13,6 +13,13 @@ import nashlearn as nl
 SCALES = [1e-6, 1.0, 1e6]
 
 
+@pytest.fixture
+def without_proofs(monkeypatch):
+    """So that the search's own figures are shown."""
+    monkeypatch.setattr("nashlearn.analysis.certification.proof.PROOF_WORK", 0)
+    monkeypatch.setattr("nashlearn.analysis.certification.local.LOCAL_WORK", 0)
+
+
 def allowed_constant(game, certificate):
     """What the witness allows, recomputed from the game. Its points must be ones that players can take."""
     x, y = certificate.witness
@@ -42,11 +49,12 @@ def test_published_constants_are_proved_in_any_units(name, constant, scale):
 
 
 @pytest.mark.parametrize("scale", SCALES)
-def test_the_search_finds_cournots_worst_corner_in_any_units(scale):
+def test_the_search_finds_cournots_worst_corner_in_any_units(scale, without_proofs):
     game = published.cournot(scale)
     certificate = nl.certify(game, (10, 100))
     assert (certificate.verdict, certificate.potential, certificate.symmetric) == ("sampled", False, False)
     assert certificate.constant * scale == pytest.approx(0.196, abs=5e-4)
+    assert certificate.modulus / scale == pytest.approx(0.1222, abs=1e-4)
     assert certificate.local_constant * scale == pytest.approx(1.604, abs=5e-4)
     assert (certificate.region.lower == 10).all()
     assert nl.certify(game, nl.Box(1, 100)).constant * scale == pytest.approx(0.0025, abs=5e-5)
@@ -55,7 +63,7 @@ def test_the_search_finds_cournots_worst_corner_in_any_units(scale):
     assert allowed_constant(game, near_zero) * scale < 1e-12
 
 
-def test_the_logit_duopoly_passes_near_its_equilibrium_only():
+def test_the_logit_duopoly_passes_near_its_equilibrium_only(without_proofs):
     game = published.logit()
     assert nl.certify(game, (1.3, 1.7)).constant == pytest.approx(0.058, abs=5e-4)
     wide = nl.certify(game, (1, 2.5))
@@ -131,7 +139,7 @@ def test_no_equilibrium():
 
 def test_the_units_of_an_action_do_not_matter():
     units = np.array([1e-6, 1e6])
-    for coupling, verdicts in [(1, ("proved", "sampled")), (3, ("refuted", "refuted"))]:
+    for coupling, verdicts in [(1, ("proved", "proved")), (3, ("refuted", "refuted"))]:
         A = np.array([[-1, coupling], [0, -1]]) * units * units[:, None]
         curved = nl.Game.from_gradient(lambda x, A=A: A @ x - 0.1 * units * jnp.tanh(units * x), 2)
         found = nl.certify(nl.QuadraticGame(A, 1)), nl.certify(curved, (-1 / units, 1 / units))
@@ -146,7 +154,7 @@ def test_only_moves_within_the_sets_count():
     assert nl.certify(nl.QuadraticGame(A, 0, [3], actions=nl.Ball(1))).verdict == "refuted"
 
 
-def test_witnesses_and_searches_stay_in_mixed_sets():
+def test_witnesses_and_searches_stay_in_mixed_sets(without_proofs):
     sizes, sets = [3, 2, 3], [nl.Simplex(), nl.Ball(0.5), nl.Budget(0, 1, 2)]
     A = np.random.default_rng(0).normal(size=(8, 8))
     curved = nl.Game.from_gradient(lambda x: A @ jnp.sin(x), sizes, actions=sets)
@@ -157,7 +165,7 @@ def test_witnesses_and_searches_stay_in_mixed_sets():
     assert (ball.constant, ball.potential) == (pytest.approx(1 / 13), True)
 
 
-def test_descent_finds_what_corners_and_random_points_miss():
+def test_descent_finds_what_corners_and_random_points_miss(without_proofs):
     centre = np.linspace(-2, 3, 6)
     peak = nl.Game.from_gradient(lambda x: -(x - centre) / jnp.sqrt(0.01 + (x - centre) @ (x - centre)), 6)
     assert nl.certify(peak, (-5, 5)).constant == pytest.approx(0.1, rel=1e-2)
@@ -165,7 +173,7 @@ def test_descent_finds_what_corners_and_random_points_miss():
     assert allowed_constant(bump, nl.certify(bump, (-4, 4))) < 0
 
 
-def test_a_jump_is_refuted_although_every_jacobian_passes():
+def test_a_jump_is_refuted_although_every_jacobian_passes(without_proofs):
     game = nl.Game.from_gradient(lambda x: -x - jnp.sign(x - 0.3), 2)
     assert allowed_constant(game, nl.certify(game)) < 1e-9
     steep = nl.certify(nl.Game.from_gradient(lambda x: -x - jnp.tanh(1e4 * (x - 0.3)), 1))
@@ -177,8 +185,8 @@ def test_a_declared_constant_is_marked_and_checked():
         return nl.Game.from_gradient(lambda x: -jnp.tanh(x), 2, constant=constant)
 
     true, false = nl.certify(game(1)), nl.certify(game(1.5))
-    assert (true.verdict, true.constant, true.declared) == ("proved", 1, True)
-    assert "declared" in true.basis
+    assert (true.verdict, true.constant, true.declared) == ("declared", 1, True)
+    assert "on trust" in true.basis and not true.proved_everywhere
     assert (false.verdict, false.constant) == ("refuted", None)
     assert allowed_constant(game(1.5), false) < 1.5
     quadratic = nl.QuadraticGame(np.diag([-1, -4]), 0, constant=0.5)
@@ -272,7 +280,7 @@ def test_a_black_box_is_refused(function):
 
 def test_the_command(cli):
     data = cli("certify", "--example", "cournot", "--lower", 30, "--upper", 50, "--json").data
-    assert (data["verdict"], data["region"]["lower"]) == ("sampled", [30] * 5)
+    assert (data["verdict"], data["partial"], data["region"]["lower"]) == ("proved", True, [30] * 5)
     assert 0.196 < data["constant"] < 1.604
     assert "a set of dimension 1" in cli("certify", "--example", "many-equilibria").stdout
     assert cli("certify", "--example", "cournot", "--lower", 500).exit_code == 2

@@ -1,3 +1,5 @@
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -131,8 +133,10 @@ def test_a_declared_constant_is_named_wherever_a_bound_rests_on_it():
     plan = nl.plan(game, NOISE, x0=1, target=0.1).summary()
     shown = [*found.curves, found.lines["bound"], found.lines["co-coercive"], *found.certificate.summary().values()]
     shown += [plan["basis"], plan["co-coercive"], plan["paper's bound"]]
-    claims = [text for text in shown if "proved" in text or "converges" in text]
+    claims = [text for text in shown if "declared" in text or "converges" in text]
     assert len(claims) == 9 and all("the declared constant holds" in text for text in claims)
+    assert not any(re.search(r"\bproved(?! locally)", text) for text in shown)
+    assert plan["basis"].startswith("declared") and Coverage(game, NOISE).basis == "declared"
 
 
 def test_a_randomised_constant_is_not_called_exact():

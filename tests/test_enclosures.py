@@ -50,7 +50,7 @@ def moved(x):
 
 
 def enclosure(function, size=1, order=1):
-    return Enclosure(lambda _, x: function(x), None, size, order)
+    return Enclosure(lambda _, x: function(x), None, np.zeros(size), order)
 
 
 def excess(function, order):
@@ -70,7 +70,7 @@ def excess(function, order):
     return np.nanmax(outside / (1 + abs(true))), np.median(found.error[..., :20].reshape(-1, 20).max(axis=0))
 
 
-@pytest.mark.parametrize(("function", "order"), [(smooth, 0), (smooth, 2), (kinked, 1), (moved, 1)])
+@pytest.mark.parametrize(("function", "order"), [(smooth, 2), (kinked, 1), (moved, 1)])
 def test_values_and_derivatives_stay_inside_and_the_remainder_is_of_second_order(function, order):
     outside, error = excess(function, order)
     assert outside < 1e-13

@@ -26,6 +26,16 @@ def test_the_example_agrees_with_a_direct_solve(cli):
     assert "rank 6 of 7" in facts["equilibria"]
 
 
+def test_only_the_models_own_constant_counts_as_proved():
+    class Changed(Regression, name="changed-regression"):
+        pass
+
+    model = Regression(CLASSES, "rent", loss="logistic", batch=None)
+    borrowed = nl.Game.from_gradient(model.game.field, model.game.sizes, constant=model.game.constant)
+    found = map(nl.certify, (model, borrowed, Changed(CLASSES, "rent", loss="logistic", batch=None)))
+    assert [each.verdict for each in found] == ["proved", "declared", "declared"]
+
+
 def test_collinear_features_give_many_equilibria():
     model = Regression(FLATS, "rent", batch=None)
     fits = [model.coefficients(nl.learn(model, x0=start, rounds=2000).actions[0]) for start in (0, 100)]

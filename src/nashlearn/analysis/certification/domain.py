@@ -38,7 +38,7 @@ def enclosure_of(game: Game, order: int) -> Enclosure:
     known = _enclosures.setdefault(game, {}) if is_built_in(type(game)) else {}  # a user's class may read variables
     if order not in known:
         try:
-            known[order] = Enclosure(lambda game, x: game.field(x), game, game.dimension, order)
+            known[order] = Enclosure(lambda game, x: game.field(x), game, game.space.start(), order)
         except Unsupported as error:
             known[order] = f"the gradient cannot be enclosed, because {error}"
     found = known[order]

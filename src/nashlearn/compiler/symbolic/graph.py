@@ -1,7 +1,7 @@
 """Formulas in real numbers. Coefficients are fractions, so no rewriting rounds, and equal formulas are one object."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from fractions import Fraction
@@ -246,9 +246,9 @@ class Graph:
             return self.constant(-node.label)
         return self.scale(-1, node)
 
-    def rebuild(self, node: Node, replaced: Callable[[Node], Node]) -> Node:
-        """The same operation on other operands. A branch keeps apart from those that had another switch."""
-        operands = [replaced(operand) for operand in node.operands]
+    def rebuild(self, node: Node, changed: Mapping[Node, Node], *, apart: bool = False) -> Node:
+        """The same operation on changed operands. With `apart`, a branch is labelled by the switch that it had."""
+        operands = [changed.get(operand, operand) for operand in node.operands]
         match node.kind:
             case Kind.SUM:
                 return self.combine(zip(node.weights, operands, strict=True), node.number)
@@ -263,7 +263,7 @@ class Graph:
                 return self.maximum(operands[1], operands[3])
             case Kind.BRANCH:
                 switch, below, at, above = operands
-                return self.branch(switch, below, at, above, label=node.operands[0])
+                return self.branch(switch, below, at, above, label=node.operands[0] if apart else None)
         return node
 
 

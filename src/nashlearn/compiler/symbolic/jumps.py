@@ -44,5 +44,5 @@ def _at_zero(graph: Graph, nodes: list[Node], formulas: Sequence[Node], switch: 
         if node.kind is Kind.BRANCH and node.operands[0] is switch:
             changed[node] = current(node.operands[1 + side])
         elif not changed.keys().isdisjoint(node.operands):
-            changed[node] = graph.rebuild(node, current)
+            changed[node] = graph.rebuild(node, changed, apart=True)
     return [current(formula) for formula in formulas]

@@ -19,8 +19,9 @@ from nashlearn.compiler.replay import Operation, interpret, replay
 from nashlearn.compiler.symbolic import rules
 from nashlearn.compiler.symbolic.conditions import choose
 from nashlearn.compiler.symbolic.graph import Graph, Node, Unsupported
+from nashlearn.compiler.symbolic.shifts import without_shifts
 from nashlearn.core.arrays import in_float64, is_key
-from nashlearn.core.types import Tree
+from nashlearn.core.types import Floats, Tree
 
 Nodes = NDArray[np.object_]
 Value = Nodes | Array
@@ -49,18 +50,20 @@ class Formulas(NamedTuple):
 
 
 @in_float64
-def scalarise(function: Callable[[Tree, Array], Array], constants: Tree, size: int) -> Formulas:
-    """`function(constants, x)` for a vector x of this size.
+def scalarise(function: Callable[[Tree, Array], Array], constants: Tree, example: Floats) -> Formulas:
+    """`function(constants, x)` for a vector x like the example.
 
     Raises:
         Unsupported: If an operation has no rule, or there are too many.
     """
     graph = Graph()
+    size = len(example)
     variables = _array([graph.variable(place) for place in range(size)], (size,))
     rule = _Scalariser(graph)
     values = [*jax.tree.leaves(constants), variables]
-    results = rule.nodes(interpret(function, (constants, np.zeros(size)), values, rule, final=False))
-    return Formulas(graph, results.ravel().tolist(), list(graph.dropped), results.shape)
+    results = rule.nodes(interpret(function, (constants, example), values, rule, final=False))
+    conditions = list(graph.dropped)
+    return Formulas(graph, without_shifts(graph, results.ravel().tolist(), example), conditions, results.shape)
 
 
 def _array(nodes: Sequence[Node], shape: tuple[int, ...]) -> Nodes:

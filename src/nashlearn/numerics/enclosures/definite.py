@@ -53,6 +53,7 @@ class Matrices(NamedTuple):
         return 1 / np.sqrt(np.where(diagonal > UNDERFLOW / MARGIN, diagonal, sizes.max(axis=(0, 1)) + UNDERFLOW))
 
 
+@np.errstate(all="ignore")
 def holds(matrices: Matrices, aim: Constants, tangents: Floats | None) -> Booleans:
     """For each box, whether the constants are proved along the columns of `tangents`, or else in all directions."""
     rows, _, boxes = matrices.centre.shape

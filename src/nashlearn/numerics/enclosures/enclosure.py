@@ -77,7 +77,7 @@ class Enclosure:
     Args:
         function: JAX code.
         constants: A pytree.
-        size: Of x.
+        example: A typical x.
         order: How often to differentiate. Each time adds a last axis to the result.
 
     Attributes:
@@ -90,15 +90,18 @@ class Enclosure:
 
     Examples:
         >>> from nashlearn.numerics.enclosures.enclosure import Enclosure
-        >>> slope = Enclosure(lambda _, x: jnp.log(x[0]), None, size=1, order=1)
+        >>> slope = Enclosure(lambda _, x: jnp.log(x[0]), None, np.ones(1), order=1)
         >>> limits = slope.on_boxes(np.array([[1.0, -1.0]]), np.array([[2.0, 1.0]])).range
         >>> limits.low.round(6), limits.high.round(6)
         (array([[0.5, nan]]), array([[ 1., nan]]))
     """
 
-    def __init__(self, function: Callable[[Tree, Array], Array], constants: Tree, size: int, order: int = 0) -> None:
+    def __init__(
+        self, function: Callable[[Tree, Array], Array], constants: Tree, example: Floats, order: int = 0
+    ) -> None:
+        size = len(example)
         try:
-            graph, results, conditions, shape = scalarise(function, constants, size)
+            graph, results, conditions, shape = scalarise(function, constants, example)
         except RecursionError:
             raise Unsupported("its conditions are nested too deeply") from None
         self._conditions = list(_partial_parts(conditions))
