@@ -20,7 +20,8 @@ from nashlearn.compiler.symbolic import rules
 from nashlearn.compiler.symbolic.conditions import choose
 from nashlearn.compiler.symbolic.graph import Graph, Node, Unsupported
 from nashlearn.compiler.symbolic.shifts import without_shifts
-from nashlearn.core.arrays import in_float64, is_key
+from nashlearn.core.arrays import in_float64
+from nashlearn.core.keys import is_key
 from nashlearn.core.types import Floats, Tree
 
 Nodes = NDArray[np.object_]
