@@ -70,7 +70,7 @@ class Deviations:
         return after - before - sum_by_player(self.players, (trials - x) * charges)
 
     def finely_integrated_gains(self, x: Floats, trial: Floats) -> Floats:
-        """Of one trial, in a game that is known by its gradient."""
+        """Of one trial, from the gradient alone."""
         return self._of_examined(x, trial[None], FINE_NODES)[0]
 
     def played(self, x: Floats, trials: Floats, seed: int = 0) -> Floats:
@@ -96,7 +96,7 @@ class Deviations:
 
     def _one_batch(self, x: Floats, trials: Floats) -> Floats:
         """(1 + batch, players): the utilities at x, in the trials, and at x again for the padding."""
-        padded = np.tile(x, (1 + self.batch, 1))
+        padded = np.full((1 + self.batch, len(x)), x)
         padded[1 : 1 + len(trials)] = trials
         if self._all_at_once:
             return np.asarray(_aggregative_utilities(self.game, x, padded))

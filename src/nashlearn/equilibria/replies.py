@@ -12,9 +12,8 @@ from nashlearn.equilibria.deviations import Deviations
 from nashlearn.equilibria.rays import Rays
 from nashlearn.games.game import Game
 from nashlearn.games.quadratic import QuadraticGame
-from nashlearn.numerics.rounding import EPSILON
+from nashlearn.numerics.rounding import ROUNDOFF
 
-ROUNDOFF = 64 * EPSILON  # the relative error of a utility or a gradient, after the few steps that compute it
 USUAL_LEADS = 2  # a solver's point and a climb both bring so many
 CLIMBS = 6  # line searches, which place a peak closely enough for Newton's method to take over
 MOST_STRETCH = 1000  # of a move, to the top of a parabola that may be nearly flat
@@ -156,8 +155,9 @@ class ReplySearch:
     def _beyond_valleys(self, gains: Floats, margins: Floats) -> Booleans:
         """Whether each trial is higher than the one before it on its ray."""
         by_ray = gains.reshape(-1, self.rays.stops, len(self.players))
-        rises = np.diff(by_ray, axis=1, prepend=np.inf).reshape(gains.shape)
-        return rises > margins + ROUNDOFF * abs(gains)
+        rises = np.full_like(by_ray, -np.inf)
+        rises[:, 1:] = by_ray[:, 1:] - by_ray[:, :-1]
+        return rises.reshape(gains.shape) > margins + ROUNDOFF * abs(gains)
 
     def _worth_climbing(self, profitable: Booleans, rising: Booleans) -> bool:
         if self.rays.large:
