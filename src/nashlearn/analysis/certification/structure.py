@@ -64,7 +64,9 @@ def prove_from_structure(game: Game, region: Region) -> Proof | NoProof | None:
         return None
     try:
         found = entrywise(_own_derivatives if _has_one_payoff_each(game) else _field, game, game.dimension)
-        enclosure = Enclosure(lambda _, inputs: found.formula(inputs), None, 2 + len(found.constants), 1, among=2)
+        start = game.space.start()
+        example = np.array([start[0], start[found.groups == found.groups[0]].sum(), *found.constants[:, 0]])
+        enclosure = Enclosure(lambda _, inputs: found.formula(inputs), None, example, order=1, among=2)
     except (Unsupported, TypeError):  # JAX has no forward derivative of a custom_vjp
         return None
     return _Prover(found, enclosure, Region(region.lower / actions, region.upper / actions), actions, gradients).prove()
