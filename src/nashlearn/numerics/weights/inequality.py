@@ -5,20 +5,22 @@ $J_k$ and is positive beside it. The first condition is linear in the weights, a
 method maximises $t$, subject to $H_k \succeq t I$ beside the null space, with weights of at least $t$ and mean 1.
 """
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
 
-from nashlearn.core.types import Floats, Integers
+from nashlearn.core.types import Booleans, Floats, Integers
 
 NULL = 1e-11  # of a matrix whose entries are about 1: a smaller singular value is rounding in the derivatives
 UNCONSTRAINED = 1e-7  # a smaller singular value of the conditions on the weights comes from error in the null vectors
 LEAST_MARGIN = 1e-11  # of t: less could be rounding
 NEAR_BEST = 0.25  # of t: the gap at which it stops. Weights from well inside also suit matrices between the given ones
 PADDING = 2.0  # the curvature that the null spaces are given, which exceeds any t
-SHARPENING = 8.0  # of the barrier, from one centre to the next
+ADDED_AT_ONCE = 3  # matrices
+SHARPENING = 3.0  # of the barrier, from one centre to the next
 CENTRED = 0.1  # Newton's decrement, squared
-MOST_STEPS = 200  # of Newton's method, in all; a few dozen are usual
+MOST_STEPS = 400  # of Newton's method, in all; a few dozen are usual
 MOST_HALVINGS = 40  # of one step
 
 
@@ -29,9 +31,24 @@ def solve_for_weights(matrices: Floats, starts: Integers) -> Floats | None:
         matrices: Along the first axis, each with entries of size about 1.
         starts: The first coordinate of each block.
     """
-    problem = _Problem(matrices, starts)
-    if not problem.can_have_mean_one:
+    whole = _Problem(matrices, starts)
+    if not whole.can_have_mean_one:
         return None
+    # Among hundreds of matrices Newton's method crawls, so it gets only those that have been the worst.
+    point = whole.first_point()
+    chosen = np.zeros(len(matrices), dtype=bool)
+    while True:
+        margins = np.where(chosen, np.inf, whole.margins(point[:-1]))
+        if chosen.any() and margins.min() > (1 - NEAR_BEST) * point[-1]:
+            return point[:-1]
+        chosen[np.argsort(margins)[:ADDED_AT_ONCE]] = True
+        point = _maximised(whole.of(chosen))
+        if not point[-1] > LEAST_MARGIN:
+            return None
+
+
+def _maximised(problem: "_Problem") -> Floats:
+    """A point whose t is near the best, or else shows that no t is positive."""
     point = problem.first_point()
     sharpness = float(problem.barriers)
     for _ in range(MOST_STEPS):
@@ -45,7 +62,7 @@ def solve_for_weights(matrices: Floats, starts: Integers) -> Floats | None:
         if gap <= NEAR_BEST * margin or margin + gap < LEAST_MARGIN or gap < LEAST_MARGIN:
             break
         sharpness *= SHARPENING
-    return point[:-1] if point[-1] > LEAST_MARGIN else None
+    return point
 
 
 class _Step(NamedTuple):
@@ -59,11 +76,9 @@ class _Problem:
     def __init__(self, matrices: Floats, starts: Integers) -> None:
         from scipy.linalg import block_diag, null_space
 
-        count, size, _ = matrices.shape
         self.matrices = matrices
         self.starts = starts
-        self.sizes = np.diff(starts, append=size)
-        self.barriers = count * size + len(starts)
+        self.sizes = np.diff(starts, append=matrices.shape[1])
 
         _, singular_values, axes = np.linalg.svd(matrices)
         null_vectors = axes * (singular_values < NULL)[:, :, None]
@@ -74,6 +89,21 @@ class _Problem:
         self.can_have_mean_one = bool(np.linalg.norm(totals) > UNCONSTRAINED)
         if self.can_have_mean_one:
             self.moves = block_diag(self.subspace @ null_space(totals[None]), 1.0)
+
+    @property
+    def barriers(self) -> int:
+        return int(len(self.matrices) * self.sizes.sum() + len(self.sizes))
+
+    def of(self, chosen: Booleans) -> "_Problem":
+        """For some of the matrices, with the weights that all of them allow."""
+        part = copy.copy(self)
+        part.matrices = self.matrices[chosen]
+        part.padding = self.padding[chosen]
+        return part
+
+    def margins(self, weights: Floats) -> Floats:
+        """The largest t that each matrix allows."""
+        return np.linalg.eigvalsh(self._slacks(np.append(weights, 0.0)))[:, 0]
 
     def _allowed_weights(self, null_vectors: Floats) -> Floats:
         """An orthonormal basis of the weights with J' W z = 0 for all null vectors z, which random ones stand for."""
@@ -95,8 +125,7 @@ class _Problem:
         """The allowed weights that are nearest to equal, with a t that they exceed."""
         weights = self.subspace @ self.subspace.sum(axis=0)
         weights /= weights.mean()
-        least = np.linalg.eigvalsh(self._slacks(np.append(weights, 0.0))).min()
-        return np.append(weights, min(least, weights.min()) - 1)
+        return np.append(weights, min(self.margins(weights).min(), weights.min()) - 1)
 
     def _slacks(self, point: Floats) -> Floats:
         weighted = np.repeat(point[:-1], self.sizes)[:, None] * self.matrices
