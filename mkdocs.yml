@@ -59,6 +59,7 @@ nav:
       - Add noise: how-to/add-noise.md
       - Find the equilibrium: how-to/solve.md
       - Check that the theory applies: how-to/certify.md
+      - Weigh the players: how-to/weights.md
       - Run a simulation: how-to/simulate.md
       - Read a result: how-to/read-a-result.md
       - Choose a learner: how-to/choose-a-learner.md

@@ -6,8 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.linalg import null_space
 
 import nashlearn as nl
+from nashlearn.analysis.certification.weights import fit_scaling
+from nashlearn.cli._experiment import open_experiment
+from nashlearn.core.arrays import in_float64
 
 COURNOT = -np.eye(3) - 1
 ROTATION = np.array([[-1.0, 5, 0], [-5, -1, 2], [0, -2, -0.1]])
@@ -162,7 +166,7 @@ def test_a_large_aggregative_game_has_its_guarantee_in_any_units(utility):
 def test_kelly_auctions_of_unequal_values(values, action):
     game = kelly(values, action)
     weighted = nl.certify(game).weighted
-    assert weighted.verdict != "refuted"
+    assert weighted.proved_everywhere
     lower, upper = game.space.bounds()
     assert_holds_between(game, weighted, np.random.default_rng(0).uniform(lower, upper, (200, len(values))))
 
@@ -179,3 +183,15 @@ def test_weights_are_not_sought_unless_they_are_needed():
     assert nl.certify(nl.QuadraticGame(COURNOT, 0)).weighted is None
     assert nl.certify(nl.QuadraticGame(COURNOT, 0, constant=5)).weighted is None
     assert nl.certify(nl.QuadraticGame(in_cents, 0, shared=nl.SharedLimits(np.ones((1, 3)), [1]))).weighted is None
+
+
+def test_weights_are_found_among_hundreds_of_stiff_jacobians():
+    """Those of the power-control example, on its simplices. The slopes differ by a factor of 100,000."""
+    game = open_experiment(None, "power-control").model.game
+    points = np.random.default_rng(0).dirichlet(np.full(6, 0.02), (300, 5)) * game.space.bounds()[1].reshape(5, 6)
+    links = np.einsum("cij,cd->icjd", game.coupling + np.eye(5), np.eye(6)).reshape(30, 30)
+    jacobians = [-links / (game.noise_floors.ravel() + links @ x.ravel())[:, None] ** 2 for x in points]
+    weights = in_float64(fit_scaling)(game, jacobians).weights
+    moves = np.kron(np.eye(5), null_space(np.ones((1, 6))))
+    products = moves.T @ (weights[:, None] * np.array(jacobians)) @ moves
+    assert np.linalg.eigvalsh(products + products.mT).max() < 0

@@ -158,6 +158,11 @@ class Certificate:
         return f"{self.verdict}{where}{self.proviso}"
 
     @property
+    def constant_in_words(self) -> str:
+        """Of a game that is not refuted."""
+        return "any" if self.constant == math.inf else f"{self.constant:.6g}"
+
+    @property
     def advice(self) -> str:
         """What follows for the choice of learner."""
         if self.equilibrium_exists is False:
@@ -204,7 +209,7 @@ class Certificate:
         """The certificate in a few labelled lines."""
         lines = {"verdict": f"{self.verdict_in_words}: {self.basis}"}
         if self.constant is not None:
-            lines["constant"] = f"{self.constant:.6g}" if math.isfinite(self.constant) else "any"
+            lines["constant"] = self.constant_in_words
         if self.modulus:
             lines["modulus"] = f"{self.modulus:.6g}"
         if self.weights is not None and self.step_factors is not None:

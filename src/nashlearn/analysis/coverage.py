@@ -57,6 +57,7 @@ class Coverage:
         noise: The noise that is added to the game's own.
         x0: The start. By default that of `learn`.
         solvable: If false the equilibrium is not looked for, and so there is no bound.
+        weighable: If false, weights are not looked for.
 
     Examples:
         >>> from nashlearn.analysis.coverage import Coverage
@@ -66,11 +67,18 @@ class Coverage:
     """
 
     def __init__(
-        self, game: Playable, noise: Feedback | None = None, x0: ArrayLike | None = None, *, solvable: bool = True
+        self,
+        game: Playable,
+        noise: Feedback | None = None,
+        x0: ArrayLike | None = None,
+        *,
+        solvable: bool = True,
+        weighable: bool = True,
     ) -> None:
         self.game = as_game(game)
         self.noise = as_feedback(noise)
         self.solvable = solvable
+        self.weighable = weighable
         self.x0 = self.game.space.start(x0)
         if noise is not None:  # for a black box, None means exact payoffs
             self.noise.check(self.game)
@@ -188,7 +196,7 @@ class Coverage:
     @property
     def weighted(self) -> Certificate | None:
         """For a game that needs weights, its certificate with them. `covering` then gives the bounds."""
-        return self.certificate.weighted if self.certificate else None
+        return self.certificate.weighted if self.certificate and self.weighable else None
 
     @property
     def solution(self) -> Solution | None:
@@ -206,11 +214,13 @@ class Coverage:
         found = self._certified
         if isinstance(found, InputError):
             return f"unknown. {found}"
-        if found.weighted:
-            return f"{found.verdict} as it stands. With weights: {found.weighted.in_brief}. {found.weighted.advice}"
+        if self.weighted:
+            return f"{found.verdict} as it stands. With weights: {self.weighted.in_brief}. {self.weighted.advice}"
+        if self.refuted and found.find_weighted and not self.weighable:
+            return f"{found.verdict}: {found.basis}. {found.hint or 'Weights may help: certify looks for them.'}"
         if self.refuted:
             return f"{found.verdict}: {found.basis}. {found.hint or found.advice}"
-        sentence = f"{found.verdict_in_words}, with constant {found.summary()['constant']}"
+        sentence = f"{found.verdict_in_words}, with constant {found.constant_in_words}"
         if found.verdict == Verdict.SAMPLED or found.partial:
             return f"{sentence}, {found.region}"
         return sentence
@@ -265,8 +275,8 @@ class Coverage:
             return "the game is not known to be co-coercive"
         if self.refuted and self.weighted:
             return (
-                "the game needs weights, which bound(game=...) uses if each player's steps are a fixed multiple of "
-                "one schedule"
+                "the game is co-coercive only with weights, which bound(game=...) uses if each player's steps are a "
+                "fixed multiple of one schedule"
             )
         if self.refuted:
             return "the game is not co-coercive"

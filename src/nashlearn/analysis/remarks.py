@@ -19,6 +19,7 @@ from nashlearn.analysis.moments.requirements import is_linear, predictable
 from nashlearn.analysis.strong.limits import Limits
 from nashlearn.analysis.verdicts import CO_COERCIVE, Basis
 from nashlearn.analysis.weighted.coverage import covering
+from nashlearn.analysis.weighted.learners import factored
 from nashlearn.core.errors import InputError
 from nashlearn.core.text import rounded_up
 from nashlearn.core.types import Booleans, Floats, Integers
@@ -35,6 +36,7 @@ from nashlearn.numerics.vectors import length
 LARGEST_GAME = 10_000
 LARGEST_DENSE_GAME = 1000  # whose matrix is decomposed, as it also is for the exact mean
 LARGEST_SAMPLED_GAME = 50  # whose every gradient is an average of many draws
+LARGEST_ALWAYS_WEIGHED = 10  # in a larger game, weights are sought only for a learner that they would give a bound
 EXACT_MEAN_WORK = 1e9  # in the units of `Moments.work`
 
 BAND_POINTS = 100  # its lower end rises steeply from 0, so it needs more than a bound does
@@ -72,7 +74,8 @@ def assess(game: Game, learner: Learner, noise: Feedback | None, x0: ArrayLike |
     It raises nothing: a run's result matters more than the remarks on it, so a part that fails says so in its line.
     """
     game = as_game(game)
-    coverage = Coverage(game, noise, x0, solvable=game.dimension <= _largest_solved(game))
+    weighable = game.dimension <= LARGEST_ALWAYS_WEIGHED or factored(learner, game) is not None
+    coverage = Coverage(game, noise, x0, solvable=game.dimension <= _largest_solved(game), weighable=weighable)
     assessor = _Assessor(coverage, learner, result)
     assessor.add(CO_COERCIVE, assessor.verdict)
     if result.model is not None:

@@ -80,6 +80,7 @@ class WeightedCoverage(Coverage):
         self.game = plain.game
         self.noise = plain.noise
         self.solvable = plain.solvable
+        self.weighable = plain.weighable
         self.x0 = plain.x0
         self._plain = plain
         known = plain.weighted or plain.certificate

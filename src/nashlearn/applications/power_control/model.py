@@ -135,7 +135,7 @@ class PowerControl(Model):
         from nashlearn.analysis.certification.certify import certify
 
         if self.game.dimension <= MAX_CERTIFIED_COORDINATES and certify(self.game).verdict == Verdict.REFUTED:
-            return say_refuted("no bound on learning applies", witness=True)
+            return say_refuted("no bound on learning applies, unless certify finds weights", witness=True)
         return say_unproved("rate games in general are not, so no bound on learning is claimed")
 
     def draw(self, ax: "Axes", actions: Floats) -> bool:
