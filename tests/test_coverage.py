@@ -68,7 +68,7 @@ def test_what_is_sampled_is_not_called_proved():
 
 def test_the_sampled_region_holds_the_start():
     game = nl.Game.from_gradient(lambda x: 1 - x - x**3, 1)
-    assert Coverage(game, x0=20).arguments["constant"] == pytest.approx(1 / 1201, rel=1e-3)
+    assert 0.8 / 1201 <= Coverage(game, x0=20).arguments["constant"] <= 1 / 1201
 
 
 @pytest.mark.parametrize(

@@ -85,8 +85,11 @@ def test_without_a_proof_the_reason_is_given(gradient, reason):
 
 
 def test_a_false_derivative_does_not_reach_the_proof():
-    game = nl.Game.from_gradient(lambda x: -x + 0.7 * jax.lax.stop_gradient(jnp.sin(x)), 1, actions=nl.Box(0, np.pi))
+    sine = jax.custom_jvp(lambda x: jnp.sin(x))
+    sine.defjvps(lambda tangent, *_: 0.1 * tangent)
+    game = nl.Game.from_gradient(lambda x: -x + 0.7 * sine(x), 1, actions=nl.Box(0, np.pi))
     assert_most_of(nl.certify(game), 1 / 1.7, 0.3)
+    assert remainder_constants(game, np.ones(1), [0.1]) == np.inf
 
 
 def test_a_local_proof_is_kept_apart():

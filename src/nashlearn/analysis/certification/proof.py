@@ -25,12 +25,14 @@ class Proof(NamedTuple):
     Attributes:
         boxes: How many were tested.
         worst: The action at which the least constant was seen.
+        least_seen: That constant. Unlike a search's, it does not rest on JAX's derivative rules.
     """
 
     constant: float
     modulus: float
     boxes: int
     worst: Floats | None = None
+    least_seen: float | None = None
 
 
 class NoProof(NamedTuple):
@@ -61,7 +63,7 @@ def prove(geometry: Geometry, region: Region, points: Floats) -> Proof | NoProof
         proved = brancher.prove(domain.whole(np.array([math.inf]), enclosure.switches))
     except Failure as failure:
         return NoProof(str(failure), brancher.worst)
-    return Proof(*proved, brancher.boxes, brancher.worst)
+    return Proof(*proved, brancher.boxes, brancher.worst, brancher.least.constant)
 
 
 def _frame(region: Region, points: Floats) -> Region:

@@ -5,10 +5,13 @@ from numpy.typing import ArrayLike
 
 from nashlearn.analysis.certification.domain import Domain, enclosure_of
 from nashlearn.analysis.certification.region import bounded, read_region
+from nashlearn.analysis.certification.search import DERIVATIVE_PRECISION
 from nashlearn.compiler.symbolic.graph import Unsupported
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.types import Floats, Integers
 from nashlearn.equilibria.affine import is_affine
 from nashlearn.equilibria.geometry import Geometry
+from nashlearn.equilibria.jacobian import Derivatives
 from nashlearn.games.game import Game
 from nashlearn.numerics.enclosures.definite import MARGIN
 from nashlearn.numerics.enclosures.enclosure import Enclosed
@@ -19,12 +22,14 @@ MOST_HALVED = 16  # cells for each radius, in one pass
 MOST_TERMS = 25_000  # in all passes together, which take about half a second
 
 
+@in_float64
 @np.errstate(all="ignore")
 def remainder_constants(game: Game, centre: Floats, radii: ArrayLike) -> Floats:
     r"""For each radius a proved $K$, or infinity.
 
     For all feasible $x$ and $y$ within that radius of the centre, $|v(x) - v(y) - J(y)(x - y)| \le K |x - y|^2$. So the
-    centre, which must be feasible, need only be near the equilibrium $y$. A kink within a radius makes $K$ infinite.
+    centre, which must be feasible, need only be near the equilibrium $y$. A kink within a radius makes $K$ infinite,
+    and so does a custom derivative rule by which JAX's Jacobian at the centre is not the true $J$.
     """
     distinct, places = np.unique(np.asarray(radii, dtype=float), return_inverse=True)
     if is_affine(game):
@@ -34,6 +39,9 @@ def remainder_constants(game: Game, centre: Floats, radii: ArrayLike) -> Floats:
         enclosure = enclosure_of(game, order=2)
         domain = Domain(Geometry(game), region, bounded(region, centre), centre)
     except Unsupported:
+        return np.full(len(places), np.inf)
+
+    if not _autodiff_is_right(game, centre):
         return np.full(len(places), np.inf)
 
     cells = domain.whole(distinct, enclosure.switches)
@@ -54,6 +62,13 @@ def remainder_constants(game: Game, centre: Floats, radii: ArrayLike) -> Floats:
         blame[: len(domain.axes)] += abs(enclosed.slopes).sum(axis=(1, 2, 3))
         cells = domain.halved(cells, enclosed, blame).of(np.tile(halve, 2))
     return np.minimum.accumulate(settled[::-1])[::-1][places] / 2  # what holds in a ball holds in a smaller one
+
+
+def _autodiff_is_right(game: Game, x: Floats) -> bool:
+    """Callers take J from JAX."""
+    true = enclosure_of(game, order=1).at_points(x[:, None])[..., 0]
+    _, jacobian = Derivatives(game).at(x)
+    return bool(abs(jacobian @ np.eye(len(x)) - true).max() <= DERIVATIVE_PRECISION * abs(true).max())
 
 
 def _norms(enclosed: Enclosed) -> tuple[Floats, Floats]:

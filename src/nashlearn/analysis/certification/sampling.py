@@ -143,12 +143,13 @@ def _concluded(found: Certificate, search: Search, query: Query, attempt: Proof 
 
 def _proved(found: Certificate, proof: Proof, query: Query) -> Certificate:
     boxes = "one box" if proof.boxes == 1 else f"{proof.boxes:,} boxes"
+    at_most = proof.least_seen or found.constant
     found = replace(
         found,
         verdict=Verdict.PROVED,
         constant=proof.constant,
         modulus=proof.modulus,
-        basis=f"the Jacobian was enclosed on {boxes}; the best constant is at most {found.constant:.6g}",
+        basis=f"the Jacobian was enclosed on {boxes}; the best constant is at most {at_most:.6g}",
         monotonicity=Monotonicity.STRONG,
     )
     if not np.array_equal(query.region, (query.geometry.lower, query.geometry.upper)):

@@ -89,6 +89,8 @@ class _Scalariser:
         array = np.asarray(value)
         if array.dtype == object:
             return array
+        if array.dtype.kind not in "biuf":
+            raise Unsupported(f"it uses numbers of type {array.dtype}")
         self.graph.spend(array.size)
         constant = functools.cache(self.graph.constant)
         return _array([constant(number) for number in array.ravel().tolist()], array.shape)
@@ -149,6 +151,8 @@ class _Scalariser:
         rows = _grouped(operand, [axis for axis in range(operand.ndim) if axis not in axes], axes)
         if operation.name == "reduce_sum":
             return _array([rule(*row) for row in rows], operation.shape)
+        if not rows.size:
+            raise _refusal(operation)
         return _array([functools.reduce(rule, row) for row in rows], operation.shape)
 
     def _accumulate(self, operation: Operation, operand: Nodes) -> Nodes:

@@ -222,7 +222,7 @@ def _partial_parts(formulas: list[Node]) -> Iterator[Node]:
 def _step(node: Node) -> _Step:
     smooth = None
     if node.kind is Kind.POWER:
-        if not 1 / LARGEST_EXPONENT < abs(node.number) < LARGEST_EXPONENT:
+        if not UNDERFLOW < abs(node.number) < LARGEST_EXPONENT:
             raise Unsupported("an exponent is too large or too small")
         smooth = functions.power(node.number)
     elif isinstance(node.label, Function):
