@@ -53,7 +53,6 @@ class Identity:
     digests of Python hold for one version of Python, and those of the definition also need the same nashlearn and JAX.
 
     Attributes:
-        gradient: Two numbers that sum up the game's gradient at two points near the start.
         definition: Digests of the traced code, of its data, and of the steps.
         python: Digests of the Python that runs as the game is played: a black box, callbacks, a model's search.
         callbacks: The Python functions that compiled code calls.
@@ -67,10 +66,10 @@ class Identity:
         self.job = job
         self.callbacks = _callbacks(job)
         with files_read(bool(self.callbacks)) as first_files:
-            self.gradient = _gradient_samples(job)
+            first_samples = self.gradient if self.callbacks else None
         called = contents(self.callbacks)  # after a call, so that what the first one sets up is in place
         with files_read(bool(self.callbacks)) as second_files:
-            self.repeats = not self.callbacks or _gradient_samples(job) == self.gradient
+            self.repeats = not self.callbacks or _gradient_samples(job) == first_samples
         # What a game changes by being called is no part of it, unless that shows in its answers.
         lasting = called.lasting(contents(self.callbacks), scratch=self.repeats)
         self.python = {"game": fingerprint([], f"{lasting} {sorted(first_files & second_files)}")}
@@ -83,6 +82,12 @@ class Identity:
             search = contents(job.growth.model.search_inputs())
             self.python["model"] = search.digest
             self.unreadable = self.unreadable or search.unreadable
+
+    @functools.cached_property
+    @in_float64
+    def gradient(self) -> list[float]:
+        """Two numbers that sum up the game's gradient near the start. Without callbacks, they can wait until needed."""
+        return _gradient_samples(self.job)
 
     @in_float64
     def written(self, rounds: int) -> WrittenIdentity:
@@ -120,6 +125,7 @@ class Identity:
         return same_definition or spot_check.starts_alike(self.job, snapshot)
 
 
+@in_float64
 def label(job: Job) -> str:
     """A name for the whole run's result, under which a sweep stores it. Two jobs share it only if their results agree.
 
@@ -128,11 +134,9 @@ def label(job: Job) -> str:
     identity = Identity(job)
     if identity.unreadable:
         return uuid.uuid4().hex[:LABEL_DIGITS]
-    written = identity.written(job.rounds)
-    known: list[object] = [written["settings"], written["definition"], written["python"]]
+    known: list[object] = [_settings(job, job.rounds), identity.definition, identity.python]
     if identity.callbacks:  # what they read may lie beyond Python's sight
-        known.append(written["gradient"])
-        known.append(None if identity.repeats else identity.state)
+        known.append(identity.gradient if identity.repeats else identity.state)
     text = json.dumps([known, job.setup.game.original.names, fingerprint([job.at])])
     return hashlib.sha256(text.encode()).hexdigest()[:LABEL_DIGITS]
 

@@ -91,10 +91,13 @@ class Simulation:
         in_order = self.job.setup.game.black_box  # its calls should not depend on the threads
         pool = None if in_order or min(threads, len(tiles)) == 1 else ThreadPoolExecutor(threads)
         for_each = pool.map if pool else map
+        longest = self.job.rounds
+        if pool is None and len(tiles) > 1:  # the tiles take each block in turn, so its steps are computed once
+            longest = self.runner.tiling.block
         try:
             while k < self.job.rounds:
                 began = time.perf_counter()
-                end = min(self.job.rounds, k + _whole_rounds(length))
+                end = min(self.job.rounds, k + _whole_rounds(min(length, longest)))
                 tiles = list(for_each(functools.partial(self._advance, k, end), tiles))
                 seconds = time.perf_counter() - began
                 length = (end - k) * min(MOST_STAGE_GROWTH, STAGE_SECONDS / seconds)
