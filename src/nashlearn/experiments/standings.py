@@ -9,10 +9,10 @@ import numpy as np
 from nashlearn.core.text import Word
 from nashlearn.core.types import Floats
 from nashlearn.engine.result import Result
-from nashlearn.engine.statistics import RESIDUAL_ROUNDING, Ratio, paired_ratio
+from nashlearn.engine.statistics import LEVEL, RESIDUAL_ROUNDING, Ratio, paired_ratio
 
 NEGLIGIBLE_RATIO = 1.01  # pairing can detect differences far too small to matter
-RISK = 0.05  # that any of the intervals of a comparison misses its true ratio
+RISK = 1 - LEVEL  # that any of the intervals of a comparison misses its true ratio
 
 
 class Rank(Word):
