@@ -103,7 +103,7 @@ class _Problem:
 
     def margins(self, weights: Floats) -> Floats:
         """The largest t that each matrix allows."""
-        return np.linalg.eigvalsh(self._slacks(np.append(weights, 0.0)))[:, 0]
+        return np.linalg.eigvalsh(self._slacks(np.append(weights, 0.0)))[:, 0].astype(float)
 
     def _allowed_weights(self, null_vectors: Floats) -> Floats:
         """An orthonormal basis of the weights with J' W z = 0 for all null vectors z, which random ones stand for."""
