@@ -23,7 +23,8 @@ from nashlearn.games.game import Game, PotentialGame
 from nashlearn.numerics.cocoercivity.examination import Monotonicity
 
 LANDMARK_TOLERANCE = 1e-8  # of the residual, as in `solve`
-GOOD_SHARE = 0.8  # of the constants that were seen: a proof from structure that reaches it is kept
+GOOD_SHARE = 0.8  # of the constants that were seen: a proof that reaches it is kept
+FEW_COORDINATES = 4  # up to these, the general proof is as quick as that from structure, and closer
 UNEVEN = 30  # a player whose actions are this much smaller than the largest is also searched on its own scale
 
 
@@ -62,15 +63,30 @@ def certify_by_search(query: Query) -> Certificate:
 def _attempt_proof(search: Search, query: Query) -> Proof | NoProof:
     if search.witness or query.derived:
         return NoProof("none is needed")
-    structured = None if search.undefined else prove_from_structure(query.geometry.game, query.region)
-    if isinstance(structured, Proof) and _share_proved(structured, search) >= GOOD_SHARE:
-        return structured
-    general = _prove_in_general(search, query)
-    if isinstance(structured, Proof) and _share_proved(structured, search) > _share_proved(general, search):
-        return structured._replace(worst=general.worst)
-    if isinstance(structured, NoProof) and query.game.dimension > MOST_COORDINATES:
-        return structured
-    return general
+    provers = [_prove_by_structure, _prove_in_general]
+    if query.game.dimension <= FEW_COORDINATES:
+        provers.reverse()
+    attempts = {}
+    for prover in provers:
+        attempts[prover] = prover(search, query)
+        if _share_proved(attempts[prover], search) >= GOOD_SHARE:
+            break
+    best = max(attempts.values(), key=lambda attempt: _share_proved(attempt, search))
+    general = attempts.get(_prove_in_general)
+    if general is None:
+        return best
+    if isinstance(best, Proof):
+        return best._replace(worst=general.worst)
+    return best if query.game.dimension > MOST_COORDINATES else general
+
+
+def _prove_by_structure(search: Search, query: Query) -> Proof | NoProof:
+    if search.undefined:
+        return NoProof("the gradient or its slope is not finite at some points")
+    found = prove_from_structure(query.geometry.game, query.region)
+    if found is None:
+        return NoProof(f"the game has more than {MOST_COORDINATES} coordinates, and no aggregative structure is seen")
+    return found
 
 
 def _share_proved(attempt: Proof | NoProof, search: Search) -> float:
