@@ -78,6 +78,7 @@ class Case:
 def draw_case(seed):
     """Among them are simplices, balls, binding limits, Student t, long steps, a poor solver and local proofs."""
     rng = np.random.default_rng(seed)
+    is_sharp = seed % 8 == 3  # little but the bend keeps its play from the linear process
 
     def spread(low, high, size=None):
         return np.exp(rng.uniform(np.log(low), np.log(high), size))
@@ -85,50 +86,52 @@ def draw_case(seed):
     root, skew = rng.normal(size=(2, 4, 4))
     A = -np.eye(4) - spread(0.01, 0.3) * root @ root.T + spread(0.01, 0.3) * (skew - skew.T)
     B = spread(0.2, 1.2) * rng.normal(size=(2, 4)) / 2
+    if is_sharp:
+        B = B / np.linalg.norm(B, 2) * spread(1.5, 3)
     modulus = np.linalg.eigvalsh(-(A + A.T) / 2)[0]
     corners = (A - B.T @ np.diag(D) @ B for D in itertools.product([0, 1], repeat=2))
     constant = min(1 / scipy.linalg.eigvalsh(J.T @ J, -(J + J.T) / 2)[-1] for J in corners)
     curvature = TANH_BEND / 2 * np.linalg.norm(B, 2) ** 2 * np.linalg.norm(B, axis=1).max()
 
-    is_weighted = rng.random() < 0.25
-    is_local = not is_weighted and rng.random() < 0.25
+    is_weighted = rng.random() < 0.25 and not is_sharp
+    is_local = not (is_weighted or is_sharp) and rng.random() < 0.25
     action_scales, gradient_scales = spread(0.1, 10, (2, 2))[:, OWNERS] if is_weighted else np.ones((2, 4))
-    sigma = spread(0.02, 4)
+    sigma = spread(2, 20) if is_sharp else spread(0.02, 4)
     centre = spread(0.3, 10, 4) * sigma
     push = np.zeros(4)
-    actions, project = _sets(rng, centre / action_scales, sigma / action_scales, push)
+    kind = "none" if is_sharp else rng.choice(["none", "box", "binding", "simplex", "ball"])
+    actions, project = _sets(kind, rng, centre / action_scales, sigma / action_scales, push)
     numbers = {"A": A, "B": B, "centre": centre, "shift": rng.uniform(-1.5, 1.5, 2), "push": push * sigma}
     game = Bent(actions, **numbers, action_scales=action_scales, gradient_scales=gradient_scales)
 
     shares = rng.dirichlet(np.ones(4), 3) / gradient_scales**2
     noise = MixedNoise(
         shares[0] * sigma**2 * (rng.random() < 0.9),
-        shares[1] * spread(1e-3, 0.3) * action_scales.min() ** 2 * (rng.random() < 0.4),
-        shares[2] * spread(1e-2, 1) * gradient_scales.min() ** 2 * (rng.random() < 0.3),
+        shares[1] * spread(1e-3, 0.3) * action_scales.min() ** 2 * (rng.random() < 0.4 and not is_sharp),
+        shares[2] * spread(1e-2, 1) * gradient_scales.min() ** 2 * (rng.random() < 0.3 and not is_sharp),
         df=9 if rng.random() < 0.1 else None,
     )
-    first = constant * spread(0.2, 3.0)
+    first = constant * spread(0.2, 1.5 if is_sharp else 3.0)
     steps = [
         nl.PowerSteps(first * 4**0.6, 0.6, 4),
         nl.LinearDecay(min(first, constant), ROUNDS[-1] + 10),
         nl.PowerSteps(first / 10, 1e-9, 1),
-    ][rng.integers(3)]
+    ][0 if is_sharp else rng.integers(3)]
 
     def beside(distance):
         return project((centre + distance * rng.normal(size=(1, 4))) / action_scales)[0]
 
     scaling = Scaling(action_scales * gradient_scales, gradient_scales / action_scales)
     proof = StrongProof(constant, modulus, scaling=scaling if is_weighted else None)
-    x0 = beside(sigma * spread(0.01, 5))
-    near = beside(sigma * spread(1e-9, 1e-2))
+    x0 = beside(sigma * spread(0.01, 5) * (not is_sharp))
+    near = beside(sigma * spread(1e-9, 1e-2) * (not is_sharp))
     if is_local:
         proof = proof._replace(centre=near, radius=np.linalg.norm(x0 - centre) + sigma * spread(0.5, 4))
     return Case(game, project, noise, x0, steps, scaling.step_factors, proof, near, curvature)
 
 
-def _sets(rng, equilibrium, sigma, push):
+def _sets(kind, rng, equilibrium, sigma, push):
     """Sets that hold the equilibrium, and the projection onto them. `push` becomes a normal to them."""
-    kind = rng.choice(["none", "box", "binding", "simplex", "ball"])
     if kind == "none":
         return None, lambda x: x
     lower, upper = equilibrium + sigma * [[-1], [1]] * np.exp(rng.uniform(-2, 3, (2, 4)))

@@ -154,7 +154,7 @@ def test_no_limit_is_broken_in_random_nonlinear_games():
 @pytest.mark.parametrize(
     ("seed", "drop"),
     [
-        (90, lambda game, linear: (game, replace(linear, remainders=(Remainder(math.inf, 0.0),)))),
+        (3, lambda game, linear: (game, replace(linear, remainders=(Remainder(math.inf, 0.0),)))),
         (94, lambda game, linear: (replace(game, depth=math.inf), linear)),
     ],
     ids=["the curvature", "the boundary"],

@@ -17,9 +17,11 @@ from nashlearn.learners.steps import Steps
 
 # The bracket takes the finest of these grids that it can afford. Every grid gives true limits.
 GRIDS = (FINE, COARSE, Grid(exact=400, resolution=100), Grid(exact=80, resolution=20))
-FULL_WORK = 1e8  # in the units of `_work`: under a second
+FULL_WORK = 1e8  # under a second
 QUICK_WORK = 1e7
-MATRIX_OVERHEAD = 200  # what a product of tiny matrices costs
+MOST_ENTRIES = 4e6  # of one matrix for each block, of which the bracket holds about eight
+PRODUCT_OVERHEAD = 250  # what a product of tiny matrices costs
+PRODUCT_SPEED = 10  # multiplications for each unit of work, in a large product
 LARGEST_BRACKET = 64  # coordinates, beyond which even the coarsest grid is too much work
 ROUNDING = 1e-9  # of each limit: far more than the sums behind it lose
 
@@ -137,13 +139,15 @@ def _affordable_bracket(
         return None
     for grid in GRIDS:
         edges = np.union1d(cut(int(blocks.edges[-1]), grid), rounds)
-        if len(edges) <= len(blocks.edges) and _work(edges, len(linear.matrix)) <= work:
+        if _is_affordable(edges, len(linear.matrix), work) and len(edges) <= len(blocks.edges):
             coarser = blocks.joined(edges)
             return Bracket(game, linear, coarser, np.searchsorted(coarser.edges, rounds))
     return None
 
 
-def _work(edges: Integers, dimension: int) -> float:
-    """A few products of matrices for each binary digit of each block's length."""
+def _is_affordable(edges: Integers, dimension: int, work: float) -> bool:
+    """The bracket takes a few products of matrices for each binary digit of each block's length."""
+    if len(edges) * dimension**2 > MOST_ENTRIES:
+        return False
     digits = 1 + np.log2(np.diff(edges))
-    return float(digits.sum()) * (dimension**3 + MATRIX_OVERHEAD)
+    return float(digits.sum()) * (PRODUCT_OVERHEAD + dimension**2 + dimension**3 / PRODUCT_SPEED) <= work
