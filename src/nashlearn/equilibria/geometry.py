@@ -10,7 +10,8 @@ import numpy as np
 
 from nashlearn.core.types import Floats, Integers
 from nashlearn.games.game import Game
-from nashlearn.games.space import ActionSpace, JointMap
+from nashlearn.games.space import ActionSpace
+from nashlearn.numerics.operators import Product
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -29,6 +30,7 @@ class Geometry:
         inside: The default start.
         fixed: Which coordinates cannot move.
         reference_bound: The bound from which an action's size is measured; infinite if there is none.
+        has_bound: Which coordinates have one.
         budgets: The groups whose sets are limits on each coordinate and a fixed total.
         strictly_convex: The groups whose sets have no segment in their boundary.
         others: The groups that are none of those, nor boxes. `inequalities` and `equalities` only enclose them.
@@ -44,6 +46,7 @@ class Geometry:
         self.inside = self.space.start()
         self.fixed = self.lower == self.upper
         self.reference_bound = np.where(np.isfinite(self.lower), self.lower, self.upper)
+        self.has_bound = np.isfinite(self.reference_bound)
 
         groups = [(rows, sets) for rows, sets in self.space.stacked() if not sets.is_box]
         self.budgets = [(rows, sets) for rows, sets in groups if sets.fixed_total]
@@ -96,13 +99,15 @@ class Geometry:
 
     def shared_largest(self, values: Floats) -> Floats:
         """The values, raised to their largest over the coordinates that are projected together."""
+        if not self.coupled:
+            return values
         values = values.copy()
         for rows in self.coupled:
             values[rows] = values[rows].max(axis=1, keepdims=True)
         return values
 
     @functools.cached_property
-    def along(self) -> JointMap:
+    def along(self) -> Product:
         """The part of a vector, or of each row, that is a difference between feasible points."""
         return self.space.tangent()
 
@@ -112,7 +117,7 @@ class Geometry:
         eigenvalues, eigenvectors = np.linalg.eigh(self.along(np.eye(len(self.lower))))
         return eigenvectors[:, eigenvalues.round() == 1]  # those of a projection are 0 and 1
 
-    def derivative(self, y: Floats, nearest: Floats) -> JointMap:
+    def derivative(self, y: Floats, nearest: Floats) -> Product:
         """The derivative of the projection at y, as a function of a vector or of rows of them."""
         if self.is_box:  # Newton's method asks at every iteration, and stacking the sets would cost more than this
             free = (self.lower < nearest) & (nearest < self.upper)

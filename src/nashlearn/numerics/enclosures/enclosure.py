@@ -77,8 +77,9 @@ class Enclosure:
     Args:
         function: JAX code.
         constants: A pytree.
-        size: Of x.
+        example: A typical x.
         order: How often to differentiate. Each time adds a last axis to the result.
+        among: Differentiate only in so many of the first coordinates.
 
     Attributes:
         shape: Of the result.
@@ -90,15 +91,23 @@ class Enclosure:
 
     Examples:
         >>> from nashlearn.numerics.enclosures.enclosure import Enclosure
-        >>> slope = Enclosure(lambda _, x: jnp.log(x[0]), None, size=1, order=1)
+        >>> slope = Enclosure(lambda _, x: jnp.log(x[0]), None, np.ones(1), order=1)
         >>> limits = slope.on_boxes(np.array([[1.0, -1.0]]), np.array([[2.0, 1.0]])).range
         >>> limits.low.round(6), limits.high.round(6)
         (array([[0.5, nan]]), array([[ 1., nan]]))
     """
 
-    def __init__(self, function: Callable[[Tree, Array], Array], constants: Tree, size: int, order: int = 0) -> None:
+    def __init__(
+        self,
+        function: Callable[[Tree, Array], Array],
+        constants: Tree,
+        example: Floats,
+        order: int = 0,
+        among: int | None = None,
+    ) -> None:
+        size = len(example)
         try:
-            graph, results, conditions, shape = scalarise(function, constants, size)
+            graph, results, conditions, shape = scalarise(function, constants, example)
         except RecursionError:
             raise Unsupported("its conditions are nested too deeply") from None
         self._conditions = list(_partial_parts(conditions))
@@ -106,9 +115,9 @@ class Enclosure:
         for _ in range(order):
             self._jumps += possible_jumps(graph, results)
             self._conditions += _partial_parts(results)
-            results = derivatives(graph, results, size)
+            results = derivatives(graph, results, among or size)
         self._results = results
-        self.shape = shape + (size,) * order
+        self.shape = shape + (among or size,) * order
 
         self._kept = {*results, *self._conditions, *(jump.switch for jump in self._jumps)}
         nodes = in_order(self._kept)
