@@ -36,7 +36,8 @@ def random_games():
         measured = simulate(case, game.residual_step, REPLICAS, game.radius)
         found = limits(game, linear, case.steps, ROUNDS)
         kind = kind_of(strong)
-        ratios[kind].append(found.high[-1] / measured[0][-1].mean())
+        last = measured[0][-1].mean()  # 0 for a run without noise from the equilibrium
+        ratios[kind].append(found.high[-1] / last if last else math.inf)
         broken[kind] += bool(violations(found, *measured))
         if linear:
             straight = replace(linear, remainders=(Remainder(math.inf, 0.0),))
