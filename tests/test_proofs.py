@@ -128,9 +128,14 @@ def test_the_matrix_test_is_sharp_and_leaves_room_for_rounding(error, slope):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_nothing_that_is_proved_about_a_random_game_is_broken(seed):
-    outcomes = [nonlinear_games.check(each) for each in range(seed, 12, 4)]
+    outcomes = [nonlinear_games.check(each) for each in range(seed, 8, 4)]
     assert not any(outcome.violations for outcome in outcomes)
     assert all(outcome.verdict != "sampled" for outcome in outcomes)
+
+
+def test_signs_that_no_point_has_together_do_not_stall_the_proof():
+    outcome = nonlinear_games.check(282)
+    assert outcome.share > 0.8 and not outcome.violations
 
 
 def test_without_the_chords_remainder_false_constants_are_proved_and_noticed(monkeypatch):

@@ -7,7 +7,7 @@ import numpy as np
 from nashlearn.analysis.certification.domain import Cells, Domain, joined
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.numerics.enclosures.definite import MOST_VERTEX_AXES, Constants, Matrices, best_constants, holds
-from nashlearn.numerics.enclosures.enclosure import Enclosed, Enclosure
+from nashlearn.numerics.enclosures.enclosure import Enclosed, Enclosure, Sign
 
 Aims = dict[float, float]
 AIMS: Aims = {0.95: 0.05, 0.82: 0.6, 0.5: 0.6, 0.1: 0.6}
@@ -16,6 +16,7 @@ NEW_LOW = 0.99  # of the least constants seen: a middle below this lowers the ai
 POPULATION = 192  # of the cells that a forecast follows
 OVERRUN = 1.3  # times a forecast, after which another is made
 SLOPE_BLAME = 0.02  # of the slopes' size: with the vertices tested they hardly count, but no axis is left unsplit
+WIDTH_BLAME = 0.003  # of the diagonal, for a side as wide as the region: it counts where little else is to blame
 BATCH = 2048  # cells at once: more would leave the processor's cache
 
 # Work is counted in terms of a sum, for one cell and one axis. That is about 2 ns.
@@ -146,6 +147,9 @@ class Brancher:
         if fails.any():
             self._obstacle = _obstacle(cells.of(fails), enclosed, fails)
             self.look_at(self.domain.middles(cells.of(fails)))
+        # Each sign of a cell may be possible although no point has them all. Only a smaller box can show that.
+        has_signs = (cells.signs != Sign.ANY).any(axis=0)
+        blame[: len(self.domain.axes)] += WIDTH_BLAME * has_signs * self.domain.relative_widths(cells)
         return self.domain.halved(cells, enclosed, blame).of(np.tile(fails, 2))
 
     def _matrices(self, enclosed: Enclosed) -> tuple[Matrices, Floats]:

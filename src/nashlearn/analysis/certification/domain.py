@@ -166,7 +166,7 @@ class Domain:
         """Two cells for each, split along the axis or the switch that has the most blame."""
         axes = len(self.axes)
         splittable = np.vstack([np.ones((axes, cells.number), dtype=bool), enclosed.splittable])
-        widths = np.vstack([self._relative_widths(cells), np.full(cells.signs.shape, SWITCH_WIDTH)])
+        widths = np.vstack([self.relative_widths(cells), np.full(cells.signs.shape, SWITCH_WIDTH)])
         blame = np.where(splittable, blame, 0.0)
         is_guide = np.isfinite(blame).all(axis=0) & blame.any(axis=0)
         scores = np.where(is_guide, blame, widths * splittable)
@@ -191,7 +191,7 @@ class Domain:
         )
         return np.clip(cuts, cells.lower, cells.upper)
 
-    def _relative_widths(self, cells: Cells) -> Floats:
+    def relative_widths(self, cells: Cells) -> Floats:
         """In the frame they are about the share of its width. Beyond it they count less and less."""
         start, end = (side[self.axes, None] for side in self.frame)
         return np.arctan((cells.upper - start) / (end - start)) - np.arctan((cells.lower - start) / (end - start))
