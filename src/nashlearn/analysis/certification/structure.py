@@ -32,6 +32,7 @@ STRUCTURE_WORK = 1.2e9
 SMALL_GAME_WORK = 2e8  # where the general proof can still be tried
 CALL_CELLS = 2500  # what a call costs, whatever its size
 TEST_TERMS = 150  # what testing a cell costs
+CALLS_AHEAD = 4  # that a slab takes if it fails, which the aim allows for
 MOST_CELLS = 500_000  # in one call, for the sake of memory
 
 AIMS = ((0.9, 0.5), (0.8, 0.3), (0.5, 0.15), (0.1, 0.0))
@@ -131,7 +132,7 @@ class _Prover:
             slab = pending.popleft()
             if self.budget <= 0 or len(slab.members) * slab.cells > MOST_CELLS:
                 return NoProof("the gradient may jump" if self.may_jump else "it would take too many boxes")
-            share = next(share for share, left in AIMS if self.budget > left * self.work)
+            share = min(share, self._affordable_share(slab))
             if self._passes(slab, share):
                 continue
             middle = slab.middle
@@ -143,6 +144,13 @@ class _Prover:
                     continue
             pending += [slab._replace(high=middle.low), slab._replace(low=middle.low)]
         return Proof(*self.least.times(share), self.boxes)  # neither factor ever rises, so the last aim is the lowest
+
+    def _affordable_share(self, slab: _Slab) -> float:
+        spare = self.budget - CALLS_AHEAD * self._call_work(len(slab.members) * slab.cells)
+        return next((share for share, left in AIMS if spare > left * self.work), AIMS[-1][0])
+
+    def _call_work(self, cells: int) -> float:
+        return (cells + CALL_CELLS) * (self.enclosure.work + TEST_TERMS)
 
     def _no_constants(self) -> NoProof:
         return NoProof("at some points the game's structure shows no modulus, or its slope may be undefined")
@@ -175,7 +183,7 @@ class _Prover:
     def _corners(self, slab: _Slab, lower: Floats, upper: Floats) -> list[Corners]:
         """At each end of the slab, for cells with a row for each coordinate."""
         self.boxes += lower.size
-        self.budget -= (lower.size + CALL_CELLS) * (self.enclosure.work + TEST_TERMS)
+        self.budget -= self._call_work(lower.size)
         inputs = forms.coordinates(
             np.array([lower.ravel(), np.full(lower.size, slab.low)]),
             np.array([upper.ravel(), np.full(lower.size, slab.high)]),
