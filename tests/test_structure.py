@@ -139,4 +139,4 @@ def test_no_jacobian_breaks_a_proof(seed):
 def test_a_thin_piece_that_only_the_enclosures_error_shows():
     """No point that is examined lies in it. Without the error term, the modulus 8.73 would be claimed."""
     game = nl.Game.from_gradient(lambda x: 2 * jnp.clip(x, 0.123, 0.123001) - 10 * x, 4, actions=nl.Box(-1, 1))
-    assert 0 < proof_of(game).modulus < 8
+    assert 4 < proof_of(game).modulus < 8

@@ -132,8 +132,11 @@ class _Prover:
             slab = pending.popleft()
             if self.budget <= 0 or len(slab.members) * slab.cells > MOST_CELLS:
                 return NoProof("the gradient may jump" if self.may_jump else "it would take too many boxes")
-            share = min(share, self._affordable_share(slab))
             if self._passes(slab, share):
+                continue
+            if self._affordable_share(slab) < share:
+                share = next(lower for lower, _ in AIMS if lower < share)
+                pending.appendleft(slab._replace(cells=FIRST_CELLS))
                 continue
             middle = slab.middle
             if not self._passes(middle, math.sqrt(share)):
