@@ -10,6 +10,7 @@ import pytest
 import nashlearn as nl
 from nashlearn.analysis.certification.remainder import remainder_constants
 from nashlearn.analysis.coverage import Coverage
+from nashlearn.games.game import DerivedConstant, UtilityGame
 from nashlearn.numerics.enclosures import forms
 from nashlearn.numerics.enclosures.definite import Constants, Matrices, holds
 
@@ -82,6 +83,55 @@ def test_a_bump_that_sampling_misses_refutes_or_lowers_the_constants(monkeypatch
 def test_without_a_proof_the_reason_is_given(gradient, reason):
     found = nl.certify(nl.Game.from_gradient(gradient, 2))
     assert found.verdict == "sampled" and reason in found.basis
+
+
+def test_a_gradient_that_overflows_is_not_proved():
+    game = nl.Game.from_gradient(lambda x: -x - jnp.tanh(x) + 0 * jnp.exp(x), 1, actions=nl.Box(0, 1000))
+    found = nl.certify(game)
+    assert np.isnan(game.gradient(800)).all()
+    assert found.verdict == "sampled" and "not finite" in found.basis
+
+
+def test_coefficients_whose_digits_double_in_a_loop_end_the_attempt():
+    def gradient(x):
+        return -x - jax.lax.fori_loop(0, 40, lambda _, y: 0.9 * y * y, x)
+
+    assert "too many operations" in nl.certify(nl.Game.from_gradient(gradient, 1, actions=nl.Box(0, 1))).basis
+
+
+@pytest.mark.parametrize("cubic", [0, 1])
+def test_a_field_that_learners_do_not_play_is_not_proved(cubic):
+    class Mismatched(nl.Game):
+        def __init__(self):
+            super().__init__(2, actions=nl.Box(-1, 1))
+
+        def draw_field(self, x, key):
+            return x
+
+        def field(self, x):
+            return -x - x**3 if cubic else -x
+
+    found = nl.certify(Mismatched())
+    assert (found.verdict, found.local, found.weighted) == ("sampled", None, None)
+    assert "overrides field" in found.basis
+
+
+def test_a_subclass_that_bends_the_gradient_of_quadratic_utilities_is_not_quadratic():
+    class Bent(UtilityGame):
+        def __init__(self):
+            super().__init__(lambda x: -x * x, 2, actions=nl.Box(-2, 2))
+
+        def draw_field(self, x, key):
+            return super().draw_field(x, key) + x**3
+
+    assert nl.certify(Bent()).verdict == "refuted"
+
+
+def test_a_constant_that_was_derived_for_the_mean_is_only_declared_for_other_sets():
+    mean = nl.Game.from_gradient(lambda x: -jnp.tanh(x) + 0 * jnp.floor(x), 1, actions=nl.Box(-1, 1))
+    mean = mean.replace(constant=DerivedConstant(1))
+    game = nl.Game.from_gradient(lambda x, key: -jnp.tanh(x) + jax.random.normal(key, x.shape), 1, mean=mean)
+    assert [nl.certify(each).verdict for each in (mean, game)] == ["proved", "declared"]
 
 
 def test_a_false_derivative_does_not_reach_the_proof():

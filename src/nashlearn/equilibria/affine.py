@@ -62,14 +62,14 @@ def is_affine(game: Game) -> bool:
     if isinstance(game, QuadraticGame):
         _require_own_matrix(game)
         return True
-    if game.sampled or game.black_box:
+    if game.sampled or game.black_box or game.overrides_field:
         return False
     return polynomial_degree(_like_the_gradient, game, np.zeros(game.dimension)) <= 1
 
 
 def _like_the_gradient(game: Game, x: Array) -> Array:
     """v, or a function that is quicker to trace and has no lower degree."""
-    if isinstance(game, UtilityGame):
+    if behaves_as(game, UtilityGame, "draw_field", "payoffs"):
         # The sum of the utilities meets every operation that any of them does, without a loop over the players.
         return jax.grad(lambda x: game.payoffs(x).sum())(x)
     return game.field(x)

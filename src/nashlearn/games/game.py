@@ -18,6 +18,7 @@ from nashlearn.compiler.tracing import Traced, takes_key
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import number, vector
 from nashlearn.core.errors import InputError, Untraceable
+from nashlearn.core.inheritance import behaves_as, is_built_in
 from nashlearn.core.keys import seeded_key
 from nashlearn.core.pytree import Pytree
 from nashlearn.core.types import Floats
@@ -225,6 +226,13 @@ class Game(Pytree):
     def sampled(self) -> bool:
         """Whether `field` and `payoffs` are averages over a fixed sample rather than exact."""
         return self.random and self.mean is None
+
+    @property
+    def overrides_field(self) -> bool:
+        """Whether a user's class replaced `field`. Learners play `draw_field`, so a proof would not be about them."""
+        if self.mean is not None and self.mean.overrides_field:
+            return True
+        return not (is_built_in(type(self)) or behaves_as(self, Game, "field"))
 
     @property
     def payoffs_only(self) -> bool:

@@ -61,6 +61,10 @@ class RescaledGame(Game):
             random=game.random,
         )
 
+    @property
+    def overrides_field(self) -> bool:
+        return self.game.overrides_field
+
     def draw_field(self, x: Array, key: Array | None) -> Array:
         return self.game.draw_field(x / self.action_scales, key) * self.gradient_scales
 

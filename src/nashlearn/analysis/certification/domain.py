@@ -33,6 +33,8 @@ def enclosure_of(game: Game, order: int) -> Enclosure:
     """
     if game.sampled or game.black_box:
         raise Unsupported("the gradient is only estimated")
+    if game.overrides_field:
+        raise Unsupported("the game's class overrides field, but learners play draw_field")
     if game.dimension > MOST_COORDINATES:
         raise Unsupported(f"the game has more than {MOST_COORDINATES} coordinates")
     known = _enclosures.setdefault(game, {}) if is_built_in(type(game)) else {}  # a user's class may read variables

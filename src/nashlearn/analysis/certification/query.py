@@ -34,7 +34,10 @@ class Query:
 
 
 def declared_constant(game: Game) -> float | None:
-    return game.constant or (game.mean or game).constant
+    """What a model derived for its own action sets is only declared for a game that takes it as its mean."""
+    if game.constant or not (game.mean and game.mean.constant):
+        return game.constant
+    return float(game.mean.constant)
 
 
 def on_trust(found: Certificate, query: Query) -> Certificate:

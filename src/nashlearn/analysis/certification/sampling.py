@@ -63,6 +63,8 @@ def certify_by_search(query: Query) -> Certificate:
 def _attempt_proof(search: Search, query: Query) -> Proof | NoProof:
     if search.witness or query.derived:
         return NoProof("none is needed")
+    if not all(np.isfinite(search.derivatives.gradient(x)).all() for x in search.undefined):
+        return NoProof("the gradient is not finite at some points")  # in real numbers it may be, if it only overflows
     provers = [_prove_by_structure, _prove_in_general]
     if query.game.dimension <= FEW_COORDINATES:
         provers.reverse()

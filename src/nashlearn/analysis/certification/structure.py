@@ -54,7 +54,7 @@ def prove_from_structure(game: Game, region: Region) -> Proof | NoProof | None:
     """Constants that hold on the whole box of the region. None if the game is not seen to have the structure."""
     actions = np.ones(game.dimension)
     gradients = np.ones(game.dimension)
-    if not all(is_built_in(type(group.sets)) for group in game.space.groups):
+    if game.overrides_field or not all(is_built_in(type(group.sets)) for group in game.space.groups):
         return None
     game = game.mean or game
     if isinstance(game, RescaledGame):
@@ -131,7 +131,7 @@ class _Prover:
         while pending:
             slab = pending.popleft()
             if self.budget <= 0 or len(slab.members) * slab.cells > MOST_CELLS:
-                return NoProof("the gradient may jump" if self.may_jump else "it would take too many boxes")
+                return self._stopped("it would take too many boxes")
             if self._passes(slab, share):
                 continue
             if self._affordable_share(slab) < share:
@@ -156,7 +156,10 @@ class _Prover:
         return (cells + CALL_CELLS) * (self.enclosure.work + TEST_TERMS)
 
     def _no_constants(self) -> NoProof:
-        return NoProof("at some points the game's structure shows no modulus, or its slope may be undefined")
+        return self._stopped("at some points the game's structure shows no modulus, or its slope may be undefined")
+
+    def _stopped(self, reason: str) -> NoProof:
+        return NoProof("the gradient may jump" if self.may_jump else reason)
 
     def _whole(self, members: Integers) -> _Slab:
         lower, upper = (side[members] for side in self.region)

@@ -8,6 +8,7 @@ from fractions import Fraction
 
 MOST_WORK = 150_000  # terms that a graph may handle, which takes about a second
 LARGEST_FOLDED_POWER = 16  # a fraction's higher powers have too many digits
+BITS_PER_TERM = 2**11  # of a fraction that costs as much as a term. The cost grows with their square
 
 ZERO = Fraction(0)
 ONE = Fraction(1)
@@ -124,8 +125,9 @@ class Graph:
         weights: tuple[Fraction, ...] = (),
         label: Hashable = None,
     ) -> Node:
-        self.spend(1 + len(operands))
         ratios = tuple(each.as_integer_ratio() for each in (number, *weights))  # far quicker to hash
+        self.spend(sum(1 + (max(abs(top), bottom).bit_length() // BITS_PER_TERM) ** 2 for top, bottom in ratios))
+        self.spend(len(operands) - len(weights))
         key = (kind, operands, ratios, label)
         if key not in self._nodes:
             self._nodes[key] = Node(len(self._nodes), kind, operands, number, weights, label)

@@ -252,6 +252,8 @@ def _rule(operation: Operation, name: str) -> rules.Rule:
     """Arithmetic in any type but float64 rounds or wraps around."""
     dtype = type_of(operation.equation.outvars[0]).dtype
     table = {"float64": rules.ARITHMETIC, "bool": rules.LOGIC}.get(dtype.name, {})
+    if not table:
+        raise Unsupported(f"it computes with the action in {dtype.name}")
     if name not in table:
         raise _refusal(operation)
     return table[name]
