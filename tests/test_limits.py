@@ -262,6 +262,53 @@ def test_a_local_proof_gives_limits_with_a_chance_of_leaving(well):
     assert "x0 is farther" in Coverage(well, noise, x0=0.6).why_no_limits(learner)
 
 
+@pytest.mark.parametrize("utility, action", [(1e6, 1), (1, 1e-6)])
+def test_one_players_units_do_not_decide_whether_a_ball_is_proved(utility, action):
+    actions = np.array([1.0, action])
+    gradients = np.array([1.0, utility / action])
+    game = nl.Game.from_gradient(
+        lambda x: -gradients * (jnp.sin(x / actions) + 0.3 * (x / actions)[::-1]),
+        [1, 1],
+        actions=nl.Box(-3 * actions, 3 * actions),
+    )
+    learner = nl.SGD(nl.ScaledSteps(nl.PowerSteps(2, 0.7, 20), actions / gradients))
+    noise = nl.AbsoluteNoise(0.05 * gradients)
+    result = nl.learn(game, learner, noise, x0=0.1 * actions, rounds=1000, replicas=256)
+    found = assess(game, learner, noise, 0.1 * actions, result).limits
+    assert found.chance_of_leaving[-1] < 0.01 and (found.scales is None) == (action == 1)
+    assert result.mean().low[-1] < found.high[-1] < 20 * result.mean().mean[-1]
+    squares = (result.actions**2).sum(axis=1)
+    assert squares.mean() - 4 * squares.std() / 16 < found.distance_high[-1] ** 2 < 10 * squares.mean()
+
+
+def test_the_band_holds_at_each_recorded_round_under_steps_that_jump_about():
+    game = nl.QuadraticGame([[-1]], [0])
+    learner = nl.SGD(lambda k: 0.4 * (1.001 + np.cos(k / 8)))
+    result = nl.learn(game, learner, NOISE, rounds=1000)
+    curves = assess(game, learner, NOISE, None, result).curves
+    band = curves["expected value (proved limits)"]
+    rounds, exact = curves["exact mean"]
+    assert (np.interp(rounds, band.rounds, band.low) <= exact).all()
+    assert (np.interp(rounds, band.rounds, band.high) >= exact).all()
+
+
+def test_limits_state_what_their_certificate_assumes(monkeypatch):
+    game = nl.QuadraticGame([[-1]], [1])
+    risky = replace(nl.certify(game), risk=2e-9)
+    monkeypatch.setattr(coverage_module, "_certify_with_start", lambda *_: risky)
+    remarks = assess(game, SGD, NOISE, None, nl.learn(game, SGD, NOISE, rounds=10))
+    assert remarks.lines["limits"].endswith("(proved by a randomised method with risk 2e-09)")
+
+
+def test_a_negative_term_of_the_variance_is_refused():
+    class Shrinking(nl.GradientNoise, listed=False):
+        def terms(self):
+            return 1.0, -0.01, None
+
+    with pytest.raises(nl.InputError, match="no negative term"):
+        nl.bound(SGD, Shrinking(), game=nl.QuadraticGame([[-1]], [1]), rounds=10)
+
+
 def test_a_sampled_game_has_no_proved_bound(monkeypatch):
     sampled = nl.Certificate(nl.Verdict.SAMPLED, 1.0, "a search", nl.Monotonicity.STRONG, modulus=0.5)
     monkeypatch.setattr(coverage_module, "_certify_with_start", lambda *_: sampled)

@@ -66,6 +66,8 @@ class Coverage:
         (0.0052, 'proved')
     """
 
+    _made_by = "Coverage(game, noise, x0)"
+
     def __init__(
         self,
         game: Playable,
@@ -172,6 +174,12 @@ class Coverage:
         return self._strong if isinstance(self._strong, str) else None
 
     @property
+    def limits_basis(self) -> str:
+        """That the limits are proved, with what they assume. Those for a ball do not rest on the verdict."""
+        is_local = isinstance(self._strong, StrongGame) and self._strong.proof.centre is not None
+        return f"{Basis.PROVED}{'' if is_local else self.proviso}"
+
+    @property
     def why_one_sided(self) -> str | None:
         """Why this game has no lower limits, though it has upper ones."""
         return self._strong.why_one_sided if isinstance(self._strong, StrongGame) else None
@@ -183,9 +191,9 @@ class Coverage:
             return
         message = f"No bound is proved: {reason}."
         if isinstance(self._strong, StrongGame):
-            message += " Coverage(game, noise, x0).limits gives limits for the runs that stay near the equilibrium."
+            message += f" {self._made_by}.limits gives limits for the runs that stay near the equilibrium."
         elif self.why_no_bound is None:
-            message += f" Coverage(game, noise, x0).bound gives one whose basis is {self.basis}."
+            message += f" {self._made_by}.bound gives one whose basis is {self.basis}."
         raise InputError(message)
 
     @property
@@ -275,8 +283,8 @@ class Coverage:
             return "the game is not known to be co-coercive"
         if self.refuted and self.weighted:
             return (
-                "the game is co-coercive only with weights, which bound(game=...) uses if each player's steps are a "
-                "fixed multiple of one schedule"
+                "the game is co-coercive only with weights, which give a bound for SGD or MovingAnchor if each "
+                "player's steps are a fixed multiple of one schedule"
             )
         if self.refuted:
             return "the game is not co-coercive"
@@ -291,6 +299,8 @@ class Coverage:
             return "the theorems need gradient feedback"
         if not is_described(self.noise):
             return f"{type(self.noise).__name__} observes in a way of its own, whose bias and variance are not known"
+        if any(term is not None and np.min(term) < 0 for term in self.noise.terms()):
+            return f"the theorems need a variance with no negative term, and {type(self.noise).__name__} has one"
         for group in self.game.space.groups:
             if not is_built_in(type(group.sets)):
                 return f"the theorems need convex action sets, and {type(group.sets).__name__} is not known to be one"
@@ -373,7 +383,8 @@ class Coverage:
         assert self.solution is not None
         found = StrongGame(self.game, self.noise, self.x0, proof, self.game.space.nearest(self.solution.actions))
         if not found.constants.distance < found.constants.radius:
-            return f"the constants are proved only within {proof.radius:.3g} of an equilibrium, and x0 is farther"
+            within = "near" if proof.scaling else f"within {proof.radius:.3g} of"
+            return f"the constants are proved only {within} an equilibrium, and x0 is farther"
         return found
 
     # `WeightedCoverage` overrides the next five.

@@ -40,6 +40,7 @@ LARGEST_ALWAYS_WEIGHED = 10  # in a larger game, weights are sought only for a l
 EXACT_MEAN_WORK = 1e9  # in the units of `Moments.work`
 
 BAND_POINTS = 100  # its lower end rises steeply from 0, so it needs more than a bound does
+MOST_MATCHED = 400  # recorded rounds, up to which the limits are also worked out at each of them
 HIGHEST_DRAWN = 1e6  # times the run's largest residual: a bound that lies further above it would flatten the plot
 
 
@@ -131,7 +132,8 @@ class _Assessor:
         try:
             return self._best_bound()
         except InputError as error:
-            return f"None applies. {error}"
+            reason = self.coverage.why_no_bound
+            return f"None applies: {reason}." if reason else str(error)
 
     def _best_bound(self) -> str:
         facts = Facts(residual_step=self.result.settings["residual_step"])
@@ -141,7 +143,7 @@ class _Assessor:
             return "It overflows, because the noise grows with the action and the steps are long."
 
         basis = self.coverage.basis_in_words
-        if not (method == Method.STRONG and self._has_band):  # it would lie on the band's edge
+        if method != Method.STRONG:  # `limits` draws that one
             self._draw_bound(f"bound ({basis})", Method.BEST, facts)
         if Method.TIME_AVERAGE in values and "time_average" in self.result.records:
             short_basis = "not proved" if self.coverage.basis == Basis.SAMPLED else basis
@@ -161,24 +163,31 @@ class _Assessor:
         """Theorems 11 to 13."""
         found = self.remarks.limits = self._limits
         if found is None:
+            certificate = self.coverage.certificate
+            if certificate and certificate.local:
+                return f"None apply: {self.coverage.why_no_limits(self.learner)}."
             return None
         if found.chance_of_leaving is not None and found.chance_of_leaving[-1] == 1:
             return f"None of use: play may leave the ball of radius {found.radius:.3g} where the proof holds."
+        basis = self.coverage.limits_basis
         visible = self._is_visible(found.high)
         rounds = found.rounds[visible]
         if self._has_band:
             self.remarks.curves["expected value (proved limits)"] = Band(
                 rounds, found.low[visible], found.high[visible]
             )
-        elif found.chance_of_leaving is not None and visible.any():
-            self.remarks.curves["bound for runs that stay near (proved)"] = Curve(rounds, found.high[visible])
-        return f"at the end, {found.in_words} (proved)"
+        elif visible.any():
+            label = "bound" if found.chance_of_leaving is None else "bound for runs that stay near"
+            self.remarks.curves.setdefault(f"{label} ({basis})", Curve(rounds, found.high[visible]))
+        return f"at the end, {found.in_words} ({basis})"
 
     @cached_property
     def _limits(self) -> Limits | None:
         if self.coverage.why_no_limits(self.learner):
             return None
         horizons = spaced_horizons(self.rounds, BAND_POINTS)
+        if len(self.result.rounds) <= MOST_MATCHED:  # under steps that jump about, a line between two limits is none
+            horizons = np.union1d(horizons, self.result.rounds[self.result.rounds > 0])
         return self.coverage.limits(self.learner, horizons, residual_step=self.result.settings["residual_step"])
 
     @property

@@ -60,7 +60,7 @@ def command(
         subject = _what_is_bounded(method, failure_probability)
         lines["bound"] = f"{rounded_up(bound, 5)} after {job.rounds:,} rounds, on {subject}"
         lines["basis"] = coverage.basis_in_words
-    lines["limits"] = f"{limits.in_words} (proved)" if limits else f"none: {why_no_limits}"
+    lines["limits"] = f"{limits.in_words} ({coverage.limits_basis})" if limits else f"none: {why_no_limits}"
     if limits and limits.chance_of_leaving is None and coverage.why_one_sided:
         lines["lower limits"] = f"none: {coverage.why_one_sided}"
 

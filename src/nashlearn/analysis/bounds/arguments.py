@@ -44,7 +44,10 @@ def read_assumptions(
     if learner.missing:
         learner = _completed(learner, constant, distance, Variance(floor, growth, norm), relative, rounds)
     if differs_by_player(learner):
-        raise InputError("No bound is proved for steps that differ by player. Give all players the same steps.")
+        raise InputError(
+            "No bound is proved for these steps, which differ by player. Give all players the same steps or, to bound "
+            "a given game, give each of its players a fixed multiple of one schedule."
+        )
 
     # Relative noise is affine too, as |v(x)| <= |v(x*)| + |x - x*| / constant.
     offset = max(norm if growth else 0.0, constant * gradient_norm if relative else 0.0)

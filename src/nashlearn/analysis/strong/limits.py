@@ -11,7 +11,7 @@ from nashlearn.analysis.strong.contraction import distances, residual_slope
 from nashlearn.analysis.strong.inputs import Constants, Linearisation
 from nashlearn.analysis.strong.leaving import chances_of_leaving
 from nashlearn.analysis.strong.recursion import Blocks
-from nashlearn.core.text import as_text, between, rounded_down
+from nashlearn.core.text import as_text, between, listed, rounded_down
 from nashlearn.core.types import Floats, Integers
 from nashlearn.learners.steps import Steps
 
@@ -40,6 +40,7 @@ class Limits:
             ball about the equilibrium, this bounds the chance that a run has left it by each round, and the limits
             are on the mean over the runs that have not.
         radius: Of that ball.
+        scales: `None` if it is round. Otherwise it is a ball once the coordinates are multiplied by these.
     """
 
     rounds: Integers
@@ -49,13 +50,15 @@ class Limits:
     distance_high: Floats
     chance_of_leaving: Floats | None = None
     radius: float = math.inf
+    scales: Floats | None = None
 
-    def last(self) -> dict[str, float | None]:
-        """Each limit at the last of the rounds, with the chance of leaving and the radius."""
+    def last(self) -> dict[str, float | Floats | None]:
+        """Each limit at the last of the rounds, with the chance of leaving and the ball."""
         limits = {name: float(getattr(self, name)[-1]) for name in ("low", "high", "distance_low", "distance_high")}
         if self.chance_of_leaving is None:
-            return {**limits, "chance_of_leaving": None, "radius": None}
-        return {**limits, "chance_of_leaving": float(self.chance_of_leaving[-1]), "radius": self.radius}
+            return {**limits, "chance_of_leaving": None, "radius": None, "scales": None}
+        chance = float(self.chance_of_leaving[-1])
+        return {**limits, "chance_of_leaving": chance, "radius": self.radius, "scales": self.scales}
 
     def summary(self) -> dict[str, str]:
         """The limits at the last of the rounds, in a few labelled lines."""
@@ -66,6 +69,8 @@ class Limits:
         }
         if self.chance_of_leaving is not None:
             lines["over"] = f"the runs that stay within {rounded_down(self.radius)} of the equilibrium"
+            if self.scales is not None:
+                lines["over"] += f" once the coordinates are multiplied by ({listed(self.scales, 4)})"
             lines["chance of leaving"] = between(0.0, self.chance_of_leaving[-1])
         return lines
 
@@ -108,9 +113,12 @@ def limits(
             residual = _both(residual, bracket.residual())
 
         chances = None
+        scales = None
         if game.radius < math.inf:
+            if not np.allclose(game.action_scales, 1, rtol=ROUNDING, atol=0):
+                scales = np.asarray(game.action_scales)
             chances = chances_of_leaving(game, blocks)[places]
-            distance = _among_those_that_stay(distance, chances, game.radius + game.error)
+            distance = _among_those_that_stay(distance, chances, game.action_unit * (game.radius + game.error))
             residual = _among_those_that_stay(residual, chances, residual_slope(game) * game.radius)
         return Limits(
             rounds,
@@ -120,6 +128,7 @@ def limits(
             distance_high=(1 + ROUNDING) * distance.high,
             chance_of_leaving=chances,
             radius=game.radius,
+            scales=scales,
         )
 
 

@@ -30,7 +30,7 @@ class StrongProof(NamedTuple):
     """Constants that are proved for the feasible actions of a ball, or without a centre for all.
 
     Attributes:
-        scaling: The units that they are in. None for the game's own, as it is for a ball.
+        scaling: The units that they and the ball are in. None for the game's own.
         quadratic: The gradient is affine.
     """
 

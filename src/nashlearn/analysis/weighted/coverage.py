@@ -14,6 +14,7 @@ from nashlearn.analysis.coverage import Arguments, Coverage
 from nashlearn.analysis.strong.measure import StrongProof
 from nashlearn.analysis.verdicts import Verdict
 from nashlearn.analysis.weighted.learners import are_same, factored
+from nashlearn.analysis.weighted.local import prove_near_with_weights
 from nashlearn.core.checks import number
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Floats
@@ -43,7 +44,7 @@ def covering(coverage: Coverage, learner: Learner) -> Coverage:
 def with_suitable_steps(coverage: Coverage) -> "WeightedCoverage | None":
     """For a plan: the coverage for the step factors that suit the game. None if it needs neither them nor weights."""
     game = coverage.game
-    if not _can_rescale(coverage, np.ones(game.dimension)):
+    if not _can_rescale(coverage, np.ones(game.dimension)) or (coverage.refuted and not coverage.weighted):
         return None
     weighted = coverage.weighted
     if weighted and weighted.step_factors is not None:
@@ -57,7 +58,7 @@ def _can_rescale(coverage: Coverage, factors: Floats) -> bool:
     game = coverage.game
     if coverage.why_out_of_scope or coverage.certificate is None or not can_stretch(game.space):
         return False
-    if coverage.refuted and not coverage.weighted:
+    if coverage.refuted and coverage.certificate.quadratic and not coverage.weighted:  # no ball can be proved either
         return False
     return bool((Geometry(game).shared_largest(factors) == factors).all())
 
@@ -75,6 +76,8 @@ class WeightedCoverage(Coverage):
         scaling: The weights, and those factors.
         in_new_units: The coverage of the rescaled game.
     """
+
+    _made_by = "covering(Coverage(game, noise, x0), learner)"
 
     def __init__(self, plain: Coverage, factors: Floats) -> None:
         self.game = plain.game
@@ -122,7 +125,12 @@ class WeightedCoverage(Coverage):
         proof = self.in_new_units._strong_proof()
         if proof:
             return proof._replace(scaling=self.scaling)
-        return self._plain._strong_proof() if (self.scaling.step_factors == 1).all() else None  # a local one
+        factors = self.scaling.step_factors
+        proof = self._plain._strong_proof() if (factors == 1).all() else None  # a local one
+        if proof or self.why_unproved is None or self._why_no_equilibrium:
+            return proof
+        assert self.solution is not None
+        return prove_near_with_weights(self.game, self.solution.actions, self.x0, factors)
 
     def _bound_from_constants(self, learner: Learner, rounds: int, method: Method, facts: Facts) -> float:
         common = self._common(learner)
@@ -179,6 +187,8 @@ class _Rescaled(Coverage):
     @cached_property
     def _certified(self) -> Certificate | InputError:
         known = self._known
+        if known.verdict == Verdict.REFUTED:
+            return replace(known, local=None, find_weighted=None)
         is_quick = known.quadratic and self.game.dimension <= DENSE_JACOBIAN_LIMIT
         is_loose = self._shares.max() > WORTH_A_NEW_PROOF * self._shares.min()
         if known.verdict == Verdict.SAMPLED or is_quick or is_loose:
