@@ -27,6 +27,8 @@ class Basis(Word):
     """It is the true mean, from the moments of a linear learner in a quadratic game."""
     ROUNDED = "rounded"
     """It would be exact, but rounding has taken some of its digits."""
+    LINEARISED = "linearised"
+    """It is the mean in the game's linearisation about the path without noise, with corrections of first order."""
     PROVED = "proved"
     """It is a bound from a theorem whose assumptions hold."""
     DECLARED = "declared"

@@ -11,6 +11,7 @@ import numpy as np
 from nashlearn.analysis.moments.covariance import Covariance, FullCovariance, Parts, RootCovariance, ZeroCovariance
 from nashlearn.analysis.moments.frames import Frame, Problem
 from nashlearn.analysis.moments.recursion import SAFE, State, advance
+from nashlearn.analysis.verdicts import By
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.errors import InputError
 from nashlearn.core.types import Booleans, Floats, Integers, Tree
@@ -58,9 +59,13 @@ class _Block(NamedTuple):
 
 
 class Moments:
-    """One unconstrained quadratic game with its noise and start, ready for any linear learner."""
+    """One unconstrained quadratic game with its noise and start, ready for any linear learner.
 
-    def __init__(self, game: QuadraticGame, noise: Feedback, x0: Floats) -> None:
+    With `by="distance"` the move from the nearest equilibrium takes the place of the residual. There must be one.
+    """
+
+    def __init__(self, game: QuadraticGame, noise: Feedback, x0: Floats, by: By = By.RESIDUAL) -> None:
+        self.by = by
         self.space = game.space
         self.problem = Problem.of(game, noise, x0)
         self.forms: list[type[Covariance]] = [ZeroCovariance]
@@ -117,7 +122,10 @@ class Moments:
         squared_action = problem.x0 @ problem.x0 + self._final_norm**2
         terms = zip(problem.noise, (1.0, squared_action, squared_residual), strict=True)
         variance = sum(term.sum() * size for term, size in terms if term is not None)
-        return float(UNSTABLE_GROWTH * (squared_residual + variance))
+        peak = float(UNSTABLE_GROWTH * (squared_residual + variance))
+        if self.by == By.DISTANCE:
+            return peak * float(np.linalg.norm(np.linalg.pinv(problem.A), 2)) ** 2
+        return peak
 
     @cached_property
     def _transient_growth(self) -> float:
@@ -164,13 +172,14 @@ class Moments:
             raise InputError(f"{learner} keeps more than vectors, so its moments are not followed. Simulate it.")
         mean: Tree = [np.array(part).astype(frame.A.dtype) for part in parts]
         state = State(mean, form.zero(frame, len(parts)))
+        view = frame.distance_view() if self.by == By.DISTANCE else None
 
         capacity = int(np.clip(BLOCK_WORK // _round_work(frame, len(parts)), 1, LONGEST_BLOCK))
         last_played = max(last - 1, 0)  # a schedule need not be defined beyond it
         for first in range(0, last + 1, capacity):
             rates = learner.schedule(np.minimum(first + np.arange(capacity), last_played))
             count = min(capacity, last + 1 - first)
-            state, readings = advance(frame, learner, self.space, state, rates, first, count)
+            state, readings = advance(frame, view, learner, self.space, state, rates, first, count)
             residuals, terms = np.nan_to_num(np.asarray(readings)[:count].T, nan=np.inf, posinf=np.inf, neginf=np.inf)
             yield _Block(first, residuals, terms)
             if residuals[-1] == np.inf:

@@ -65,6 +65,20 @@ class Frame(Pytree):
         """A x."""
         return jnp.multiply(self.A, x) if self.diagonal else jnp.matmul(self.A, x)
 
+    def distance_view(self) -> "Frame":
+        """The frame whose residual is the move from the nearest equilibrium, if this one has any."""
+        cutoff = len(self.A) * EPSILON
+        if self.diagonal:
+            sloped = abs(self.A) > cutoff * abs(self.A).max()
+            kept = sloped.astype(float)
+            return self.replace(A=kept, b=kept * self.b / np.where(sloped, self.A, 1.0), gram=kept)
+        inverse, regular = pseudoinverse(self.A, cutoff, balanced=True)
+        kept = np.eye(len(self.A))
+        if not regular:
+            inverse, _ = pseudoinverse(self.A, cutoff, balanced=False)
+            kept = inverse @ self.A
+        return self.replace(A=kept, b=inverse @ self.b, gram=kept)
+
 
 def square(x: jax.typing.ArrayLike) -> Array:
     """The squared modulus of each entry."""
@@ -96,6 +110,12 @@ class Problem:
         if noise.absolute is not None:  # the other terms scale with the actions by themselves
             noise = noise._replace(absolute=scale**2 * noise.absolute)
         return Problem(A, scale * self.b, scale * self.x0, v0, noise)
+
+    @cached_property
+    def has_equilibrium(self) -> bool:
+        inverse, regular = pseudoinverse(self.A, len(self.A) * EPSILON, balanced=True)
+        x = -inverse @ self.b
+        return regular or bool(abs(self.A @ x + self.b).max() <= FLAT * abs(self.b).max())
 
     def frame_for(self, learner: Learner) -> Frame:
         """The eigenbasis if there is one, unless settings that differ by player would mix its axes."""

@@ -30,9 +30,19 @@ class State(NamedTuple):
 
 @functools.partial(jax.jit, compiler_options=OLDER_EMITTER)
 def advance(
-    frame: Frame, learner: Learner, space: ActionSpace, state: State, rates: Tree, first: int, count: int
+    frame: Frame,
+    view: Frame | None,
+    learner: Learner,
+    space: ActionSpace,
+    state: State,
+    rates: Tree,
+    first: int,
+    count: int,
 ) -> tuple[State, Array]:
-    """The moments after `count` rounds and, in a row for each, the `_reading` before it."""
+    """The moments after `count` rounds and, in a row for each, the `_reading` before it.
+
+    With a `view`, it is the residual of that frame which is read.
+    """
     structure = jax.tree.structure(learner.init(jnp.asarray(frame.x0), space))
 
     def one_round(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
@@ -41,7 +51,7 @@ def advance(
         turn = Turn(first + index, jax.tree.map(lambda rate: rate[place], rates), space, jnp.zeros(0))
         maps = _Round(frame, learner, structure, turn)
         following = maps.following(state)
-        reading = _reading(frame, *maps.moments(maps.iterate, state))
+        reading = _reading(view or frame, *maps.moments(maps.iterate, state))
         return following, lax.dynamic_update_index_in_dim(readings, reading, place, 0)
 
     capacity = len(jax.tree.leaves(rates)[0])

@@ -12,22 +12,35 @@ MAX_DIMENSION = 4000  # a dense matrix of this size takes 128 MB, and several ar
 MAX_WORK = 1e12  # in the units of `Moments.work`: a quarter of an hour or so
 
 
-def predictable(game: Game, noise: Feedback) -> QuadraticGame:
-    """The game as a matrix, unless it or its noise is refused."""
+class Inexact(InputError):
+    """The moments are not exact, though those of a linearisation may serve."""
+
+
+def require_known_noise(game: Game, noise: Feedback) -> None:
+    """Refuse feedback that is not the gradient plus noise of known variances."""
     game.require_gradient()
-    if game.space.constrained or game.shared is not None:
-        raise _refusal("the game has action sets or shared limits, and projection is not linear")
     if game.random:
-        raise _refusal("the game is random, and the variance of its draws is not known exactly")
+        raise refusal("the game is random, and the variance of its draws is not known exactly")
     if noise.kind != FeedbackKind.GRADIENT:
-        raise _refusal("payoffs are not linear in the actions")
+        raise refusal("payoffs are not linear in the actions")
     if not is_described(noise):
-        raise _refusal(f"{type(noise).__name__} observes in a way of its own, whose moments are not known")
-    if game.dimension > MAX_DIMENSION:
-        raise _refusal(f"the game has {game.dimension:,} coordinates, and the limit is {MAX_DIMENSION:,}")
+        raise refusal(f"{type(noise).__name__} observes in a way of its own, whose moments are not known")
+
+
+def require_size(game: Game, largest: int) -> None:
+    if game.dimension > largest:
+        raise refusal(f"the game has {game.dimension:,} coordinates, and the limit is {largest:,}")
+
+
+def predictable(game: Game, noise: Feedback) -> QuadraticGame:
+    """The game as a matrix, unless its moments are not exact."""
+    require_known_noise(game, noise)
+    if game.space.constrained or game.shared is not None:
+        raise _inexact("the game has action sets or shared limits, and projection is not linear")
+    require_size(game, MAX_DIMENSION)
     quadratic = as_quadratic(game)
     if quadratic is None:
-        raise _refusal("the game is not quadratic, as far as its code shows")
+        raise _inexact("the game is not quadratic, as far as its code shows")
     return quadratic
 
 
@@ -44,10 +57,14 @@ def is_linear(learner: Learner) -> bool:
 
 def require_linear(learner: Learner) -> None:
     if not learner.linear:
-        raise _refusal(f"{learner} is not linear in its feedback, as SGD, Optimistic or MovingAnchor are")
+        raise refusal(f"{learner} is not linear in its feedback, as SGD, Optimistic or MovingAnchor are")
     if not is_linear(learner):
-        raise _refusal(f"{type(learner).__name__} has an update of its own, which is not known to be linear")
+        raise refusal(f"{type(learner).__name__} has an update of its own, which is not known to be linear")
 
 
-def _refusal(reason: str) -> InputError:
-    return InputError(f"There is no exact prediction: {reason}. Simulate it with learn, or use bound or plan.")
+def refusal(reason: str) -> InputError:
+    return InputError(f"There is no prediction: {reason}. Simulate it with learn, or use bound or plan.")
+
+
+def _inexact(reason: str) -> Inexact:
+    return Inexact(f"There is no exact prediction: {reason}.")
