@@ -5,6 +5,7 @@ import nashlearn as nl
 from nashlearn.applications.routing import tntp
 from nashlearn.applications.routing.model import Routing
 from nashlearn.drawing.figures import new_axes, render
+from nashlearn.engine.prepare import prepare
 from nashlearn.engine.simulation import loop
 from nashlearn.experiments.bundled import FOLDER
 
@@ -58,6 +59,14 @@ def test_the_first_routes_are_never_taken_for_the_network(model):
             function(first)
 
 
+def test_a_runs_actions_are_refused_by_the_model_that_it_grew_from(model):
+    first = model()
+    flows = nl.learn(first, rounds=20).actions[0]
+    for measure in (first.gap, first.objective, first.link_flows, first.findings):
+        with pytest.raises(nl.InputError, match=r"result\.model"):
+            measure(flows)
+
+
 def test_too_few_slots_are_not_called_converged(model):
     narrow = model(routes=2)
     _, result = narrow.learn(rounds=500)
@@ -85,7 +94,7 @@ def test_parallel_links_and_odd_powers(model):
     links = ["1 2 1 0 1 1 0.5", "1 2 0 0 2 0.5 0", "1 2 1 0 4 1e-70 4", "1 2 2 0 1 1 2.5"]
     built = model(links, "Origin 1\n2 : 10;")
     np.testing.assert_allclose(solved_flows(built), [4, 6 - 2 * 2**0.4, 0, 2 * 2**0.4], atol=1e-6)
-    assert built.findings(built.start).facts["co-coercive"].startswith("no")
+    assert built.findings(built.start).facts["co-coercive"].startswith("not proved: it fails if")
 
 
 def test_files_as_they_are_published(tmp_path):
@@ -141,6 +150,11 @@ def test_settings_that_cannot_work_are_refused(model):
         model().learn(noise=0.1)
     with pytest.raises(nl.InputError, match="Remove one"):
         model(cost_noise=0.1).learn(noise=nl.AbsoluteNoise(1))
+
+
+def test_without_noise_a_payoff_learner_sees_exact_payoffs(model):
+    job = prepare(model(), nl.PayoffLearner(1e-3, 0.1, probes="residual"), rounds=5)
+    assert job.setup.feedback.kind == "payoff"
 
 
 def test_pauses_do_not_break_the_run(model):

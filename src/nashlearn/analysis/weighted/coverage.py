@@ -3,19 +3,16 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from nashlearn.analysis.bounds import Curve, Facts, Method
 from nashlearn.analysis.bounds.arguments import differs_by_player
-from nashlearn.analysis.bounds.guarantees import USUAL_POINTS
 from nashlearn.analysis.certificate import Certificate, Region
 from nashlearn.analysis.certification.weights import uneven_step_factors
 from nashlearn.analysis.coverage import Arguments, Coverage
-from nashlearn.analysis.strong.limits import Limits
-from nashlearn.analysis.verdicts import By, Verdict
+from nashlearn.analysis.strong.measure import StrongProof
+from nashlearn.analysis.verdicts import Verdict
 from nashlearn.analysis.weighted.learners import are_same, factored
 from nashlearn.core.checks import number
 from nashlearn.core.errors import InputError
@@ -90,56 +87,6 @@ class WeightedCoverage(Coverage):
         self.in_new_units = _Rescaled(plain, known, factors)
         self.scaling = self.in_new_units.scaling
 
-    def bound(
-        self,
-        learner: Learner,
-        rounds: int,
-        method: Method | str = Method.BEST,
-        *,
-        by: By | str = By.RESIDUAL,
-        **facts: Unpack[Facts],
-    ) -> float:
-        value = self.in_new_units.bound(self._common(learner), rounds, method, by=by, **self._in_new_units(facts))
-        if By.read(by) == By.DISTANCE:
-            return value / float(self.scaling.of_actions.min())
-        return value * self._residual_factor
-
-    def bounds(self, learner: Learner, rounds: int, **facts: Unpack[Facts]) -> dict[Method, float]:
-        found = self.in_new_units.bounds(self._common(learner), rounds, **self._in_new_units(facts))
-        return {method: value * self._residual_factor for method, value in found.items()}
-
-    def curve(
-        self,
-        learner: Learner,
-        rounds: int,
-        method: Method | str = Method.BEST,
-        points: int = USUAL_POINTS,
-        **facts: Unpack[Facts],
-    ) -> Curve:
-        found = self.in_new_units.curve(self._common(learner), rounds, method, points, **self._in_new_units(facts))
-        return Curve(found.rounds, found.values * self._residual_factor)
-
-    def limits(
-        self, learner: Learner, rounds: ArrayLike, *, quick: bool = False, residual_step: float | None = None
-    ) -> Limits:
-        step = self._new_residual_step(residual_step)
-        found = self.in_new_units.limits(self._common(learner), rounds, quick=quick, residual_step=step)
-        low = found.low / self.scaling.of_gradients.max() ** 2
-        return replace(
-            found,
-            low=np.zeros_like(low) if self.game.space.constrained else low,  # the natural residual has another step
-            high=found.high * self._residual_factor,
-            distance_low=found.distance_low / self.scaling.of_actions.max(),
-            distance_high=found.distance_high / self.scaling.of_actions.min(),
-        )
-
-    def why_no_limits(self, learner: Learner) -> str | None:
-        return self.in_new_units.why_no_limits(self._common(learner))
-
-    @property
-    def why_one_sided(self) -> str | None:
-        return self.in_new_units.why_one_sided
-
     @property
     def why_no_bound(self) -> str | None:
         return self.in_new_units.why_no_bound
@@ -168,6 +115,25 @@ class WeightedCoverage(Coverage):
     @property
     def _residual_factor(self) -> float:
         return float(self.scaling.of_gradients.min() ** -2)
+
+    def _strong_proof(self) -> StrongProof | None:
+        """Theorems 11 and 12 go back to the user's units themselves, which keeps their limits close."""
+        proof = self.in_new_units._strong_proof()
+        return proof._replace(scaling=self.scaling) if proof else None
+
+    def _bound_from_constants(self, learner: Learner, rounds: int, method: Method, facts: Facts) -> float:
+        common = self._common(learner)
+        value = self.in_new_units._bound_from_constants(common, rounds, method, self._in_new_units(facts))
+        return value * self._residual_factor
+
+    def _bounds_from_constants(self, learner: Learner, rounds: int, facts: Facts) -> dict[Method, float]:
+        found = self.in_new_units._bounds_from_constants(self._common(learner), rounds, self._in_new_units(facts))
+        return {method: value * self._residual_factor for method, value in found.items()}
+
+    def _curve_from_constants(self, learner: Learner, rounds: int, method: Method, points: int, facts: Facts) -> Curve:
+        common = self._common(learner)
+        found = self.in_new_units._curve_from_constants(common, rounds, method, points, self._in_new_units(facts))
+        return Curve(found.rounds, found.values * self._residual_factor)
 
     def _common(self, learner: Learner) -> Learner:
         parts = factored(learner, self.game)
