@@ -171,7 +171,7 @@ class _Forecaster:
         amount = f"by {error:.0%}" if error < 1 else "altogether"
         return (
             f"after {self.job.rounds:,} rounds, what linearising leaves out may change the figure {amount}. Noise "
-            "then still spreads play over a bend or a kink of the game, or over a limit, or the equilibrium is "
+            "then still spreads play over a bend, a kink or a limit that hardly binds, or the equilibrium is "
             "unstable. Shorter steps or more rounds may bring it near enough"
         )
 

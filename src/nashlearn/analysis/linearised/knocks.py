@@ -8,6 +8,7 @@ no closed form for several. It is sampled here, in a number of rounds that does 
 from functools import cached_property
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -46,7 +47,7 @@ class _Pressed(Game):
         self.assign(space=space, pressure=pressure, shared=None, constant=None, mean=None, random=False)
 
     def draw_field(self, x: Array, key: Array | None) -> Array:
-        return self.pressure + 0 * x
+        return jnp.zeros_like(x) + self.pressure
 
 
 class _Listed(Steps, listed=False):

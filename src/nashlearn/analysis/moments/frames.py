@@ -69,13 +69,13 @@ class Frame(Pytree):
         """The frame whose residual is the move from the nearest equilibrium, if this one has any."""
         cutoff = len(self.A) * EPSILON
         if self.diagonal:
-            sloped = abs(self.A) > cutoff * abs(self.A).max()
+            sloped = np.abs(self.A) > cutoff * np.abs(self.A).max()
             kept = sloped.astype(float)
             return self.replace(A=kept, b=kept * self.b / np.where(sloped, self.A, 1.0), gram=kept)
-        inverse, regular = pseudoinverse(self.A, cutoff, balanced=True)
+        inverse, regular = pseudoinverse(np.real(self.A), cutoff, balanced=True)
         kept = np.eye(len(self.A))
         if not regular:
-            inverse, _ = pseudoinverse(self.A, cutoff, balanced=False)
+            inverse, _ = pseudoinverse(np.real(self.A), cutoff, balanced=False)
             kept = inverse @ self.A
         return self.replace(A=kept, b=inverse @ self.b, gram=kept)
 

@@ -1,5 +1,6 @@
 """The kinds of learner that a plan chooses among, each with the factors that tune it."""
 
+import functools
 from dataclasses import dataclass, replace
 
 from nashlearn.analysis.planning.search import Candidate
@@ -12,8 +13,10 @@ from nashlearn.learners.sgd import SGD
 from nashlearn.learners.steps import PowerSteps, Steps, plain_steps
 
 
-def candidates(scales: Scales, *, constrained: bool, cocoercive: bool, provable: bool) -> list[Candidate]:
-    """With `provable`, only those that a bound is likely to favour."""
+def candidates(
+    scales: Scales, *, constrained: bool, cocoercive: bool, provable: bool, modulus: float | None = None
+) -> list[Candidate]:
+    """With `provable`, only those that a bound is likely to favour. A `modulus` adds those that suit Theorem 11."""
     make = _Learners(scales)
     gradient_play = Candidate(make.gradient_play, factors=1)
     found = [gradient_play, Candidate(make.anchor, factors=2)]
@@ -21,6 +24,9 @@ def candidates(scales: Scales, *, constrained: bool, cocoercive: bool, provable:
         found += [Candidate(make.geometric, factors=2), Candidate(make.harmonic, factors=2)]
     if constrained:
         found = [gradient_play, *(_in_normal_map(candidate, scales.constant) for candidate in found)]
+    if modulus and scales.largest_variance:
+        found.append(Candidate(functools.partial(make.harmonic, modulus=modulus), factors=2))
+        found.append(Candidate(make.geometric, factors=2))
     if not cocoercive:
         found.append(Candidate(make.extragradient, factors=2))
     return found
@@ -51,9 +57,9 @@ class _Learners:
     def geometric(self, rounds: int, early: float, late: float) -> SGD:
         return SGD(self.anchor(rounds, early, late).steps)
 
-    def harmonic(self, rounds: int, early: float, late: float) -> SGD:
-        """Steps like 1 / k suit games with no nearly flat direction."""
-        scale = late * self.scales.constant
+    def harmonic(self, rounds: int, early: float, late: float, modulus: float | None = None) -> SGD:
+        """Steps like 1 / k suit games with no nearly flat direction. Theorem 11 is least for 1 / (modulus k)."""
+        scale = late * (1 / modulus if modulus else self.scales.constant)
         first = early * self.scales.stable_step
         return SGD(PowerSteps(scale, exponent=1.0, offset=scale / first))
 

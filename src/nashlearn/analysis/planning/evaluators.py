@@ -11,11 +11,14 @@ from nashlearn.analysis.moments.exact import Moments
 from nashlearn.analysis.moments.requirements import MAX_WORK
 from nashlearn.analysis.planning.goal import Goal
 from nashlearn.analysis.planning.search import Evaluator
+from nashlearn.analysis.verdicts import By
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.checks import MAX_ROUNDS
+from nashlearn.core.types import Floats
 from nashlearn.engine.learn import learn
 from nashlearn.engine.simulation.profile import profile_of
-from nashlearn.engine.statistics import Estimate
+from nashlearn.engine.statistics import Estimate, estimate
+from nashlearn.equilibria.solution import Solution
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.moving_anchor import MovingAnchor
 
@@ -54,8 +57,13 @@ def by_moments(moments: Moments, goal: Goal, *, checked: bool) -> Evaluator:
     return _affordable(value, moments.work(dearest), goal.max_rounds)
 
 
-def by_bounds(coverage: Coverage, max_rounds: int | None = None, method: Method = Method.BEST) -> Evaluator:
+def by_bounds(
+    coverage: Coverage, max_rounds: int | None = None, method: Method = Method.BEST, by: By = By.RESIDUAL
+) -> Evaluator:
     def value(learner: Learner, rounds: int) -> float:
+        if by == By.DISTANCE:
+            distance = float(coverage.limits(learner, rounds, quick=True).distance_high[0])
+            return distance * distance
         return float(coverage.curve(learner, rounds, method, points=1).values[0])
 
     return Evaluator(value, most_rounds=max_rounds or MAX_ROUNDS, tuning_rounds=MAX_ROUNDS, growth=BOUND_GROWTH)
@@ -74,13 +82,15 @@ class Simulator:
         self.work = ROUND_OVERHEAD + work * self.replicas
 
     def measure(self, learner: Learner, rounds: int, attempt: int = 0) -> Estimate:
-        """The last round's mean squared residual. Each attempt has noise of its own."""
+        """The last round's mean squared residual or distance. Each attempt has noise of its own."""
         goal = self.goal
         seed = SEARCH_SEED + attempt
         result = learn(goal.game, learner, goal.noise, goal.x0, rounds, self.replicas, seed, at=[], progress=False)
+        if goal.by == By.DISTANCE:
+            return _squared_distance(goal.solution, result.actions)
         return Estimate(*(values[-1] for values in result.mean()))
 
-    def last_residual(self, learner: Learner, rounds: int) -> float:
+    def last_value(self, learner: Learner, rounds: int) -> float:
         return confidence_limit(self.measure(learner, rounds), standard_errors=0)
 
     def evaluator(self, max_rounds: int | None) -> Evaluator:
@@ -88,6 +98,12 @@ class Simulator:
             return confidence_limit(self.measure(learner, rounds), SEARCH_STANDARD_ERRORS)
 
         return _affordable(value, self.work, max_rounds)
+
+
+def _squared_distance(solution: Solution, actions: Floats) -> Estimate:
+    if not np.isfinite(actions).all():
+        return estimate(np.full(len(actions), np.nan))
+    return estimate(solution.distance(actions) ** 2)
 
 
 def confidence_limit(found: Estimate, standard_errors: float) -> float:

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 
 from nashlearn.analysis.bounds import Method
-from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.planning.evaluators import by_bounds
+from nashlearn.analysis.planning.goal import Goal
 from nashlearn.analysis.planning.proposal import Proposal
 from nashlearn.analysis.planning.search import Candidate, shortest
-from nashlearn.analysis.verdicts import Basis
+from nashlearn.analysis.verdicts import Basis, By
 from nashlearn.core.checks import MAX_ROUNDS
 from nashlearn.core.errors import InputError
 from nashlearn.learners.learner import Learner
@@ -24,7 +24,7 @@ class Prescription:
 
     Attributes:
         learner: `SGD` with those steps. `None` if no bound applies to the game.
-        value: Its mean squared residual after the plan's rounds, if the plan is exact or simulated.
+        value: Its mean squared residual or distance after the plan's rounds, if the plan is exact or simulated.
         bound: The paper's bound, Theorem 3, after the plan's rounds.
         rounds: When that bound meets the target. `None` beyond $10^{15}$.
         basis: That of the bound: `"proved"` or `"sampled"`.
@@ -58,15 +58,19 @@ class Prescription:
         return f"{self.bound:.3g} after as many rounds; meeting the target takes {needed} rounds ({basis})"
 
 
-def prescribe(coverage: Coverage, target: float, proposal: Proposal) -> Prescription:
+def prescribe(goal: Goal, proposal: Proposal) -> Prescription:
     """The paper's learner, with its value and its bound after the proposal's rounds."""
+    coverage = goal.coverage
+    target = goal.target
     if coverage.why_no_bound:
         return Prescription(reason=coverage.why_no_bound)
     try:
         learner = SGD(PowerSteps(1.0, 2 / 3, smallest_offset(coverage.arguments["constant"])))
     except InputError as error:
         return Prescription(reason=str(error))
-    value = _measured(learner, proposal)
+    value = _measured(learner, proposal, goal)
+    if goal.by == By.DISTANCE:
+        return Prescription(learner, value, reason="the paper bounds the residual, not the distance")
     if coverage.game.space.constrained:
         return Prescription(learner, value, reason="the paper's theorems are for games without action sets")
 
@@ -82,8 +86,8 @@ def prescribe(coverage: Coverage, target: float, proposal: Proposal) -> Prescrip
     )
 
 
-def _measured(learner: Learner, proposal: Proposal) -> float | None:
+def _measured(learner: Learner, proposal: Proposal, goal: Goal) -> float | None:
     if proposal.measure is None:
         return None
     value = proposal.measure(learner, proposal.rounds)
-    return None if math.isnan(value) else value
+    return None if math.isnan(value) else goal.figure(value)

@@ -8,23 +8,26 @@ from operator import attrgetter
 
 from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.moments.exact import Moments
-from nashlearn.analysis.moments.requirements import predictable
+from nashlearn.analysis.moments.requirements import predictable, require_linear
 from nashlearn.analysis.planning.candidates import candidates
 from nashlearn.analysis.planning.evaluators import HEADROOM, SEARCH_SEED, Simulator, by_bounds, by_moments
-from nashlearn.analysis.planning.goal import Goal
+from nashlearn.analysis.planning.given import of_method
+from nashlearn.analysis.planning.goal import OF_ONE_RUN, OVER_RUNS, Goal
 from nashlearn.analysis.planning.proposal import Proposal, despite_rounding, on_fresh_noise
-from nashlearn.analysis.planning.search import Candidate, Evaluator, Trial, shortest
+from nashlearn.analysis.planning.search import FIRST_ROUNDS, Candidate, Evaluator, Trial, shortest
 from nashlearn.analysis.verdicts import Basis
-from nashlearn.analysis.weighted.coverage import WeightedCoverage, with_suitable_steps
+from nashlearn.analysis.weighted.coverage import WeightedCoverage, covering, with_suitable_steps
 from nashlearn.analysis.weighted.learners import with_factors
 from nashlearn.core.errors import InputError
 from nashlearn.engine.prepare import prepare
+from nashlearn.games.scales import Scales
 from nashlearn.learners.learner import Learner
 from nashlearn.numerics.cocoercivity.examination import Monotonicity
 from nashlearn.tuning.at_start import estimate_scales
 
 BASES = (Basis.EXACT, Basis.PROVED, Basis.SIMULATED)  # in the order of preference
 PRACTICAL_ROUNDS = 10**7  # bounds can be loose, so beyond these simulation gets its turn
+SHORT_STEPS = 0.25  # of the usual ones: so short that no theorem refuses them for their size
 
 
 class Inapplicable(InputError):
@@ -39,8 +42,10 @@ class Planner:
         self.coverage = goal.coverage
         self.notes: list[str] = []
         self._searched_exactly = 0  # the longest run that exact moments have ruled out
-        if goal.start_residual <= goal.target:
-            self.notes.append(f"The start already meets the target: its squared residual is {goal.start_residual:.3g}.")
+        self._default = Candidate(functools.cache(self._default_learner))
+        if goal.start_value <= goal.target:
+            start = goal.figure(goal.start_value)
+            self.notes.append(f"The start already meets the target: its {OF_ONE_RUN[goal.by]} is {start:.3g}.")
         else:
             goal.refuse_if_impossible()
         certificate = self.coverage.certificate
@@ -70,7 +75,8 @@ class Planner:
         if chosen is None:
             goal = self.goal
             reasons = f"{' '.join(misses)} {goal.why_missed()}"
-            raise InputError(f"No plan reaches {goal.target:g} from {goal.start_residual:.3g}. {reasons}")
+            start = goal.figure(goal.start_value)
+            raise InputError(f"No plan reaches {goal.figure(goal.target):g} from {start:.3g}. {reasons}")
         self.notes += misses
         return chosen
 
@@ -82,7 +88,9 @@ class Planner:
         goal = self.goal
         feedback = goal.job.setup.feedback
         try:
-            moments = Moments(predictable(goal.game, feedback), feedback, goal.x0)
+            moments = Moments(predictable(goal.game, feedback), feedback, goal.x0, goal.by)
+            if goal.learner is not None:
+                require_linear(goal.learner)
         except InputError as error:
             raise Inapplicable(str(error)) from None
 
@@ -92,14 +100,16 @@ class Planner:
         if not holds:  # rounding misled the quick search
             trial = self._search_exactly(moments, checked=True)
             value = moments.last_residual(trial.learner, trial.rounds)
-        evidence = f"the mean squared residual is then {value:.3g}"
+        evidence = f"the {OVER_RUNS[goal.by]} is then {goal.figure(value):.3g}"
         proposal = Proposal(Basis.EXACT, trial.learner, trial.rounds, value, evidence, moments.last_residual)
         return despite_rounding(proposal, goal)
 
     def _search_exactly(self, moments: Moments, *, checked: bool) -> Trial:
         evaluator = by_moments(moments, self.goal, checked=checked)
         self._searched_exactly = evaluator.most_rounds
-        return self._search(evaluator, self._candidates() + self._weighted_candidates(), "By exact moments")
+        return self._search(
+            evaluator, self._candidates(self.coverage) + self._weighted_candidates(), "By exact moments"
+        )
 
     def _proved(self) -> Proposal:
         """With common steps or, if those give no practical plan, with a factor on each player's."""
@@ -117,21 +127,24 @@ class Planner:
         return despite_rounding(min(proposals, key=attrgetter("rounds")), self.goal)
 
     def _coverages(self) -> Iterator[Coverage]:
+        given = self.goal.learner
+        if given is not None and not given.missing:
+            yield covering(self.coverage, given)
+            return
         yield self.coverage
         weighted = with_suitable_steps(self.coverage)
         if weighted:
             yield weighted
 
     def _proved_by(self, coverage: Coverage) -> Proposal:
+        goal = self.goal
         reason = coverage.why_no_bound or (coverage.basis == Basis.SAMPLED and coverage.why_unproved)
         if reason:
             raise Inapplicable(f"No bound is proved: {reason}.")
-        if isinstance(coverage, WeightedCoverage):
-            among = _with_step_factors(coverage, provable=True)
-        else:
-            among = self._candidates(provable=True)
-        trial = self._search(by_bounds(coverage, self.goal.max_rounds), among, f"By the {coverage.basis} bounds")
-        evidence = f"the mean squared residual is then at most {trial.value:.3g}"
+        evaluator = by_bounds(coverage, goal.max_rounds, by=goal.by)
+        among = _covered(self._candidates(coverage, provable=True), evaluator)
+        trial = self._search(evaluator, among, f"By the {coverage.basis} bounds")
+        evidence = f"the {OVER_RUNS[goal.by]} is then at most {goal.figure(trial.value):.3g}"
         if coverage.proviso:
             evidence += f" ({coverage.basis_in_words})"
         return Proposal(coverage.basis, trial.learner, trial.rounds, trial.value, evidence, measure=None)
@@ -142,33 +155,57 @@ class Planner:
         evaluator = simulator.evaluator(goal.max_rounds)
         if evaluator.most_rounds <= evaluator.growth * self._searched_exactly:
             raise Inapplicable("Simulation reaches no further than exact moments.")
-        tunable = [] if goal.payoffs_only else self._candidates()
-        default = Candidate(functools.cache(self._default_learner))
-        trial = self._search(evaluator, [*tunable, default], "In simulation")
+        among = [] if goal.payoffs_only else self._candidates(self.coverage)
+        if self._default not in among:
+            among.append(self._default)
+        trial = self._search(evaluator, among, "In simulation")
         return on_fresh_noise(trial, simulator, goal.target, evaluator.most_rounds)
 
     def _default_learner(self, rounds: int) -> Learner:
-        """What `learn` would choose by itself."""
+        """What `learn` would choose by itself, or make of the given learner."""
         goal = self.goal
-        return prepare(goal.game, None, goal.noise, goal.x0, rounds, seed=SEARCH_SEED, at=[]).setup.learner
+        if goal.learner is not None and not goal.learner.missing:
+            return goal.learner
+        return prepare(goal.game, goal.learner, goal.noise, goal.x0, rounds, seed=SEARCH_SEED, at=[]).setup.learner
 
-    def _candidates(self, *, provable: bool = False) -> list[Candidate]:
-        job = self.goal.job
-        coverage = self.coverage
-        scales = estimate_scales(job.setup.game, job.setup.feedback, job.x0, rounds=1)
-        if not coverage.why_no_bound:
-            scales = replace(scales, distance=coverage.arguments["distance"] or scales.distance)
-            if coverage.basis != Basis.SAMPLED:  # a sampled constant is that of a region's worst corner
-                scales = replace(scales, constant=coverage.arguments["constant"])
-        cocoercive = not coverage.refuted and self.goal.game.shared is None
-        constrained = job.setup.game.space.constrained
-        return candidates(scales, constrained=constrained, cocoercive=cocoercive, provable=provable)
+    def _candidates(self, coverage: Coverage, *, provable: bool = False) -> list[Candidate]:
+        """For the game in the coordinates of this coverage, as learners in the user's units."""
+        goal = self.goal
+        given = goal.learner
+        played = coverage.in_new_units if isinstance(coverage, WeightedCoverage) else coverage
+        scales = self._scales(played)
+        certificate = played.certificate
+        found = candidates(
+            scales,
+            constrained=given is None and goal.job.setup.game.space.constrained,
+            cocoercive=given is None and not played.refuted and goal.game.shared is None,
+            provable=provable,
+            modulus=certificate.modulus if provable and certificate else None,
+        )
+        if isinstance(coverage, WeightedCoverage):
+            found = [_with_step_factors(candidate, coverage) for candidate in found]
+        if given is None:
+            return found
+        return of_method(given, found, scales) or [self._default]
+
+    def _scales(self, coverage: Coverage) -> Scales:
+        if coverage is self.coverage:
+            job = self.goal.job
+            scales = estimate_scales(job.setup.game, job.setup.feedback, job.x0, rounds=1)
+        else:
+            scales = estimate_scales(coverage.game, coverage.noise, coverage.x0, rounds=1)
+        if coverage.why_no_bound:
+            return scales
+        scales = replace(scales, distance=coverage.arguments["distance"] or scales.distance)
+        if coverage is self.coverage and coverage.basis == Basis.SAMPLED:  # it is that of a region's worst corner
+            return scales
+        return replace(scales, constant=coverage.arguments["constant"])
 
     def _weighted_candidates(self) -> list[Candidate]:
         weighted = with_suitable_steps(self.coverage) if self.coverage.weighted else None
         if weighted is None or weighted.why_no_bound:
             return []
-        return _with_step_factors(weighted, provable=False)
+        return self._candidates(weighted)
 
     def _search(self, evaluator: Evaluator, among: Sequence[Candidate], how: str) -> Trial:
         """The shortest trial that meets the target. If there is none, the error starts with the words `how`."""
@@ -176,22 +213,29 @@ class Planner:
         trial = shortest(evaluator, among, self.goal.target, lambda trial: self.goal.is_hopeless(trial, most))
         if trial.value <= self.goal.target:
             return trial
-        outcome = f"ends at {trial.value:.3g}" if trial.value < math.inf else "diverges"
+        outcome = f"ends at {self.goal.figure(trial.value):.3g}" if trial.value < math.inf else "diverges"
         limit = "the most that were tried" if trial.rounds == most else f"too far off to try {most:.2g}"
         raise InputError(f"{how}, the best learner found {outcome} after {trial.rounds:,} rounds, {limit}.")
 
 
-def _with_step_factors(coverage: WeightedCoverage, *, provable: bool) -> list[Candidate]:
-    """The candidates for the rescaled game, as learners in the user's units."""
-    new = coverage.in_new_units
-    scales = estimate_scales(new.game, new.noise, new.x0, rounds=1)
-    scales = replace(scales, constant=new.arguments["constant"], distance=new.arguments["distance"] or scales.distance)
+def _with_step_factors(candidate: Candidate, coverage: WeightedCoverage) -> Candidate:
+    def make(rounds: int, *factors: float) -> Learner:
+        return with_factors(candidate.make(rounds, *factors), coverage.scaling.step_factors)
 
-    def in_own_units(candidate: Candidate) -> Candidate:
-        def make(rounds: int, *factors: float) -> Learner:
-            return with_factors(candidate.make(rounds, *factors), coverage.scaling.step_factors)
+    return candidate._replace(make=make)
 
-        return candidate._replace(make=make)
 
-    common = candidates(scales, constrained=new.game.space.constrained, cocoercive=True, provable=provable)
-    return [in_own_units(candidate) for candidate in common]
+def _covered(among: Sequence[Candidate], evaluator: Evaluator) -> list[Candidate]:
+    """Those that a bound takes, at least when their steps are short."""
+    covered = []
+    reasons = []
+    for candidate in among:
+        try:
+            evaluator.value(candidate.make(FIRST_ROUNDS, *[SHORT_STEPS] * candidate.factors), FIRST_ROUNDS)
+        except InputError as error:
+            reasons.append(str(error))
+        else:
+            covered.append(candidate)
+    if not covered:
+        raise Inapplicable(reasons[0])
+    return covered

@@ -10,7 +10,7 @@ import numpy as np
 from nashlearn.analysis.planning.evaluators import HEADROOM, SEARCH_STANDARD_ERRORS, Simulator, confidence_limit
 from nashlearn.analysis.planning.goal import Goal
 from nashlearn.analysis.planning.search import Trial
-from nashlearn.analysis.verdicts import Basis
+from nashlearn.analysis.verdicts import Basis, By
 from nashlearn.core.errors import InputError
 from nashlearn.engine.statistics import WITHHELD, Estimate
 from nashlearn.learners.learner import Learner
@@ -31,7 +31,7 @@ class Proposal(NamedTuple):
     basis: Basis
     learner: Learner
     rounds: int
-    value: float
+    value: float  # a mean square
     evidence: str
     measure: Callable[[Learner, int], float] | None  # gives another learner's value on the same basis
     notes: tuple[str, ...] = ()
@@ -39,22 +39,24 @@ class Proposal(NamedTuple):
 
 def despite_rounding(proposal: Proposal, goal: Goal) -> Proposal:
     """Moments and bounds are those of exact arithmetic. Where a run's own rounding may matter, a run decides."""
-    stall = _stalling_residual(proposal, goal)
+    stall = goal.from_residual(_stalling_residual(proposal, goal))
     if stall <= HARMLESS_ROUNDING * max(proposal.value, NEARLY_ZERO * goal.target):
         return proposal
     simulator = Simulator(goal)
     if proposal.rounds > simulator.evaluator(max_rounds=None).most_rounds:
-        return proposal._replace(notes=(f"A run rounds its actions, and so may stop falling at up to {stall:.0e}.",))
+        note = f"A run rounds its actions, and so may stop falling at up to {goal.figure(stall):.0e}."
+        return proposal._replace(notes=(note,))
 
     run = simulator.measure(proposal.learner, proposal.rounds)
     agreeing = (1 + HEADROOM / 2) * proposal.value + NEARLY_ZERO * goal.target
     if confidence_limit(run, -SEARCH_STANDARD_ERRORS) <= agreeing:
         return proposal
-    evidence = f"a run rounds its actions, and ended at {run.mean:.3g} instead of {proposal.value:.3g}"
+    ended = goal.figure(float(run.mean))
+    evidence = f"a run rounds its actions, and ended at {ended:.3g} instead of {goal.figure(proposal.value):.3g}"
     if confidence_limit(run, SEARCH_STANDARD_ERRORS) > goal.target:
         raise InputError(f"The {proposal.basis} plan does not hold: {evidence}.")
     return proposal._replace(
-        basis=Basis.SIMULATED, value=float(run.mean), evidence=evidence, measure=simulator.last_residual
+        basis=Basis.SIMULATED, value=float(run.mean), evidence=evidence, measure=simulator.last_value
     )
 
 
@@ -63,7 +65,7 @@ def _stalling_residual(proposal: Proposal, goal: Goal) -> float:
     size = length(np.maximum(abs(goal.x0), abs(goal.ending)))
     midway_rates = proposal.learner.schedule(np.array([proposal.rounds // 2]))
     step = float(np.min(jax.tree.leaves(midway_rates)[0]))
-    return (EPSILON * size / step) ** 2
+    return (EPSILON * size / step) ** 2 if step else math.inf
 
 
 def on_fresh_noise(trial: Trial, simulator: Simulator, target: float, most_rounds: int) -> Proposal:
@@ -72,10 +74,10 @@ def on_fresh_noise(trial: Trial, simulator: Simulator, target: float, most_round
         learner = trial.learner
         run = simulator.measure(learner, trial.rounds, attempt)
         if confidence_limit(run, FRESH_STANDARD_ERRORS) <= target:
-            evidence = _simulated_evidence(run, simulator.replicas)
+            evidence = _simulated_evidence(run, simulator)
             notes = (WITHHELD,) if run.withheld else ()
             value = float(run.mean)
-            return Proposal(Basis.SIMULATED, learner, trial.rounds, value, evidence, simulator.last_residual, notes)
+            return Proposal(Basis.SIMULATED, learner, trial.rounds, value, evidence, simulator.last_value, notes)
         if np.isfinite(run.mean):
             trial = trial._replace(rounds=min(math.ceil(LENGTHENING * trial.rounds), most_rounds))
         else:
@@ -83,10 +85,12 @@ def on_fresh_noise(trial: Trial, simulator: Simulator, target: float, most_round
     raise InputError(f"In simulation, {learner} met the target once but did not hold up on fresh noise.")
 
 
-def _simulated_evidence(run: Estimate, replicas: int) -> str:
+def _simulated_evidence(run: Estimate, simulator: Simulator) -> str:
+    goal = simulator.goal
+    replicas = simulator.replicas
+    figure = goal.figure(float(run.mean))
     if replicas == 1:
-        return f"a run without noise ended at {run.mean:.3g}"
-    return (
-        f"{replicas} replicas on fresh noise ended at a mean of {run.mean:.3g}, "
-        f"with standard error {run.standard_error:.2g}"
-    )
+        return f"a run without noise ended at {figure:.3g}"
+    error = goal.figure(float(run.mean + run.standard_error)) - figure
+    kind = "root mean square" if goal.by == By.DISTANCE else "mean"
+    return f"{replicas} replicas on fresh noise ended at a {kind} of {figure:.3g}, with standard error {error:.2g}"
