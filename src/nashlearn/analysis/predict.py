@@ -23,7 +23,7 @@ from nashlearn.core.text import as_text
 from nashlearn.core.types import Booleans, Floats, Integers
 from nashlearn.engine.job import Job
 from nashlearn.engine.prepare import DEFAULT_ROUNDS, prepare
-from nashlearn.games.game import Game, as_game
+from nashlearn.games.game import Playable, as_game
 from nashlearn.games.noise import Feedback, as_feedback
 from nashlearn.games.priced import PricedFeedback
 from nashlearn.games.quadratic import QuadraticGame
@@ -135,7 +135,7 @@ class Prediction:
 
 
 def predict(
-    game: Game,
+    game: Playable,
     learner: Learner | None = None,
     noise: Feedback | None = None,
     x0: ArrayLike | None = None,

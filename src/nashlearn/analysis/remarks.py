@@ -75,6 +75,10 @@ def assess(game: Game, learner: Learner, noise: Feedback | None, x0: ArrayLike |
     coverage = Coverage(game, noise, x0, solvable=game.dimension <= _largest_solved(game))
     assessor = _Assessor(coverage, learner, result)
     assessor.add(CO_COERCIVE, assessor.verdict)
+    if result.model is not None:
+        assessor.remarks.lines["bound"] = "None applies. The theorems are not about games that grow."
+        return assessor.remarks
+
     assessor.add("bound", assessor.bound)
     assessor.add("limits", assessor.limits)
     assessor.add("exact mean", assessor.exact_mean)
@@ -160,7 +164,7 @@ class _Assessor:
         visible = self._is_visible(found.high)
         rounds = found.rounds[visible]
         if self._has_band:
-            self.remarks.curves["bounds on the expected value (proved)"] = Band(
+            self.remarks.curves["expected value (proved limits)"] = Band(
                 rounds, found.low[visible], found.high[visible]
             )
         elif found.chance_of_leaving is not None and visible.any():
