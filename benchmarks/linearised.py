@@ -1,4 +1,4 @@
-"""How close linearised predictions come to simulation: `python -m benchmarks.linearised [FIRST_SEED] [GAMES]`."""
+"""How close linearised predictions come to simulation: `python -m benchmarks.linearised [SEED] [GAMES]`."""
 
 import sys
 import time

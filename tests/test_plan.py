@@ -228,3 +228,38 @@ def test_the_commands_plan_can_be_pasted_and_run(cli, tmp_path):
     assert predicted == pytest.approx(plan["value"], rel=1e-9)
     refused = cli("plan", file, "--target", -1, "--json")
     assert refused.exit_code == 2 and "target" in refused.data["error"]
+
+
+def test_an_exact_plan_by_distance_takes_what_estimating_a_mean_does():
+    # The zero of v = 4 (1 - x) is found to a distance d in (sigma / 4 d)^2 rounds.
+    game = nl.QuadraticGame([[-4]], [4])
+    plan = nl.plan(game, nl.AbsoluteNoise(2), target=0.01, by="distance")
+    assert (plan.basis, plan.by, plan.target) == ("exact", "distance", 0.01) and 2500 <= plan.rounds <= 3200
+    assert nl.predict(game, plan.learner, nl.AbsoluteNoise(2), rounds=plan.rounds).distance[-1] == pytest.approx(
+        plan.value
+    )
+    assert "root mean square distance of 0.01" in repr(plan)
+
+
+@pytest.mark.parametrize("basis", ["proved", "simulated"])
+def test_a_plan_by_distance_is_near_the_least_and_holds(basis):
+    game = nl.Game.from_gradient(lambda x: 2 - x - 2 * jnp.exp(x), 1, actions=nl.Box(-0.5, 1))  # a slope of 3 at 0
+    plan = nl.plan(game, NOISE, 1, 0.01, by="distance", basis=basis, learner=nl.SGD())
+    assert plan.basis == basis and plan.rounds <= 3 * (1 / 0.03) ** 2
+    squares = nl.learn(game, plan.learner, NOISE, 1, plan.rounds, 1000, at=[]).actions ** 2
+    assert squares.mean() <= 0.01**2 + 3 * squares.std() / 1000**0.5
+
+
+def test_a_given_learner_keeps_its_method_and_its_settings():
+    game = nl.QuadraticGame([[-1]], [1])
+    tuned = nl.plan(game, NOISE, target=1e-2, learner=nl.Extragradient(exploration=0.125))
+    assert type(tuned.learner) is nl.Extragradient and tuned.learner.exploration(7) == 0.125 and tuned.rounds < 300
+    # Without noise the squared residual after k steps of 0.1 is 0.81^k, and an exact plan leaves 10% to spare.
+    fixed = nl.plan(game, target=1.11 * 0.81**40, learner=nl.SGD(0.1))
+    assert repr(fixed.learner) == "SGD(steps=0.1)" and 40 <= fixed.rounds <= 42
+    with pytest.raises(nl.InputError, match="kept as given"):
+        nl.plan(game, NOISE, target=1e-2, learner=nl.SGD(0.1), max_rounds=1000)
+    with pytest.raises(nl.InputError, match="Optimistic"):
+        nl.plan(game, NOISE, target=1e-2, learner=nl.Optimistic(), basis="proved")
+    with pytest.raises(nl.InputError, match="no distance to plan for"):
+        nl.plan(nl.QuadraticGame([[0]], [1]), by="distance")

@@ -141,10 +141,9 @@ def test_refusals_give_the_reason():
     plain, size = nl.QuadraticGame(-np.eye(2), 1), MAX_DIMENSION + 1
     random = nl.Game.from_gradient(lambda x, key: jax.random.normal(key, (2,)) - x, 2)
     for game, settings, reason in [
-        (published.braess(), {}, "action sets"),
-        (nl.QuadraticGame(-np.eye(2), 1, shared=nl.SharedLimits([[1, 1]], [1])), {}, "shared limits"),
+        (published.braess(), {"learner": nl.Adaptive()}, "not linear"),
         (random, {}, "random"),
-        (nl.Game.from_gradient(lambda x: -jnp.tanh(x), 2), {}, "not quadratic"),
+        (nl.Game.from_gradient(lambda x: -jnp.tanh(x), 501), {}, "limit is 500"),
         (nl.QuadraticGame(-scipy.sparse.eye_array(size), 1), {}, "limit is"),
         (plain, {"learner": nl.Adaptive()}, "not linear"),
         (plain, {"noise": nl.PayoffNoise(1)}, "payoffs"),
@@ -163,5 +162,4 @@ def test_command(cli):
     assert (reply.exit_code, reply.data["basis"]) == (0, "exact")
     np.testing.assert_allclose(reply.data["mean_squared_residual"], values[reply.data["rounds"]], rtol=1e-9)
     assert "after 100 rounds" in cli("predict", "--example", "many-equilibria", "--rounds", 100).stdout
-    refused = cli("predict", "--example", "cournot")
-    assert refused.exit_code == 2 and "no exact prediction" in refused.stderr
+    assert reply.data["low"] is None and reply.data["distance"][-1] < reply.data["distance"][0]

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from nashlearn.analysis.linearised.path import Remainder, State, finite
+from nashlearn.analysis.linearised.projection import differentiable
 from nashlearn.core.types import Floats
 from nashlearn.engine.setup import Setup
 from nashlearn.learners.normal_map import NormalMap
@@ -122,7 +123,7 @@ def _root(covariance: Floats) -> Floats:
 
 def _at_action(setup: Setup, x: Array) -> tuple[Array, Array, Array]:
     gradient = setup.game.field(x)
-    return x, gradient, setup.game.space.natural_residual(x, gradient, setup.residual.step)
+    return x, gradient, differentiable(setup.game.space).natural_residual(x, gradient, setup.residual.step)
 
 
 @jax.jit
@@ -134,6 +135,6 @@ def _read_rows(setup: Setup, points: Floats) -> Reading:
 def _read_with_slopes(setup: Setup, point: Array) -> tuple[Reading, Reading]:
     def read(point: Array) -> Reading:
         is_free = isinstance(setup.learner, NormalMap)  # any other point is an action, and may move off its limits
-        return Reading._make(_at_action(setup, setup.game.space.project(point) if is_free else point))
+        return Reading._make(_at_action(setup, differentiable(setup.game.space).project(point) if is_free else point))
 
     return read(point), jax.tree.map(finite, jax.jacfwd(read)(point))

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from nashlearn.analysis.linearised.path import finite
+from nashlearn.analysis.linearised.projection import differentiable
 from nashlearn.core.types import Floats, Integers
 from nashlearn.engine.learn import learn
 from nashlearn.engine.result import Result
@@ -28,6 +30,7 @@ from nashlearn.learners.steps.base import Rounds
 
 SMALLEST_SHRINKING = 1e-6  # of the steps: so short that a set looks like its corner
 VISIBLE_MOVE = 1e-9  # of an action: rounding leaves seven digits of such a move
+CLEAR_MOVE = 1e-6  # of an action: far enough outside a set for differences of its projection
 BLOCKED = 1e-3  # a direction of which the projection keeps less is one in which a limit binds
 
 WINDOWS = 2 ** np.arange(3, 13)  # the updates after which a pilot run is read
@@ -71,19 +74,23 @@ def steps_at(setup: Setup, rounds: Integers) -> Floats:
 
 def binding(space: ActionSpace, x: Floats, move: Floats) -> Floats:
     """The orthogonal projection onto the directions in which limits hold x against a move, fixed totals aside."""
-    identity = np.eye(len(x))
-    pressed = x + _shrinking(x, move) * move
-    lost = space.tangent()(identity) - space.derivative(pressed, space.nearest(pressed))(identity)
+    pressed = x + _shrinking(x, move, CLEAR_MOVE) * move
+    lost = space.tangent()(np.eye(len(x))) - np.asarray(_projection_slopes(space, pressed))
     shares, directions = np.linalg.eigh((lost + lost.T) / 2)
     blocked = directions[:, shares > 1 - BLOCKED]
     return blocked @ blocked.T
 
 
-def _shrinking(x: Floats, move: Floats) -> float:
-    """The factor that makes a move tiny, and yet leaves it visible."""
+@jax.jit
+def _projection_slopes(space: ActionSpace, y: Array) -> Array:
+    return finite(jax.jacfwd(differentiable(space).project)(y))
+
+
+def _shrinking(x: Floats, move: Floats, least: float) -> float:
+    """The factor that makes a move tiny, and yet leaves it the `least` share of each action."""
     moving = abs(move) > VISIBLE_MOVE * abs(move).max()
     longest = (abs(x[moving]) / abs(move[moving])).max(initial=0.0)
-    return float(np.clip(VISIBLE_MOVE * longest, SMALLEST_SHRINKING, 1.0))
+    return float(np.clip(least * longest, SMALLEST_SHRINKING, 1.0))
 
 
 class Knocks:
@@ -159,7 +166,7 @@ class Knocks:
         """With the factor by which the steps were shrunk."""
         setup = self.setup
         deviations = np.sqrt(self.variances)
-        scale = _shrinking(self.x, steps.max(axis=0) * (abs(self.pressure) + deviations))
+        scale = _shrinking(self.x, steps.max(axis=0) * (abs(self.pressure) + deviations), VISIBLE_MOVE)
         rule = Optimistic if isinstance(setup.learner, Optimistic) else SGD
         source = setup.feedback.noise if isinstance(setup.feedback, PricedFeedback) else setup.feedback
         noise = AbsoluteNoise(deviations, df=getattr(source, "df", None))

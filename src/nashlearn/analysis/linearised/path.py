@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
+from nashlearn.analysis.linearised.projection import differentiable
 from nashlearn.analysis.moments.frames import NoiseTerms
 from nashlearn.core.types import Floats, Tree
 from nashlearn.engine.setup import Setup
@@ -79,8 +80,10 @@ def finite(derivative: Array) -> Array:
 def _advance(
     setup: Setup, noise: NoiseTerms, state: State, remainder: Remainder, rates: Tree, first: int, count: int
 ) -> State:
+    space = differentiable(setup.game.space)
+
     def one_round(index: Array, state: State) -> State:
-        turn = Turn(first + index, jax.tree.map(lambda rate: rate[index], rates), setup.game.space, jnp.zeros(0))
+        turn = Turn(first + index, jax.tree.map(lambda rate: rate[index], rates), space, jnp.zeros(0))
         return _following(setup, noise, state, remainder, turn)
 
     return lax.fori_loop(0, count, one_round, state)

@@ -1,0 +1,101 @@
+"""Predictions for games that are nonlinear or have limits, against closed forms and simulation."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from own_parts import Ellipsoid
+from scipy.stats import norm
+
+import nashlearn as nl
+
+A = np.array([[-1, 0.4], [-0.2, -0.7]])
+STEPS = nl.PowerSteps(0.5, 0.7, 10)
+ROUNDS = 600
+
+
+def bent(b, sizes=2, **options):
+    return nl.Game.from_gradient(lambda x: np.array(b) + A @ x - jnp.tanh(x) / 2, sizes, **options)
+
+
+BOXED = bent([3, 0.5], actions=nl.Box(-1, 1))  # the first player is on its limit
+CASES = {
+    "knocks dominate": (BOXED, nl.SGD(STEPS), nl.AbsoluteNoise([2.5, 0.1])),
+    "steps by player": (BOXED, nl.SGD([STEPS, 0.01]), nl.AffineNoise(0.5, 0.5, df=9)),
+    "normal map": (BOXED, nl.NormalMap(nl.SGD(STEPS), 0.5), nl.AbsoluteNoise(1)),
+    "own set": (bent([3, 1], [2], actions=Ellipsoid([1, 0.5])), nl.SGD(STEPS), nl.AbsoluteNoise(1)),
+    "shared": (bent([3, 1], shared=nl.SharedLimits([[1, 1]], [1])), nl.Optimistic(0.05), nl.AbsoluteNoise(0.3)),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_linearised_prediction_agrees_with_simulation(name):
+    game, learner, noise = CASES[name]
+    found = nl.predict(game, learner, noise, rounds=ROUNDS)
+    run = nl.learn(game, learner, noise, rounds=ROUNDS, replicas=2000, record="time_average")
+    mean = run.mean()
+    assert found.basis == "linearised" and not found.rough[-1]
+    misses = abs(found.mean_squared_residual - mean.mean) - 4 * mean.standard_error
+    assert (misses <= 0.05 * mean.mean)[~found.rough].all()
+    assert found.time_average[-1] == pytest.approx(run.mean("time_average").mean[-1], rel=0.1)
+    squares = ((run.actions - nl.solve(game).actions) ** 2).sum(axis=1)
+    assert abs(found.distance[-1] ** 2 - squares.mean()) <= 0.05 * squares.mean() + 4 * squares.std() / 2000**0.5
+
+
+def test_knocks_off_a_limit_have_spitzers_moments():
+    # With a drift of -1, the cumulant of order r is the sum over n of E max(S_n, 0)^r / n.
+    n = np.arange(1, 2000)
+    deviation = 2 * np.sqrt(n)
+    z = -n / deviation
+    first = (deviation * (norm.pdf(z) + z * norm.cdf(z)) / n).sum()
+    second = (deviation**2 * (z * norm.pdf(z) + (1 + z * z) * norm.cdf(z)) / n).sum()
+    game = nl.QuadraticGame([[-1]], [-1], actions=nl.Box(0, 1))
+    found = nl.predict(game, nl.SGD(1e-4), nl.AbsoluteNoise(2), x0=0, rounds=5000)
+    assert found.distance[-1] ** 2 == pytest.approx(1e-8 * (second + first**2), rel=0.08)
+
+
+def test_limits_that_are_never_met_leave_the_exact_figures():
+    settings = (nl.Extragradient(STEPS, exploration=0.3), nl.AffineNoise(1, [0.2, 0.1]), [2, -1], 200)
+    exact = nl.predict(nl.QuadraticGame(A, 1), *settings)
+    wide = nl.predict(nl.QuadraticGame(A, 1, actions=nl.Box(-100, 100)), *settings)
+    assert (exact.basis, wide.basis) == ("exact", "linearised") and not wide.rough.any()
+    np.testing.assert_allclose(wide.mean_squared_residual, exact.mean_squared_residual, rtol=1e-8)
+    np.testing.assert_allclose(wide.distance, exact.distance, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("gradient", "x0", "reason"),
+    [
+        (lambda x: -jnp.where(x > 0, 3 * x, x), 1, "kink"),
+        (lambda x: x - x**3, 0, "unstable"),
+        (lambda x: x - x**3, 0.3, "several equilibria"),
+    ],
+)
+def test_a_figure_that_would_be_far_off_is_refused(gradient, x0, reason):
+    with pytest.raises(nl.InputError, match=reason):
+        nl.predict(nl.Game.from_gradient(gradient, 1), nl.SGD(STEPS), nl.AbsoluteNoise(1), x0, 2000)
+
+
+def test_a_limit_without_a_multiplier_is_refused():
+    game = nl.QuadraticGame([[-1]], [0], actions=nl.Box(0, 1))
+    with pytest.raises(nl.InputError, match="limit"):
+        nl.predict(game, nl.SGD(STEPS), nl.AbsoluteNoise(1), rounds=2000)
+
+
+def test_the_exact_distance_is_to_the_nearest_equilibrium():
+    # Only the first coordinate matters: its mean falls by 0.8 a round, and its variance settles at 0.01 / 0.36.
+    for matrix in ([[-2, 0], [0, 0]], [[-2, 0], [1, 0]]):
+        game = nl.QuadraticGame(matrix, -np.array(matrix)[:, 0])
+        found = nl.predict(game, nl.SGD(0.1), nl.AbsoluteNoise([1, 1]), [4, 7], 50)
+        fading = 0.64**found.rounds
+        np.testing.assert_allclose(found.distance**2, 9 * fading + (1 - fading) / 36, rtol=1e-10)
+    assert np.isnan(nl.predict(nl.QuadraticGame([[-2, 0], [0, 0]], 1), nl.SGD(0.1), rounds=5).distance).all()
+
+
+def test_proved_limits_enclose_the_prediction_where_a_theorem_applies():
+    noise = nl.AbsoluteNoise(0.3)
+    game = nl.Game.from_gradient(lambda x: 1 - x - jnp.exp(x) / 4, 1, actions=nl.Box(-1, 2))
+    found = nl.predict(game, nl.SGD(STEPS), noise, rounds=5000)
+    assert (found.low <= found.mean_squared_residual).all() and (found.mean_squared_residual <= found.high).all()
+    assert found.high[-1] < 2 * found.low[-1]
+    other = nl.predict(nl.QuadraticGame(A, 1), nl.Optimistic(0.1), noise, rounds=10)
+    assert other.low is None and other.high is None and "Optimistic" in other.why_no_limits
