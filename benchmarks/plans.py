@@ -36,7 +36,7 @@ def cases() -> dict[str, Case]:
     return {
         "cournot": Case(market.game, nl.AffineNoise(2, 0.02), 10, {"residual": 1e-3, "distance": 0.1}),
         "logit": Case(duopoly, nl.AbsoluteNoise(0.1), 1.3, {"residual": 1e-5, "distance": 0.003}),
-        "kelly": Case(kelly([3, 3.5, 4, 4.5]), nl.AbsoluteNoise(0.3), 1, {"residual": 1e-4, "distance": 0.01}),
+        "kelly": Case(kelly([3.4, 3.6, 3.8, 4]), nl.AbsoluteNoise(0.3), 1, {"residual": 1e-4, "distance": 0.01}),
         "kelly-out": Case(kelly([1, 2, 3, 4]), nl.AbsoluteNoise(0.3), 1, {"residual": 1e-4, "distance": 0.01}),
     }
 

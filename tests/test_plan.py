@@ -7,6 +7,7 @@ import published
 import pytest
 
 import nashlearn as nl
+from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.planning.evaluators import Simulator
 from nashlearn.analysis.planning.search import Candidate, Evaluator, shortest
 from nashlearn.cli._learner_table import learner_table
@@ -263,3 +264,19 @@ def test_a_given_learner_keeps_its_method_and_its_settings():
         nl.plan(game, NOISE, target=1e-2, learner=nl.Optimistic(), basis="proved")
     with pytest.raises(nl.InputError, match="no distance to plan for"):
         nl.plan(nl.QuadraticGame([[0]], [1]), by="distance")
+
+
+def test_a_remote_flat_corner_does_not_decide_a_proved_plan():
+    # The slope of tanh falls to 0.01 at the ends of the box, which alone would cost thousands of times the rounds.
+    game = nl.Game.from_gradient(lambda x: -jnp.tanh(x), 1, actions=nl.Box(-3, 3))
+    coverage = Coverage(game, NOISE, 3)
+    near, far = np.meshgrid(np.linspace(-0.5, 0.5, 40), np.linspace(-3, 3, 61))
+    assert 0.1 < coverage.modulus <= ((np.tanh(far) - np.tanh(near)) / (far - near)).min()
+
+    plan = nl.plan(game, NOISE, 3, 0.02, by="distance", basis="proved", learner=nl.SGD())
+    assert plan.rounds < 10 / 0.02**2
+    run = nl.learn(game, plan.learner, NOISE, 3, plan.rounds, 500)
+    limits = coverage.limits(plan.learner, run.rounds)
+    mean = run.mean()
+    assert (limits.low <= mean.mean + 4 * mean.standard_error).all()
+    assert (mean.mean - 4 * mean.standard_error <= limits.high).all()

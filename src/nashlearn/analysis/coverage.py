@@ -168,6 +168,11 @@ class Coverage:
         """Why this game has no lower limits, though it has upper ones."""
         return self._strong.why_one_sided if isinstance(self._strong, StrongGame) else None
 
+    @property
+    def modulus(self) -> float | None:
+        """The one by which Theorem 11 contracts, in the units of its proof. `None` where it does not apply."""
+        return self._strong.constants.from_centre.modulus if isinstance(self._strong, StrongGame) else None
+
     def require_proof(self) -> None:
         """Refuse a game whose bounds would not be proved for all runs."""
         reason = self.why_no_bound or self.why_unproved

@@ -174,13 +174,12 @@ class Planner:
         given = goal.learner
         played = coverage.in_new_units if isinstance(coverage, WeightedCoverage) else coverage
         scales = self._scales(played)
-        certificate = played.certificate
         found = candidates(
             scales,
             constrained=given is None and goal.job.setup.game.space.constrained,
             cocoercive=given is None and not played.refuted and goal.game.shared is None,
             provable=provable,
-            modulus=certificate.modulus if provable and certificate else None,
+            modulus=coverage.modulus if provable else None,
         )
         if isinstance(coverage, WeightedCoverage):
             found = [_with_step_factors(candidate, coverage) for candidate in found]

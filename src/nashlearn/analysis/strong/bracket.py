@@ -31,7 +31,7 @@ class Bracket:
         self.linear = linear
         self.blocks = blocks
         self.matrix_norm = float(np.linalg.norm(linear.matrix, 2))
-        self.too_long = blocks.high > 2 * game.constant
+        self.too_long = blocks.high > 2 * game.from_centre.constant
         self.process = LinearProcess(linear, (blocks.low + blocks.high) / 2, blocks.lengths, self.too_long)
 
         self.covariances = self.process.covariances[places]
@@ -68,6 +68,8 @@ class Bracket:
         size = spread.norm(norm.order)
 
         nonlinear = self.linear.offset + self._remainder_at_process(spread, norm.order)
+        if game.inward:  # its constants hold for p only within their radius
+            nonlinear = nonlinear + spread.beyond(game.inward.radius, norm.order) / game.inward.constant
         drift = spread.beyond(game.depth, norm.order) + steps * nonlinear + mismatch * self.matrix_norm * size
 
         weight = math.sqrt(norm.noise_weight)

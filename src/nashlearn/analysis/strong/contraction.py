@@ -28,13 +28,14 @@ def least_loss(game: Constants, blocks: Blocks, relative: float = 0.0) -> Floats
     It is concave in the step, so the block's least or greatest step gives it.
     """
     steps = np.array([blocks.low, blocks.high])
-    weights = steps * (2 - steps * (1 + relative) / game.constant)
-    return np.minimum(weights * game.modulus, weights / game.constant).min(axis=0)
+    constant, modulus, _ = game.from_centre
+    weights = steps * (2 - steps * (1 + relative) / constant)
+    return np.minimum(weights * modulus, weights / constant).min(axis=0)
 
 
 def residual_slope(game: Constants) -> float:
     """The residual, in the user's units, is at most this many times the distance to x*."""
-    gradient_slope = game.gradient_unit / game.constant
+    gradient_slope = game.gradient_unit / game.from_centre.constant
     if game.is_interior:
         return gradient_slope
     return math.hypot(gradient_slope, game.action_unit / game.residual_step)

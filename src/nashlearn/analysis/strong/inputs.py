@@ -20,6 +20,14 @@ class NoiseSizes(NamedTuple):
         return self.floor + self.growth * action_norm * action_norm + self.relative * gradient_norm * gradient_norm
 
 
+class Inward(NamedTuple):
+    """lambda and mu between a feasible action within the radius of z, as x* is, and any other."""
+
+    constant: float
+    modulus: float
+    radius: float
+
+
 @dataclass(frozen=True)
 class Constants:
     """What is proved of a game with the equilibrium x*, which is known only by a point z near it.
@@ -41,6 +49,7 @@ class Constants:
         radius: The constants hold at least this near to x*. It is infinite if they hold for all actions.
         action_scales: The action in the user's units, times these, is x.
         gradient_scales: The same for v.
+        inward: Better constants for the pairs that the theorems need most, if any are proved.
     """
 
     constant: float
@@ -57,6 +66,12 @@ class Constants:
     radius: float = math.inf
     action_scales: Floats | float = 1.0
     gradient_scales: Floats | float = 1.0
+    inward: Inward | None = None
+
+    @property
+    def from_centre(self) -> Inward:
+        """The best constants between x* and any action."""
+        return self.inward or Inward(self.constant, self.modulus, math.inf)
 
     @property
     def action_unit(self) -> float:

@@ -1,6 +1,7 @@
 """Find the theorems' numbers for a game, from its proved constants and a point near its equilibrium."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from nashlearn.analysis.certificate import Certificate
 from nashlearn.analysis.certification.remainder import remainder_constants
 from nashlearn.analysis.strong.inputs import Constants, Linearisation, NoiseSizes, Remainder
+from nashlearn.analysis.strong.inward import inward_constants
 from nashlearn.analysis.strong.limits import LARGEST_BRACKET
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.types import Floats
@@ -104,7 +106,7 @@ class StrongGame:
         error = self._error(modulus)
         radius = math.inf if proof.centre is None else proof.radius - length(self.near - proof.centre) - error
         lower, upper = self.game.space.bounds()
-        return Constants(
+        known = Constants(
             constant=proof.constant,
             modulus=modulus,
             distance=length(self.x0 - self.near) + error,
@@ -120,6 +122,9 @@ class StrongGame:
             action_scales=self.action_scales,
             gradient_scales=self.gradient_scales,
         )
+        if proof.centre is not None or self.known_remainders is not None:
+            return known
+        return replace(known, inward=inward_constants(self.game, self.near, known))
 
     def _error(self, modulus: float) -> float:
         """At least |z - x*|. A step of lambda contracts by sqrt(1 - lambda mu), so its move shows how far x* is."""
