@@ -1,5 +1,6 @@
 """Predictions for games that are nonlinear or have limits, against closed forms and simulation."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from own_parts import Ellipsoid
 from scipy.stats import norm
 
 import nashlearn as nl
+from nashlearn.analysis.linearised.projection import differentiable
 
 A = np.array([[-1, 0.4], [-0.2, -0.7]])
 STEPS = nl.PowerSteps(0.5, 0.7, 10)
@@ -19,10 +21,9 @@ def bent(b, sizes=2, **options):
 
 BOXED = bent([3, 0.5], actions=nl.Box(-1, 1))  # the first player is on its limit
 CASES = {
-    "knocks dominate": (BOXED, nl.SGD(STEPS), nl.AbsoluteNoise([2.5, 0.1])),
-    "steps by player": (BOXED, nl.SGD([STEPS, 0.01]), nl.AffineNoise(0.5, 0.5, df=9)),
-    "normal map": (BOXED, nl.NormalMap(nl.SGD(STEPS), 0.5), nl.AbsoluteNoise(1)),
-    "own set": (bent([3, 1], [2], actions=Ellipsoid([1, 0.5])), nl.SGD(STEPS), nl.AbsoluteNoise(1)),
+    "knocks dominate": (BOXED, nl.SGD([STEPS, 0.01]), nl.AffineNoise([2, 0.1], [1, 0], df=9)),
+    "normal map": (bent([3, 1], [2], actions=nl.Ball(1)), nl.NormalMap(nl.SGD(STEPS), 0.5), nl.AbsoluteNoise(1)),
+    "looks past a limit": (BOXED, nl.Extragradient(STEPS, exploration=0.1), nl.AbsoluteNoise([1, 0.3])),
     "shared": (bent([3, 1], shared=nl.SharedLimits([[1, 1]], [1])), nl.Optimistic(0.05), nl.AbsoluteNoise(0.3)),
 }
 
@@ -51,6 +52,13 @@ def test_knocks_off_a_limit_have_spitzers_moments():
     game = nl.QuadraticGame([[-1]], [-1], actions=nl.Box(0, 1))
     found = nl.predict(game, nl.SGD(1e-4), nl.AbsoluteNoise(2), x0=0, rounds=5000)
     assert found.distance[-1] ** 2 == pytest.approx(1e-8 * (second + first**2), rel=0.08)
+
+
+def test_a_set_that_bisects_gets_the_derivative_of_its_projection():
+    space = nl.QuadraticGame(A, 0, [2], actions=Ellipsoid([1, 1])).space
+    with jax.enable_x64(True):
+        slopes = jax.jit(jax.jacfwd(differentiable(space).project))(jnp.array([0.0, 2.0]))
+    np.testing.assert_allclose(slopes, [[0.5, 0], [0, 0]], atol=1e-6)
 
 
 def test_limits_that_are_never_met_leave_the_exact_figures():

@@ -27,6 +27,23 @@ class Figure(NamedTuple):
     value: float
     error: float
 
+    def doubted(self, amount: float) -> "Figure":
+        """If it may be off by this amount besides."""
+        return self._replace(error=self.error + float(np.divide(amount, self.value))) if amount else self
+
+
+class Knocked(NamedTuple):
+    """A knock for each point: as at the end of the path, and corrected for the noise and pressure that it meets."""
+
+    plain: Floats
+    corrected: Floats
+
+    @property
+    def changes(self) -> Floats:
+        """For each coordinate, the share by which the correction changes its knocks."""
+        sizes = np.linalg.norm(self.plain, axis=0)
+        return np.linalg.norm(self.corrected - self.plain, axis=0) / np.where(sizes > 0, sizes, np.inf)
+
 
 class Reading(NamedTuple):
     """The game at one point, or at each row of several."""
@@ -65,13 +82,14 @@ class Cloud:
         """At these offsets from the point."""
         return jax.device_get(_read_rows(self.setup, self.point + offsets))
 
-    def remainder(self, ahead: Floats | float, knocks: Floats | float) -> Remainder:
+    def remainder(self, ahead: Floats, knocks: Floats | float) -> Remainder:
         """Where the action that is played lies `ahead` of each row, and is knocked off its limits."""
         offsets = self.deviations + ahead
         found = self.read(offsets + knocks)
         linear_actions = offsets @ self.slopes.action.T
         cut_off = found.action - self.centre.action - linear_actions - knocks
-        rows = found.gradient - self.centre.gradient - offsets @ self.slopes.gradient.T + self._stiffness * cut_off
+        linear_gradients = self.centre.gradient + self.deviations @ self.slopes.gradient.T
+        rows = found.gradient - linear_gradients + self._stiffness * cut_off
         rows[abs(rows) <= ROUNDING * (abs(self.centre.gradient) + abs(self.slopes.gradient) @ abs(self.point))] = 0.0
         return Remainder(rows.mean(axis=0), rows.T @ self.deviations / len(rows), _mean_square(self.deviations))
 
@@ -83,20 +101,21 @@ class Cloud:
             return np.asarray(1 / (2 * learner.constant))
         return LIMIT_STIFFNESS * np.linalg.norm(self.slopes.gradient, axis=1)
 
-    def figures(self, plain_knocks: Floats | float, knocks: Floats | float, target: Floats) -> tuple[Figure, Figure]:
-        """The squared residual, and the squared distance to `target`, which has no prices.
-
-        `knocks` are `plain_knocks` with their corrections.
-        """
-        found = self.read(self.bias + self.deviations + knocks)
-        offsets = self.deviations + plain_knocks
-        residual = self._figure(found.residual, self.centre.residual, self.slopes.residual, offsets)
+    def figures(self, knocked: Knocked | None, target: Floats) -> tuple[Figure, Figure]:
+        """The squared residual, and the squared distance to `target`, which has no prices."""
+        found = self.read(self.bias + self.deviations + (knocked.corrected if knocked else 0.0))
+        base = self.read(knocked.plain) if knocked else self.centre
+        residual = self._figure(found.residual, base.residual, self.slopes.residual)
+        if knocked:  # a long knock saturates the residual, which then hides how much the knock was corrected
+            added = ((base.residual - self.centre.residual) ** 2).mean(axis=0)
+            residual = residual.doubted(float(added @ knocked.changes))
         own = slice(len(target))
         gaps = found.action[:, own] - target
-        return residual, self._figure(gaps, self.centre.action[own] - target, self.slopes.action[own], offsets)
+        return residual, self._figure(gaps, base.action[..., own] - target, self.slopes.action[own])
 
-    def _figure(self, rows: Floats, centre: Floats, slope: Floats, offsets: Floats) -> Figure:
-        linear = _mean_square(centre + offsets @ slope.T)
+    def _figure(self, rows: Floats, base: Floats, slope: Floats) -> Figure:
+        """`rows` are measured at the points, and `base` on the path."""
+        linear = _mean_square(base + self.deviations @ slope.T)
         measured = _mean_square(rows)
         rounding = _mean_square(ROUNDING * abs(slope) @ abs(self.point))
         if max(linear, measured) <= rounding:
@@ -104,6 +123,7 @@ class Cloud:
         excess = (slope @ self.excess * slope).sum() / (measured + rounding)
         value = measured * (1 + np.clip(excess, -MOST_CORRECTION, MOST_CORRECTION))
         error = max(abs(value - linear) / (min(value, linear) + rounding), abs(excess))
+        centre = np.atleast_2d(base).mean(axis=0)
         squares = (rows**2).sum(axis=1)
         sampled = squares - ((centre + self.deviations @ slope.T) ** 2).sum(axis=1)  # the rest has no sampling error
         return Figure(value, error + sampled.std() / np.sqrt(len(rows)) / (measured + rounding))

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nashlearn.analysis.linearised.cloud import Cloud, Figure, standard_points
+from nashlearn.analysis.linearised.cloud import Cloud, Figure, Knocked, standard_points
 from nashlearn.analysis.linearised.knocks import Knocks, binding, steps_at
 from nashlearn.analysis.linearised.path import Remainder, State, first_state, follow
 from nashlearn.analysis.moments.frames import NoiseTerms
@@ -125,16 +125,17 @@ class _Forecaster:
             cloud = Cloud(self.setup, state, self.normals[:, : self.size])
             if not self._is_on_final_face(cloud, state, k):
                 arrival = following
-            plain_knocks, knocks = self._knocks_at(cloud, state, k) if k >= arrival else (0.0, 0.0)
-            residual, distance = cloud.figures(plain_knocks, knocks, self.equilibrium.first.actions)
+            ahead = self._ahead(cloud, state, k)
+            knocked = self._knocked(cloud, state, k, ahead) if k >= arrival else None
+            residual, distance = cloud.figures(knocked, self.equilibrium.first.actions)
             if not self._has_settled(k, arrival):
-                residual = residual._replace(error=residual.error + self._unmodelled(state, k) / residual.value)
+                residual = residual.doubted(self._unmodelled(state, k))
 
             path_residual = float(cloud.centre.residual @ cloud.centre.residual)
             extremes = cloud.point + cloud.deviations[abs(cloud.deviations).argmax(axis=0)]
             extremes = np.concatenate([extremes, 2 * cloud.point - extremes])
             stops.append(_Stop(residual, distance, path_residual, float(state.total), extremes))
-            remainder = cloud.remainder(self._ahead(cloud, state, k), knocks)
+            remainder = cloud.remainder(ahead, knocked.corrected if knocked else 0.0)
             state = follow(self.setup, self.noise, state, remainder, k, following)
         return stops
 
@@ -218,7 +219,7 @@ class _Forecaster:
 
     def _has_settled(self, k: int, arrival: int) -> bool:
         """Whether the limits of the end have bound for as long as knocks remember."""
-        memory = self.knocks.window if self.knocks and self.knocks.window and arrival else 0
+        memory = (self.knocks and self.knocks.window) or 0
         return k == 0 or k >= arrival + memory
 
     def _unmodelled(self, state: State, k: int) -> float:
@@ -229,22 +230,22 @@ class _Forecaster:
             size += (self.knocks.typical(k, lagging=False) ** 2).sum(axis=1).mean()
         return float(size) / self.setup.residual.step**2
 
-    def _knocks_at(self, cloud: Cloud, state: State, k: int) -> tuple[Floats | float, Floats | float]:
-        """As at the end of the path, and then corrected for the noise and the pressure that each point meets."""
+    def _knocked(self, cloud: Cloud, state: State, k: int, ahead: Floats) -> Knocked | None:
         knocks = self.knocks
         if knocks is None or k == 0:
-            return 0.0, 0.0
+            return None
         if k == self.job.rounds:
             plain = lagging = knocks.final(k)
         else:
             plain = knocks.typical(k, lagging=False)
             lagging = knocks.typical(k, lagging=True)
-        pushes = self._push(state, cloud.read(cloud.bias + cloud.deviations + lagging).gradient, k)
+        played = cloud.bias + cloud.deviations + lagging + ahead.mean(axis=0)
+        pushes = self._push(state, cloud.read(played).gradient, k)
         together = self._projected_together()
         expected = (lagging * knocks.pressure) @ together
         pressures = np.divide((lagging * pushes) @ together, expected, out=np.ones_like(expected), where=expected < 0)
         noise_share = state.variances.sum() / knocks.variances.sum()
-        return plain, lagging * noise_share / np.maximum(pressures, LEAST_PRESSURE)
+        return Knocked(plain, lagging * noise_share / np.maximum(pressures, LEAST_PRESSURE))
 
     def _projected_together(self) -> Floats:
         """1 for each pair of coordinates that share a limit, and otherwise 0."""
@@ -252,12 +253,12 @@ class _Forecaster:
         owners = np.arange(self.size) if space.is_box else np.asarray(space.players.owners)
         return np.equal.outer(owners, owners).astype(float)
 
-    def _ahead(self, cloud: Cloud, state: State, k: int) -> Floats | float:
+    def _ahead(self, cloud: Cloud, state: State, k: int) -> Floats:
         """What noise adds to the point at which the extragradient method looks ahead."""
         learner = self.setup.learner
         inner = learner.learner if isinstance(learner, NormalMap) else learner
         if not isinstance(inner, Extragradient):
-            return 0.0
+            return np.zeros((1, self.size))
         _, (exploration,) = inner.schedule(np.array([min(k, self.job.rounds - 1)]))
         kicks = exploration * np.sqrt(state.variances) * self.normals[:, self.size :]
         if inner is not learner:

@@ -36,7 +36,9 @@ BLOCKED = 1e-3  # a direction of which the projection keeps less is one in which
 WINDOWS = 2 ** np.arange(3, 13)  # the updates after which a pilot run is read
 PILOT_REPLICAS = 512
 SETTLED = 0.85  # of their late mean square: knocks that are this large have forgotten their start
+DOUBLINGS = 3  # of the first window that passes that coarse test
 SAMPLING_ERRORS = 3  # standard errors that are allowed for besides
+AGE = 1 / 16  # of the window: how long ago a large knock typically began
 STEADY = 0.02  # steps that change by less during a window count as constant
 SEED = 2**63 + 2**62  # far from the seeds that people type, so that their runs are independent of it
 
@@ -133,16 +135,14 @@ class Knocks:
         enough = SETTLED * late.mean(axis=0) - SAMPLING_ERRORS * errors
         rounding = VISIBLE_MOVE * late.mean(axis=0).max()
         settled = (squares.mean(axis=0) >= enough - rounding).all(axis=1)
-        longer = WINDOWS[settled.argmax() + 3 :]  # the test is coarse, so it takes eight times as long
+        longer = WINDOWS[settled.argmax() + DOUBLINGS :]
         return self._pace * int(longer[0]) if longer.size else None
 
     def typical(self, k: int, *, lagging: bool) -> Floats:
         """At round k, from the last step or, if `lagging`, from one as old as a large knock."""
         assert self.window is not None
-        then = k - 1 - (self.window // 16 if lagging else 0)
-        if then < 0:
-            return np.zeros_like(self._steady)
-        (steps,) = steps_at(self.setup, np.array([then]))
+        age = min(int(AGE * self.window), k // 2) if lagging else 0
+        (steps,) = steps_at(self.setup, np.array([k - 1 - age]))
         return self._steady * np.divide(steps, self.steps, out=np.zeros_like(steps), where=self.steps > 0)
 
     def final(self, k: int) -> Floats:
