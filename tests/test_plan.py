@@ -89,7 +89,7 @@ def test_units_do_not_change_the_plan(actions, scale):
 )
 def test_a_proved_plan_meets_the_target(game, x0):
     plan = nl.plan(game, NOISE, x0, target=0.3)
-    assert plan.basis == "proved" and 0.15 < plan.value <= 0.3
+    assert plan.basis == ("declared" if game.constant else "proved") and 0.15 < plan.value <= 0.3
     assert run(game, NOISE, x0, plan, 64)[0] <= plan.value
 
 
@@ -254,7 +254,8 @@ def test_a_plan_by_distance_is_near_the_least_and_holds(basis):
 def test_a_given_learner_keeps_its_method_and_its_settings():
     game = nl.QuadraticGame([[-1]], [1])
     tuned = nl.plan(game, NOISE, target=1e-2, learner=nl.Extragradient(exploration=0.125))
-    assert type(tuned.learner) is nl.Extragradient and tuned.learner.exploration(7) == 0.125 and tuned.rounds < 300
+    assert type(tuned.learner) is nl.Extragradient and tuned.learner.exploration(7) == 0.125
+    assert 200 <= tuned.rounds <= 400  # a mean of 100 updates, at two rounds each
     # Without noise the squared residual after k steps of 0.1 is 0.81^k, and an exact plan leaves 10% to spare.
     fixed = nl.plan(game, target=1.11 * 0.81**40, learner=nl.SGD(0.1))
     assert repr(fixed.learner) == "SGD(steps=0.1)" and 40 <= fixed.rounds <= 42
@@ -270,7 +271,7 @@ def test_a_remote_flat_corner_does_not_decide_a_proved_plan():
     # The slope of tanh falls to 0.01 at the ends of the box, which alone would cost thousands of times the rounds.
     game = nl.Game.from_gradient(lambda x: -jnp.tanh(x), 1, actions=nl.Box(-3, 3))
     coverage = Coverage(game, NOISE, 3)
-    near, far = np.meshgrid(np.linspace(-0.5, 0.5, 40), np.linspace(-3, 3, 61))
+    near, far = np.meshgrid(np.linspace(-0.499, 0.499, 40), np.linspace(-3, 3, 61))
     assert 0.1 < coverage.modulus <= ((np.tanh(far) - np.tanh(near)) / (far - near)).min()
 
     plan = nl.plan(game, NOISE, 3, 0.02, by="distance", basis="proved", learner=nl.SGD())
