@@ -7,6 +7,7 @@ import published
 import pytest
 
 import nashlearn as nl
+from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.planning.evaluators import Simulator
 from nashlearn.analysis.planning.search import Candidate, Evaluator, shortest
 from nashlearn.cli._learner_table import learner_table
@@ -88,7 +89,7 @@ def test_units_do_not_change_the_plan(actions, scale):
 )
 def test_a_proved_plan_meets_the_target(game, x0):
     plan = nl.plan(game, NOISE, x0, target=0.3)
-    assert plan.basis == "proved" and 0.15 < plan.value <= 0.3
+    assert plan.basis == ("declared" if game.constant else "proved") and 0.15 < plan.value <= 0.3
     assert run(game, NOISE, x0, plan, 64)[0] <= plan.value
 
 
@@ -228,3 +229,55 @@ def test_the_commands_plan_can_be_pasted_and_run(cli, tmp_path):
     assert predicted == pytest.approx(plan["value"], rel=1e-9)
     refused = cli("plan", file, "--target", -1, "--json")
     assert refused.exit_code == 2 and "target" in refused.data["error"]
+
+
+def test_an_exact_plan_by_distance_takes_what_estimating_a_mean_does():
+    # The zero of v = 4 (1 - x) is found to a distance d in (sigma / 4 d)^2 rounds.
+    game = nl.QuadraticGame([[-4]], [4])
+    plan = nl.plan(game, nl.AbsoluteNoise(2), target=0.01, by="distance")
+    assert (plan.basis, plan.by, plan.target) == ("exact", "distance", 0.01) and 2500 <= plan.rounds <= 3200
+    assert nl.predict(game, plan.learner, nl.AbsoluteNoise(2), rounds=plan.rounds).distance[-1] == pytest.approx(
+        plan.value
+    )
+    assert "root mean square distance of 0.01" in repr(plan)
+
+
+@pytest.mark.parametrize("basis", ["proved", "simulated"])
+def test_a_plan_by_distance_is_near_the_least_and_holds(basis):
+    game = nl.Game.from_gradient(lambda x: 2 - x - 2 * jnp.exp(x), 1, actions=nl.Box(-0.5, 1))  # a slope of 3 at 0
+    plan = nl.plan(game, NOISE, 1, 0.01, by="distance", basis=basis, learner=nl.SGD())
+    assert plan.basis == basis and plan.rounds <= 3 * (1 / 0.03) ** 2
+    squares = nl.learn(game, plan.learner, NOISE, 1, plan.rounds, 1000, at=[]).actions ** 2
+    assert squares.mean() <= 0.01**2 + 3 * squares.std() / 1000**0.5
+
+
+def test_a_given_learner_keeps_its_method_and_its_settings():
+    game = nl.QuadraticGame([[-1]], [1])
+    tuned = nl.plan(game, NOISE, target=1e-2, learner=nl.Extragradient(exploration=0.125))
+    assert type(tuned.learner) is nl.Extragradient and tuned.learner.exploration(7) == 0.125
+    assert 200 <= tuned.rounds <= 400  # a mean of 100 updates, at two rounds each
+    # Without noise the squared residual after k steps of 0.1 is 0.81^k, and an exact plan leaves 10% to spare.
+    fixed = nl.plan(game, target=1.11 * 0.81**40, learner=nl.SGD(0.1))
+    assert repr(fixed.learner) == "SGD(steps=0.1)" and 40 <= fixed.rounds <= 42
+    with pytest.raises(nl.InputError, match="kept as given"):
+        nl.plan(game, NOISE, target=1e-2, learner=nl.SGD(0.1), max_rounds=1000)
+    with pytest.raises(nl.InputError, match="Optimistic"):
+        nl.plan(game, NOISE, target=1e-2, learner=nl.Optimistic(), basis="proved")
+    with pytest.raises(nl.InputError, match="no distance to plan for"):
+        nl.plan(nl.QuadraticGame([[0]], [1]), by="distance")
+
+
+def test_a_remote_flat_corner_does_not_decide_a_proved_plan():
+    # The slope of tanh falls to 0.01 at the ends of the box, which alone would cost thousands of times the rounds.
+    game = nl.Game.from_gradient(lambda x: -jnp.tanh(x), 1, actions=nl.Box(-3, 3))
+    coverage = Coverage(game, NOISE, 3)
+    near, far = np.meshgrid(np.linspace(-0.499, 0.499, 40), np.linspace(-3, 3, 61))
+    assert 0.1 < coverage.modulus <= ((np.tanh(far) - np.tanh(near)) / (far - near)).min()
+
+    plan = nl.plan(game, NOISE, 3, 0.02, by="distance", basis="proved", learner=nl.SGD())
+    assert plan.rounds < 10 / 0.02**2
+    run = nl.learn(game, plan.learner, NOISE, 3, plan.rounds, 500)
+    limits = coverage.limits(plan.learner, run.rounds)
+    mean = run.mean()
+    assert (limits.low <= mean.mean + 4 * mean.standard_error).all()
+    assert (mean.mean - 4 * mean.standard_error <= limits.high).all()
