@@ -8,7 +8,8 @@ demo: $(READY)
 	$(BIN)/nashlearn run --example cournot
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

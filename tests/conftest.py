@@ -1,3 +1,4 @@
+import gc
 import os
 
 import hypothesis
@@ -7,6 +8,7 @@ from commands import run_command
 os.environ["MPLBACKEND"] = "agg"
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 hypothesis.settings.load_profile("seeded")
+gc.set_threshold(100_000)  # JAX keeps millions of objects, and searching them for cycles took a tenth of the time
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -91,8 +91,9 @@ def modules_with_examples():
 @pytest.mark.parametrize("module", modules_with_examples())
 def test_docstring_examples(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    names = NAMES | {"__name__": "example"}  # a class in an example is the user's, and not ours
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    outcome = doctest.testmod(importlib.import_module(module), extraglobs=NAMES, optionflags=flags)
+    outcome = doctest.testmod(importlib.import_module(module), extraglobs=names, optionflags=flags)
     assert outcome.attempted and not outcome.failed
 
 
