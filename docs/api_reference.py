@@ -40,7 +40,7 @@ INTERNAL = {
     "ActionSpace": ["of", "in_order", "stacked"],
     "Comparison": ["rows", "key"],
     "Estimate": ["without_band"],
-    "Game": ["original", "payoffs_only", "require_gradient", "raise_pending"],
+    "Game": ["original", "overrides_field", "payoffs_only", "require_gradient", "raise_pending"],
     "Model": ["fixed_game"],
     "Pytree": ["reread"],
     "Rate": ["without_interval"],

@@ -18,6 +18,7 @@ def without_proofs(monkeypatch):
     """So that the search's own figures are shown."""
     monkeypatch.setattr("nashlearn.analysis.certification.proof.PROOF_WORK", 0)
     monkeypatch.setattr("nashlearn.analysis.certification.local.LOCAL_WORK", 0)
+    monkeypatch.setattr("nashlearn.analysis.certification.sampling.prove_from_structure", lambda *_: None)
 
 
 def allowed_constant(game, certificate):
