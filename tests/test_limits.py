@@ -259,7 +259,7 @@ def test_a_local_proof_gives_limits_with_a_chance_of_leaving(well):
     for by in "residual", "distance":
         with pytest.raises(nl.InputError, match=r"No bound is proved.*limits"):
             nl.bound(learner, noise, game=well, x0=0.1, rounds=1000, by=by)
-    assert "x0 is farther" in Coverage(well, noise, x0=0.6).why_no_limits(learner)
+    assert "x0 is farther" in assess(well, learner, noise, 0.6, result).lines["limits"]
 
 
 @pytest.mark.parametrize("utility, action", [(1e6, 1), (1, 1e-6)])
@@ -342,6 +342,13 @@ def test_limits_in_the_commands(cli, tmp_path):
     assert "within the orange band" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     file.write_text(text.replace("sigma = 1", "sigma = 1, df = 5"))
     assert "none: the noise is not Gaussian" in cli("bound", file).stdout
+
+
+def test_the_bound_command_is_about_the_learner_that_a_run_would_take(cli, tmp_path, monkeypatch):
+    file = tmp_path / "game.toml"
+    file.write_text('game = { kind = "quadratic", A = [[-1]], b = [1] }\nnoise = { kind = "absolute", sigma = 1 }')
+    monkeypatch.setattr(nl.Model, "own_learner", lambda *_: nl.SGD(0.5))
+    assert cli("bound", file, "--json").data["bound"] == pytest.approx(1 / 3, rel=1e-3)  # step / (2 - step)
 
 
 def test_printed_limits_are_rounded_outwards():

@@ -30,6 +30,7 @@ from nashlearn.games.matrices import is_sparse
 from nashlearn.games.noise import Feedback
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.learners.learner import Learner
+from nashlearn.learners.sgd import SGD
 from nashlearn.numerics.vectors import length
 
 # Nobody asked for these remarks, so each must be quick. A game is solved up to these coordinates:
@@ -164,7 +165,7 @@ class _Assessor:
         found = self.remarks.limits = self._limits
         if found is None:
             certificate = self.coverage.certificate
-            if certificate and certificate.local:
+            if certificate and certificate.local and type(self.learner) is SGD:
                 return f"None apply: {self.coverage.why_no_limits(self.learner)}."
             return None
         if found.chance_of_leaving is not None and found.chance_of_leaving[-1] == 1:

@@ -36,7 +36,7 @@ def command(
     coverage = Coverage(experiment.model.fixed_game(), experiment.noise, experiment.run.x0)
     if coverage.why_out_of_scope:  # before a learner is chosen, which takes time
         raise InputError(f"No bound applies: {coverage.why_out_of_scope}.")
-    job = prepare(coverage.game, **experiment.settings)
+    job = prepare(experiment.model, **experiment.settings)  # as in a run, which may take the model's own learner
     learner = job.setup.learner
     coverage = covering(coverage, learner)
     why_no_limits = coverage.why_no_limits(learner)

@@ -142,9 +142,11 @@ def _require_cover(theorem: Theorem, assumptions: Assumptions) -> None:
         return
     if assumptions.form is Form.NORMAL_MAP:
         raise InputError(f'It is not proved for the normal-map form. Use method="{general}".')
-    other = f'use method="{general}"' if general == Method.PROJECTED else "leave the constraints out"
+    if learner is MovingAnchor:
+        raise InputError("No bound is proved for MovingAnchor under projection. Wrap it in NormalMap, or use SGD.")
     raise InputError(
-        f"It is not proved under projection, but it is for a learner wrapped in NormalMap. Use that, or {other}."
+        "It is not proved under projection, but it is for a learner wrapped in NormalMap. "
+        f'Use that, or use method="{general}".'
     )
 
 
