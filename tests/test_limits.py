@@ -292,6 +292,13 @@ def test_the_band_holds_at_each_recorded_round_under_steps_that_jump_about():
     assert (np.interp(rounds, band.rounds, band.high) >= exact).all()
 
 
+def test_no_plan_rests_on_limits_for_the_runs_that_stay():
+    """One step takes play about 2.7 away, but the runs that stay in the ball are within 0.75."""
+    game = nl.Game.from_gradient(lambda x: -jnp.tanh(x), 1, constant=1)
+    with pytest.raises(nl.InputError, match="only for runs that stay"):
+        nl.plan(game, nl.AbsoluteNoise(3), x0=0.1, target=0.8, by="distance", basis="proved", learner=nl.SGD(0.9))
+
+
 def test_limits_state_what_their_certificate_assumes(monkeypatch):
     game = nl.QuadraticGame([[-1]], [1])
     risky = replace(nl.certify(game), risk=2e-9)

@@ -359,19 +359,20 @@ class Coverage:
             return False
         return isinstance(self._strong, StrongGame) and self._strong.proof.centre is None
 
-    def _limits_for_all(self, learner: Learner, rounds: ArrayLike, facts: Facts, *, quick: bool = False) -> Limits:
+    def limits_for_all(self, learner: Learner, rounds: ArrayLike, facts: Facts, *, quick: bool = False) -> Limits:
+        """`limits`, refused if they hold only for the runs that stay near the equilibrium."""
         found = self.limits(learner, rounds, quick=quick, residual_step=facts.get("residual_step"))
         if found.chance_of_leaving is not None:
             raise InputError("This is proved only for runs that stay near the equilibrium. Coverage.limits gives that.")
         return found
 
     def _strong_bounds(self, learner: Learner, rounds: ArrayLike, facts: Facts, *, quick: bool = False) -> Floats:
-        return self._limits_for_all(learner, rounds, facts, quick=quick).high / _risk(facts)
+        return self.limits_for_all(learner, rounds, facts, quick=quick).high / _risk(facts)
 
     def _distance_bound(self, learner: Learner, rounds: int, method: Method, facts: Facts) -> float:
         if method not in (Method.BEST, Method.STRONG):
             raise InputError(f'Method "{method}" does not bound the distance. Use method="{Method.BEST}".')
-        return float(self._limits_for_all(learner, rounds, facts).distance_high[0]) / math.sqrt(_risk(facts))
+        return float(self.limits_for_all(learner, rounds, facts).distance_high[0]) / math.sqrt(_risk(facts))
 
     @cached_property
     def _strong(self) -> StrongGame | str:

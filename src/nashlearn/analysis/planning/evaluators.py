@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nashlearn.analysis.bounds import Method
+from nashlearn.analysis.bounds import Facts, Method
 from nashlearn.analysis.coverage import Coverage
 from nashlearn.analysis.moments.exact import Moments
 from nashlearn.analysis.moments.requirements import MAX_WORK
@@ -62,7 +62,7 @@ def by_bounds(
 ) -> Evaluator:
     def value(learner: Learner, rounds: int) -> float:
         if by == By.DISTANCE:
-            distance = float(coverage.limits(learner, rounds, quick=True).distance_high[0])
+            distance = float(coverage.limits_for_all(learner, rounds, Facts(), quick=True).distance_high[0])
             return distance * distance
         return float(coverage.curve(learner, rounds, method, points=1).values[0])
 
