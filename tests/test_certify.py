@@ -256,7 +256,7 @@ def test_aggregative_games_are_proved_without_their_matrix():
     assert exact * (1 - 1e-3) <= certificate.constant <= exact * (1 + 1e-10)
 
 
-def test_a_large_curved_game_is_searched_by_products():
+def test_a_large_curved_game_is_searched_by_products(without_proofs):
     def game(sign):
         return nl.AggregativeGame(lambda own, total, c: -sign * c * jnp.cosh(own), np.linspace(1, 2, 400))
 
