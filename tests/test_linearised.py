@@ -83,6 +83,13 @@ def test_a_figure_that_would_be_far_off_is_refused(gradient, x0, reason):
         nl.predict(nl.Game.from_gradient(gradient, 1), nl.SGD(STEPS), nl.AbsoluteNoise(1), x0, 2000)
 
 
+def test_a_curved_limit_that_binds_firmly_is_not_taken_for_a_weak_one():
+    # On the unit circle the angle has the slope |b| = 5 and half the noise, so its variance is about step / 20.
+    game = nl.QuadraticGame(-np.eye(2), [3, 4], [2], actions=nl.Ball(1))
+    found = nl.predict(game, nl.SGD(0.002), nl.AbsoluteNoise(1), rounds=2000)
+    assert found.distance[-1] ** 2 == pytest.approx(0.002 / 20, rel=0.03)
+
+
 def test_a_limit_without_a_multiplier_is_refused():
     game = nl.QuadraticGame([[-1]], [0], actions=nl.Box(0, 1))
     with pytest.raises(nl.InputError, match="limit"):

@@ -36,6 +36,7 @@ BLOCKED = 1e-3  # a direction of which the projection keeps less is one in which
 WINDOWS = 2 ** np.arange(3, 13)  # the updates after which a pilot run is read
 PILOT_REPLICAS = 512
 SETTLED = 0.85  # of their late mean square: knocks that are this large have forgotten their start
+NEGLIGIBLE = 1e-3  # of the squared move of one round's noise: play drifts so far off a curved limit's tangent
 DOUBLINGS = 3  # of the first window that passes that coarse test
 SAMPLING_ERRORS = 3  # standard errors that are allowed for besides
 AGE = 1 / 16  # of the window: how long ago a large knock typically began
@@ -133,8 +134,9 @@ class Knocks:
         late = squares[:, -1]
         errors = np.hypot(squares.std(axis=0), late.std(axis=0)) / np.sqrt(PILOT_REPLICAS)
         enough = SETTLED * late.mean(axis=0) - SAMPLING_ERRORS * errors
-        rounding = VISIBLE_MOVE * late.mean(axis=0).max()
-        settled = (squares.mean(axis=0) >= enough - rounding).all(axis=1)
+        one_kick = self.steps**2 * (self.normal**2 @ self.variances)
+        negligible = NEGLIGIBLE * one_kick + VISIBLE_MOVE * late.mean(axis=0).max()
+        settled = (squares.mean(axis=0) >= enough - negligible).all(axis=1)
         longer = WINDOWS[settled.argmax() + DOUBLINGS :]
         return self._pace * int(longer[0]) if longer.size else None
 
