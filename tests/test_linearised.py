@@ -90,6 +90,21 @@ def test_a_curved_limit_that_binds_firmly_is_not_taken_for_a_weak_one():
     assert found.distance[-1] ** 2 == pytest.approx(0.002 / 20, rel=0.03)
 
 
+@pytest.mark.parametrize(
+    ("game", "steps", "sigma"),
+    [
+        (nl.Game.from_gradient(lambda x: x - x**3, 1), 0.03, 1.5),
+        (nl.QuadraticGame([[-0.1, 1], [1, -0.1]], [0, 0], actions=nl.Box(-1, 1)), nl.PowerSteps(1, 1, 2), 2.5),
+    ],
+)
+def test_a_rare_escape_to_another_equilibrium_is_refused(game, steps, sigma):
+    settings = (nl.SGD(steps), nl.AbsoluteNoise(sigma), 1, 3000)
+    assert 0 < (nl.learn(game, *settings, 1000).actions[:, 0] < -0.5).mean() < 0.1
+    with pytest.raises(nl.InputError, match="several equilibria"):
+        nl.predict(game, *settings)
+    assert nl.predict(game, nl.SGD(0.003), *settings[1:]).distance[-1] < 0.1
+
+
 def test_a_limit_without_a_multiplier_is_refused():
     game = nl.QuadraticGame([[-1]], [0], actions=nl.Box(0, 1))
     with pytest.raises(nl.InputError, match="limit"):

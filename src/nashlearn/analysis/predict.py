@@ -19,7 +19,7 @@ from nashlearn.analysis.moments.requirements import (
 from nashlearn.analysis.strong.limits import Limits
 from nashlearn.analysis.verdicts import Basis, By
 from nashlearn.core.errors import InputError
-from nashlearn.core.text import as_text
+from nashlearn.core.text import as_text, counted
 from nashlearn.core.types import Booleans, Floats, Integers
 from nashlearn.engine.job import Job
 from nashlearn.engine.prepare import DEFAULT_ROUNDS, prepare
@@ -108,7 +108,14 @@ class Prediction:
         if type(self.learner) is SGD:  # any other is refused before the work of a proof
             coverage = covering(coverage, self.learner)
         reason = coverage.why_no_limits(self.learner) or coverage.why_unproved
-        return reason or coverage.limits(self.learner, self.rounds)
+        if reason:
+            return reason
+        if coverage.certificate and coverage.certificate.proviso:
+            return f"they are proved only{coverage.certificate.proviso}, and bound gives them on that basis"
+        found = coverage.limits(self.learner, self.rounds)
+        if found.chance_of_leaving is not None:
+            return "they are proved only for runs that stay near the equilibrium, and Coverage.limits gives those"
+        return found
 
     @property
     def diverges(self) -> bool:
@@ -123,7 +130,8 @@ class Prediction:
             overflow = self.rounds[np.argmax(np.isinf(self.mean_squared_residual))]
             lines["mean squared residual"] = f"{first:.6g} at the start; DIVERGES by round {overflow:,}"
         else:
-            lines["mean squared residual"] = f"{first:.6g} at the start, {last:.6g} after {self.rounds[-1]:,} rounds"
+            length = counted(int(self.rounds[-1]), "round")
+            lines["mean squared residual"] = f"{first:.6g} at the start, {last:.6g} after {length}"
             lines["time average"] = f"{self.time_average[-1]:.6g}"
         return lines
 

@@ -13,7 +13,8 @@ from nashlearn.analysis.linearised.path import Remainder, State, first_state, fo
 from nashlearn.analysis.moments.frames import NoiseTerms
 from nashlearn.analysis.moments.requirements import refusal
 from nashlearn.core.arrays import in_float64
-from nashlearn.core.types import Floats, Integers
+from nashlearn.core.text import counted
+from nashlearn.core.types import Booleans, Floats, Integers
 from nashlearn.engine.job import Job
 from nashlearn.engine.records import grid_rounds
 from nashlearn.equilibria.nearest import NearestEquilibria, nearest_equilibria
@@ -31,6 +32,7 @@ POINTS = 2048  # of a cloud: enough to reach beyond three standard deviations
 KNOCKED_POINTS = 16_384  # knocks have long tails, and this many leave about 2% of sampling error
 MOST_ENTRIES = 2**18  # of such a cloud, beyond which its many coordinates average the error out
 LEAST_PRESSURE = 0.25  # of that on the path: what a knock is corrected for at most
+REACH = 3.5  # times the farthest points of a cloud: a run seldom crosses a ridge that is twelve deviations away
 SAME_FACE = 1e-2  # the most by which the entries of the projections onto one face differ
 CLOSING = 0.5 ** np.arange(4, 12)  # of the run: more stops this long before its end, where steps often fall fast
 
@@ -75,7 +77,8 @@ class _Stop(NamedTuple):
     distance: Figure
     path_residual: float
     path_total: float
-    extremes: Floats  # the farthest actions of its cloud
+    point: Floats
+    reach: Floats  # for each coordinate, a move from the point that noise hardly ever exceeds
 
 
 class _Forecaster:
@@ -111,7 +114,7 @@ class _Forecaster:
         if self.equilibrium.form_a_continuum:
             distances[:] = np.nan
         else:
-            self._require_one_basin([stop for stop, error in zip(stops, errors, strict=True) if error > TRUSTED])
+            self._require_one_basin(stops, errors > TRUSTED)
         places = np.searchsorted(self.rounds, self.job.at)
         return Forecast(residuals[places], self._averages(stops, residuals)[places], distances[places], errors[places])
 
@@ -132,9 +135,9 @@ class _Forecaster:
                 residual = residual.doubted(self._unmodelled(state, k))
 
             path_residual = float(cloud.centre.residual @ cloud.centre.residual)
-            extremes = cloud.point + cloud.deviations[abs(cloud.deviations).argmax(axis=0)]
-            extremes = np.concatenate([extremes, 2 * cloud.point - extremes])
-            stops.append(_Stop(residual, distance, path_residual, float(state.total), extremes))
+            moves = cloud.deviations + (self.knocks.typical(k, lagging=False) if self.knocks and k else 0.0)
+            reach = REACH * moves[abs(moves).argmax(axis=0)]
+            stops.append(_Stop(residual, distance, path_residual, float(state.total), cloud.point, reach))
             remainder = cloud.remainder(ahead, knocked.corrected if knocked else 0.0)
             state = follow(self.setup, self.noise, state, remainder, k, following)
         return stops
@@ -156,23 +159,31 @@ class _Forecaster:
             raise refusal(f"no equilibrium is known where the run ends. {found.reason.rstrip('.')}")
         return found
 
-    def _require_one_basin(self, rough: list[_Stop]) -> None:
-        """The linearisation forgets its rough rounds. A run does not, if they sent it to another equilibrium."""
-        if not rough:
+    def _require_one_basin(self, stops: list[_Stop], rough: Booleans) -> None:
+        """The linearisation forgets rough rounds and rare moves. A run that they sent to another equilibrium does not.
+
+        Such runs are so far off that a very few would carry the mean squared distance.
+        """
+        noisy = [
+            stop
+            for stop, is_rough in zip(stops, rough, strict=True)
+            if is_rough or abs(stop.reach).max() > abs(stop.point - self.end_action).max()
+        ]
+        if not noisy:
             return
         space = self.setup.game.space
-        points = np.concatenate([stop.extremes for stop in rough])
+        points = np.concatenate([stop.point + sign * stop.reach for stop in noisy for sign in (1, -1)])
         farthest = points[np.union1d(points.argmin(axis=0), points.argmax(axis=0))]
         nearest = self._equilibrium(np.array([self.end_action, *map(space.nearest, farthest)]))
         scale = np.ptp(nearest.ends, axis=0) + abs(nearest.ends[0])
         if len(nearest.with_others(np.where(scale > 0, scale, 1.0)).equilibria) > 1:
-            raise refusal("the game has several equilibria, and early noise may decide which one a run ends at")
+            raise refusal("the game has several equilibria, and noise may decide which one a run ends at")
 
     def _why_untrusted(self, error: float) -> str:
         amount = f"by {error:.0%}" if error < 1 else "altogether"
         return (
-            f"after {self.job.rounds:,} rounds, what linearising leaves out may change the figure {amount}. Noise "
-            "then still spreads play over a bend, a kink or a limit that hardly binds, or the equilibrium is "
+            f"after {counted(self.job.rounds, 'round')}, what linearising leaves out may change the figure {amount}. "
+            "Noise then still spreads play over a bend, a kink or a limit that hardly binds, or the equilibrium is "
             "unstable. Shorter steps or more rounds may bring it near enough"
         )
 

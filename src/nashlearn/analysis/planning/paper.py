@@ -11,6 +11,7 @@ from nashlearn.analysis.planning.search import Candidate, shortest
 from nashlearn.analysis.verdicts import Basis, By
 from nashlearn.core.checks import MAX_ROUNDS
 from nashlearn.core.errors import InputError
+from nashlearn.core.text import counted, rounded_up
 from nashlearn.learners.learner import Learner
 from nashlearn.learners.sgd import SGD
 from nashlearn.learners.steps import PowerSteps, smallest_offset
@@ -50,12 +51,12 @@ class Prescription:
         return {"paper's steps": steps, "paper's bound": self._bound_in_words()}
 
     def _bound_in_words(self) -> str:
-        if self.reason:
+        if self.bound is None:
             return f"none: {self.reason}"
-        needed = f"{self.rounds:,}" if self.rounds else f"more than {MAX_ROUNDS:.0e}"
+        needed = counted(self.rounds, "round") if self.rounds else f"more than {MAX_ROUNDS:.0e} rounds"
         words = {Basis.PROVED: f"proved{self.proviso}", Basis.DECLARED: f"declared, and true only{self.proviso}"}
         basis = words.get(self.basis or Basis.SAMPLED, "from sampled constants, not proved")
-        return f"{self.bound:.3g} after as many rounds; meeting the target takes {needed} rounds ({basis})"
+        return f"{rounded_up(self.bound)} after as many rounds; meeting the target takes {needed} ({basis})"
 
 
 def prescribe(goal: Goal, proposal: Proposal) -> Prescription:

@@ -25,7 +25,7 @@ class Plan:
         learner: With every setting chosen, so that a lone `Player` can take it. Its steps are made for these rounds and
             for the start.
         rounds: The length of the run.
-        basis: `"exact"`, `"proved"` or `"simulated"`.
+        basis: `"exact"`, `"proved"` or `"simulated"`, or `"declared"` if a bound rests on a declared constant.
         target: What was asked for. Single runs scatter around their mean.
         value: The same figure after `rounds`: the exact one, its bound, or the simulated one.
         evidence: The same in a sentence.

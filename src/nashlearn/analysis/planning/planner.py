@@ -19,6 +19,7 @@ from nashlearn.analysis.verdicts import Basis
 from nashlearn.analysis.weighted.coverage import WeightedCoverage, covering, with_suitable_steps
 from nashlearn.analysis.weighted.learners import with_factors
 from nashlearn.core.errors import InputError
+from nashlearn.core.text import counted, rounded_up
 from nashlearn.engine.prepare import prepare
 from nashlearn.games.scales import Scales
 from nashlearn.learners.learner import Learner
@@ -55,13 +56,13 @@ class Planner:
     def best(self, bases: Sequence[Basis]) -> Proposal:
         """The proposal of the first basis that has one, unless that is a proved one of impractical length."""
         chosen = None
-        misses = []
+        misses: list[InputError] = []
         for basis in bases:
             try:
                 proposal = self._propose(basis)
             except InputError as error:
                 if len(bases) == 1 or not isinstance(error, Inapplicable):
-                    misses.append(str(error))
+                    misses.append(error)
                 continue
             self.notes += proposal.notes
             if chosen:
@@ -74,10 +75,11 @@ class Planner:
 
         if chosen is None:
             goal = self.goal
-            reasons = f"{' '.join(misses)} {goal.why_missed()}"
+            was_searched = not all(isinstance(miss, Inapplicable) for miss in misses)
+            reasons = " ".join([*map(str, misses), goal.why_missed() if was_searched else "Try another basis."])
             start = goal.figure(goal.start_value)
             raise InputError(f"No plan reaches {goal.figure(goal.target):g} from {start:.3g}. {reasons}")
-        self.notes += misses
+        self.notes += map(str, misses)
         return chosen
 
     def _propose(self, basis: Basis) -> Proposal:
@@ -143,8 +145,8 @@ class Planner:
             raise Inapplicable(f"No bound is proved: {reason}.")
         evaluator = by_bounds(coverage, goal.max_rounds, by=goal.by)
         among = _covered(self._candidates(coverage, provable=True), evaluator)
-        trial = self._search(evaluator, among, f"By the {coverage.basis} bounds")
-        evidence = f"the {OVER_RUNS[goal.by]} is then at most {goal.figure(trial.value):.3g}"
+        trial = self._search(evaluator, among, f"By the {coverage.basis} bounds", is_bound=True)
+        evidence = f"the {OVER_RUNS[goal.by]} is then at most {rounded_up(goal.figure(trial.value))}"
         if coverage.proviso:
             evidence += f" ({coverage.basis_in_words})"
         return Proposal(coverage.basis, trial.learner, trial.rounds, trial.value, evidence, measure=None)
@@ -206,15 +208,19 @@ class Planner:
             return []
         return self._candidates(weighted)
 
-    def _search(self, evaluator: Evaluator, among: Sequence[Candidate], how: str) -> Trial:
+    def _search(self, evaluator: Evaluator, among: Sequence[Candidate], how: str, *, is_bound: bool = False) -> Trial:
         """The shortest trial that meets the target. If there is none, the error starts with the words `how`."""
         most = evaluator.most_rounds
         trial = shortest(evaluator, among, self.goal.target, lambda trial: self.goal.is_hopeless(trial, most))
         if trial.value <= self.goal.target:
             return trial
-        outcome = f"ends at {self.goal.figure(trial.value):.3g}" if trial.value < math.inf else "diverges"
+        figure = self.goal.figure(trial.value)
+        if is_bound:
+            outcome = f"may end at up to {rounded_up(figure)}" if figure < math.inf else "has no finite bound"
+        else:
+            outcome = f"ends at {figure:.3g}" if figure < math.inf else "diverges"
         limit = "the most that were tried" if trial.rounds == most else f"too far off to try {most:.2g}"
-        raise InputError(f"{how}, the best learner found {outcome} after {trial.rounds:,} rounds, {limit}.")
+        raise InputError(f"{how}, the best learner found {outcome} after {counted(trial.rounds, 'round')}, {limit}.")
 
 
 def _with_step_factors(candidate: Candidate, coverage: WeightedCoverage) -> Candidate:
