@@ -105,6 +105,16 @@ def test_a_rare_escape_to_another_equilibrium_is_refused(game, steps, sigma):
     assert nl.predict(game, nl.SGD(0.003), *settings[1:]).distance[-1] < 0.1
 
 
+def test_runs_that_reach_a_limit_after_the_path_are_not_forgotten():
+    game = nl.QuadraticGame([[-0.01]], [-1], actions=nl.Box(0, 2))
+    settings = (nl.SGD(0.001), nl.AbsoluteNoise(1), 1, 1300)
+    at = np.arange(990, 1301, 10)  # the path arrives in round 996, and runs some 30 rounds earlier or later
+    found = nl.predict(game, *settings, at=at)
+    mean = nl.learn(game, *settings, 4000, at=at).mean()
+    misses = abs(found.mean_squared_residual - mean.mean) - 4 * mean.standard_error
+    assert (misses <= 0.1 * mean.mean)[~found.rough].all() and not found.rough[-10:].any()
+
+
 def test_a_limit_without_a_multiplier_is_refused():
     game = nl.QuadraticGame([[-1]], [0], actions=nl.Box(0, 1))
     with pytest.raises(nl.InputError, match="limit"):

@@ -113,6 +113,11 @@ class Cloud:
         gaps = found.action[:, own] - target
         return residual, self._figure(gaps, base.action[..., own] - target, self.slopes.action[own])
 
+    def added_by(self, offsets: Floats, knocks: Floats) -> float:
+        """How much the mean squared residual changes if each point is moved by its offset too."""
+        points = self.deviations + knocks
+        return abs(_mean_square(self.read(points + offsets).residual) - _mean_square(self.read(points).residual))
+
     def _figure(self, rows: Floats, base: Floats, slope: Floats) -> Figure:
         """`rows` are measured at the points, and `base` on the path."""
         linear = _mean_square(base + self.deviations @ slope.T)

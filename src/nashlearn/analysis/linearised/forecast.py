@@ -122,17 +122,23 @@ class _Forecaster:
         state = self.start
         stops = []
         arrival = 0  # the first stop since which the limits of the end have bound
+        late = np.zeros((1, self.size))  # how far runs that trail the path are still from those limits
         for k, following in itertools.pairwise([*self.rounds.tolist(), self.job.rounds]):
             if not (np.isfinite(state.covariance).all() and np.isfinite(state.bias).all()):
                 raise refusal(f"by round {k:,} noise carries play to where the game is undefined, or without bound")
             cloud = Cloud(self.setup, state, self.normals[:, : self.size])
             if not self._is_on_final_face(cloud, state, k):
                 arrival = following
+                late = cloud.deviations
             ahead = self._ahead(cloud, state, k)
             knocked = self._knocked(cloud, state, k, ahead) if k >= arrival else None
             residual, distance = cloud.figures(knocked, self.equilibrium.first.actions)
             if not self._has_settled(k, arrival):
                 residual = residual.doubted(self._unmodelled(state, k))
+            if self.knocks and knocked and late.any():
+                late = self._off_limits(cloud, late)
+                residual = residual.doubted(cloud.added_by(late, knocked.corrected))
+                late = late + self.knocks.travel(k, following) if late.any() else late
 
             path_residual = float(cloud.centre.residual @ cloud.centre.residual)
             moves = cloud.deviations + (self.knocks.typical(k, lagging=False) if self.knocks and k else 0.0)
@@ -232,6 +238,12 @@ class _Forecaster:
         """Whether the limits of the end have bound for as long as knocks remember."""
         memory = (self.knocks and self.knocks.window) or 0
         return k == 0 or k >= arrival + memory
+
+    def _off_limits(self, cloud: Cloud, offsets: Floats) -> Floats:
+        """The part of each offset that leads from the limits of the end into the action sets."""
+        assert self.knocks is not None
+        normal = self.knocks.normal
+        return (cloud.read(offsets @ normal).action - cloud.centre.action) @ normal
 
     def _unmodelled(self, state: State, k: int) -> float:
         """Roughly what knocks add to the squared residual while the limits that bind are changing."""

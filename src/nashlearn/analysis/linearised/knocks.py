@@ -140,6 +140,11 @@ class Knocks:
         longer = WINDOWS[settled.argmax() + DOUBLINGS :]
         return self._pace * int(longer[0]) if longer.size else None
 
+    def travel(self, first: int, end: int) -> Floats:
+        """The least that the pressure moves play between these rounds, if steps do not rise and fall."""
+        steps = steps_at(self.setup, np.array([first, max(end - 1, first)])).min(axis=0)
+        return (end - first) / self._pace * steps * self.pressure
+
     def typical(self, k: int, *, lagging: bool) -> Floats:
         """At round k, from the last step or, if `lagging`, from one as old as a large knock."""
         assert self.window is not None
