@@ -84,6 +84,14 @@ class Certificate:
         caveats: What the game itself warns of.
         weights: In a certificate from `weighted`, Rosen's weight $W_i$ for each player. Otherwise `None`.
         step_factors: With them, the factor $P_i$ on each player's steps. The largest of each are 1.
+
+    Examples:
+        One firm counts its profit in cents, so the game needs weights:
+
+        >>> in_cents = nl.QuadraticGame([[-2, -1], [-100, -200]], [10, 1000])
+        >>> certificate = nl.certify(in_cents)
+        >>> certificate.verdict, certificate.weighted.verdict, certificate.weighted.weights.round(6)
+        ('refuted', 'proved', array([1.  , 0.01]))
     """
 
     verdict: Verdict
@@ -123,12 +131,6 @@ class Certificate:
 
         with its `weights` and `step_factors`. Player $i$ may then take steps below $2 \lambda P_i$. Weights are sought
         when this is first read. A game that is only `"sampled"` has them if they give a proof.
-
-        Examples:
-            >>> in_cents = nl.QuadraticGame([[-2, -1], [-100, -200]], [10, 1000])
-            >>> certificate = nl.certify(in_cents)
-            >>> certificate.verdict, certificate.weighted.verdict, certificate.weighted.weights.round(6)
-            ('refuted', 'proved', array([1.  , 0.01]))
         """
         return self.find_weighted() if self.find_weighted else None
 

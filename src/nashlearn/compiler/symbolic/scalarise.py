@@ -34,6 +34,7 @@ MOVES |= dict.fromkeys(("pad", "dynamic_update_slice"), 2)
 
 TERMS_PER_OPERATION = 10  # what replaying an operation costs, in the work of a graph
 NUMBERS_PER_TERM = 100  # that NumPy handles in the time of one term
+SHORT_LOOP = 100  # steps, which are quicker to replay one by one than to compile
 
 
 class Formulas(NamedTuple):
@@ -230,7 +231,9 @@ class _Scalariser:
     def _scan(self, operation: Operation, operands: list[Value]) -> Sequence[Value]:
         params = operation.params
         self.graph.spend(params["length"] * len(needed(params["jaxpr"].jaxpr)) * TERMS_PER_OPERATION)
-        if not any(map(_varies, operands)) or not params["length"]:
+        is_fixed = not any(map(_varies, operands))
+        is_long = params["length"] > SHORT_LOOP
+        if not params["length"] or (is_fixed and (is_long or any(map(is_key, operands)))):
             return constant_results(operation, operands)
         fixed, carry, rows = scan_operands(params, operands)
         order = slice(None, None, -1 if params["reverse"] else 1)
