@@ -243,7 +243,9 @@ def test_the_limits_follow_a_common_change_of_units(utility, action):
 def well(monkeypatch):
     """A game that pushes play away beyond |x| = 1, with its constants within 0.5."""
     local = LocalProof(np.zeros(1), radius=0.5, constant=1, modulus=0.25)
-    certificate = nl.Certificate(nl.Verdict.REFUTED, None, "a witness", nl.Monotonicity.NOT_MONOTONE, local=local)
+    certificate = nl.Certificate(
+        nl.Verdict.REFUTED, None, "a witness", nl.Monotonicity.NOT_MONOTONE, find_local=lambda: local
+    )
     monkeypatch.setattr(coverage_module, "_certify_with_start", lambda *_: certificate)
     return nl.Game.from_gradient(lambda x: x**3 - x, 1, actions=nl.Box(-1.3, 1.3))
 

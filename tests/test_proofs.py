@@ -10,9 +10,11 @@ import pytest
 import nashlearn as nl
 from nashlearn.analysis.certification.remainder import remainder_constants
 from nashlearn.analysis.coverage import Coverage
+from nashlearn.cli._experiment import open_experiment
 from nashlearn.games.game import DerivedConstant, UtilityGame
 from nashlearn.numerics.enclosures import forms
 from nashlearn.numerics.enclosures.definite import Constants, Matrices, holds
+from nashlearn.numerics.enclosures.enclosure import Enclosure
 
 NOISE = nl.AbsoluteNoise(0.1)
 
@@ -191,3 +193,49 @@ def test_signs_that_no_point_has_together_do_not_stall_the_proof():
 def test_without_the_chords_remainder_false_constants_are_proved_and_noticed(monkeypatch):
     monkeypatch.setattr(forms, "chord_remainder", lambda *_: forms.Interval(np.zeros(1), np.zeros(1)))
     assert {"enclosure", "constants"} <= set(nonlinear_games.check(8).violations)
+
+
+@pytest.mark.parametrize(
+    ("gradient", "groups"),
+    [
+        (lambda x: jnp.array([x[2], x[1] ** 2, x[2], x[3]]), [[0, 2], [1], [3]]),
+        (lambda x: jnp.array([x[1], x[1] * x[3], x[2], x[3]]), [[0, 1, 3], [2]]),
+        (lambda x: x.at[0].add(jnp.where(x[3] > 0, 1.0, 2.0)), [[0, 3], [1], [2]]),  # a link with no slope
+    ],
+)
+def test_blocks_hold_all_that_their_rows_depend_on(gradient, groups):
+    with jax.enable_x64(True):
+        whole = Enclosure(lambda _, x: gradient(x), None, np.ones(4), order=1)
+    x = np.arange(2.0, 6.0)[:, None]
+    assert [rows.tolist() for rows, _ in whole.blocks()] == groups
+    for rows, block in whole.blocks():
+        assert np.array_equal(block.at_points(x[rows]), whole.at_points(x)[np.ix_(rows, rows)])
+
+
+def test_a_proof_by_blocks_heeds_a_narrow_bump_in_the_last_block():
+    def certified(height):
+        def gradient(x):
+            return (-x - x[::-1] / 4).at[3].add(height * 1e-5 * jnp.tanh((x[3] - 0.31415) / 1e-5))
+
+        return nl.certify(nl.Game.from_gradient(gradient, 8, actions=nl.Box(0, 1)))
+
+    found = certified(0.5)
+    assert found.verdict == "proved"
+    assert 0 < found.modulus <= np.linalg.eigvalsh([[0.5, 0.25], [0.25, 1]])[0]
+    assert certified(2).verdict == "refuted"
+
+
+def test_power_control_is_proved_with_weights_channel_by_channel():
+    game = open_experiment(None, "power-control").model.game
+    found = nl.certify(game).weighted
+    assert found.proved_everywhere
+
+    shares = np.random.default_rng(0).choice([0, 0.003, 0.03, 0.3, 1], (5000, 1, 5))
+    powers = shares * game.space.bounds()[1][::6]
+    gains = game.coupling[0] + np.eye(5)
+    slopes = gains / (game.noise_floors.T + powers @ gains.T)[..., None] ** 2 / np.log(2)
+    W, P = found.weights, found.step_factors
+    curvatures = (W[:, None] * slopes + slopes.mT * W) / 2
+    for limit in (found.constant * slopes.mT * (W * P) @ slopes, found.modulus * np.diag(W / P)):
+        assert 0.7 < np.linalg.eigvals(np.linalg.solve(curvatures, limit)).real.max() <= 1
+        assert np.linalg.eigvalsh(curvatures - limit).min() > 0

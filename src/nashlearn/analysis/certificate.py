@@ -67,7 +67,6 @@ class Certificate:
         witness: If refuted, two feasible actions that break the inequality.
         region: Where the verdict applies. `None` means for all actions.
         partial: The proof covers only `region`, which leaves out some feasible actions. No bound may rest on it.
-        local: What is proved near an equilibrium, where not all actions are. `None` if nothing is.
         quadratic: The gradient is established to be affine, $v(x) = Ax + b$.
         symmetric: So is the symmetry of $A$.
         potential: Whether $v$ is the gradient of one function. `True` only if that is established, and `None` if no
@@ -107,10 +106,15 @@ class Certificate:
     caveats: tuple[str, ...] = ()
     modulus: float | None = None
     partial: bool = False
-    local: LocalProof | None = None
     weights: Floats | None = None
     step_factors: Floats | None = None
     find_weighted: "Callable[[], Certificate | None] | None" = field(default=None, compare=False)
+    find_local: Callable[[], LocalProof | None] | None = field(default=None, compare=False)
+
+    @cached_property
+    def local(self) -> LocalProof | None:
+        """What is proved near an equilibrium, where not all actions are, or `None`. It is sought when first read."""
+        return self.find_local() if self.find_local else None
 
     @cached_property
     def weighted(self) -> "Certificate | None":
@@ -239,8 +243,8 @@ class Certificate:
 
     def as_dict(self) -> dict[str, object]:
         """The fields, the advice and the weighted certificate, as `--json` prints them."""
-        data = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "find_weighted"}
-        data |= {name: part._asdict() for name, part in (("region", self.region), ("local", self.local)) if part}
+        data = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+        data |= {name: part and part._asdict() for name, part in (("region", self.region), ("local", self.local))}
         return data | {"advice": self.advice, "weighted": self.weighted.as_dict() if self.weighted else None}
 
     @property

@@ -165,7 +165,7 @@ class _Assessor:
         found = self.remarks.limits = self._limits
         if found is None:
             certificate = self.coverage.certificate
-            if certificate and certificate.local and type(self.learner) is SGD:
+            if type(self.learner) is SGD and certificate and certificate.local:
                 return f"None apply: {self.coverage.why_no_limits(self.learner)}."
             return None
         if found.chance_of_leaving is not None and found.chance_of_leaving[-1] == 1:

@@ -97,7 +97,12 @@ class Brancher:
         """Which cells need no halving."""
         enclosed, occupied = self.domain.enclose(self.enclosure, cells)
         matrices, _ = self._matrices(enclosed)
-        return ~occupied | holds(matrices, aim, self.domain.tangents)
+        return ~occupied | self._holds(enclosed, matrices, aim)
+
+    def _holds(self, enclosed: Enclosed, matrices: Matrices, aim: Constants) -> Booleans:
+        """Where an entry changes manyfold in a cell, its plain range keeps the sign that its affine form loses."""
+        tangents = self.domain.tangents
+        return holds(matrices, aim, tangents) | holds(Matrices.within(enclosed.range), aim, tangents)
 
     def _forecast(self, cells: Cells, aims: Aims) -> tuple[Aims, float]:
         """The aims that the budget allows, and the work for the highest of them.
@@ -143,7 +148,7 @@ class Brancher:
 
         enclosed, occupied = self.domain.enclose(self.enclosure, cells)
         matrices, blame = self._matrices(enclosed)
-        fails = occupied & ~holds(matrices, self.least.times(share), self.domain.tangents)
+        fails = occupied & ~self._holds(enclosed, matrices, self.least.times(share))
         if fails.any():
             self._obstacle = _obstacle(cells.of(fails), enclosed, fails)
             self.look_at(self.domain.middles(cells.of(fails)))

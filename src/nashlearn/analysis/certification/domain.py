@@ -87,7 +87,7 @@ class Domain:
     """Its axes are the coordinates that can move, less one for each fixed total.
 
     Args:
-        geometry: The action sets.
+        geometry: The action sets, or None for all of the region.
         region: Within their bounds. Sides may be infinite.
         frame: A bounded stand-in for the region, which sets the scale at which an infinite side is cut.
         centre: From which a cell's radius is measured.
@@ -96,20 +96,21 @@ class Domain:
         tangents: Columns of whole numbers that span the feasible moves exactly. None if every move is feasible.
     """
 
-    def __init__(self, geometry: Geometry, region: Region, frame: Region, centre: Floats) -> None:
-        for _, sets in geometry.space.stacked():
+    def __init__(self, geometry: Geometry | None, region: Region, frame: Region, centre: Floats) -> None:
+        for _, sets in geometry.space.stacked() if geometry else ():
             if not is_built_in(type(sets)):
                 raise Unsupported(f"the bounds of {type(sets).__name__} are not established")
         self.region = region
         self.frame = frame
         self.centre = centre
-        self._balls = [(rows, sets.radius) for rows, sets in geometry.strictly_convex if isinstance(sets, Ball)]
+        round_sets = geometry.strictly_convex if geometry else ()
+        self._balls = [(rows, sets.radius) for rows, sets in round_sets if isinstance(sets, Ball)]
 
         widths = region.upper - region.lower
         is_axis = widths > 0
         moves = np.eye(len(widths))
         self._totals = []
-        for rows, sets in geometry.budgets:
+        for rows, sets in geometry.budgets if geometry else ():
             for row, total in zip(rows, np.asarray(vars(sets)["total"]).tolist(), strict=True):
                 widest = row[widths[row].argmax()]
                 if is_axis[widest] and len(row) > 1:

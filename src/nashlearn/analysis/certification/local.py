@@ -7,8 +7,10 @@ from nashlearn.analysis.certification.branching import Brancher, Failure
 from nashlearn.analysis.certification.domain import Domain, enclosure_of
 from nashlearn.analysis.certification.region import read_region
 from nashlearn.compiler.symbolic.graph import Unsupported
+from nashlearn.core.arrays import in_float64
 from nashlearn.core.types import Floats
 from nashlearn.equilibria.geometry import Geometry
+from nashlearn.games.game import Game
 from nashlearn.numerics.vectors import length
 
 LOCAL_WORK = 2e8  # in the units of `branching`: about 0.4 s, since nobody asked for it
@@ -18,12 +20,13 @@ SHARE = 0.7  # of the least constants seen in a ball
 LEAST_SHARE = 0.2  # of the constants at the centre: a ball that keeps less is not worth its size
 
 
+@in_float64
 @np.errstate(all="ignore")
-def prove_near(geometry: Geometry, centre: Floats, frame: Region) -> LocalProof | None:
+def prove_near(game: Game, centre: Floats, frame: Region) -> LocalProof | None:
     """The largest ball that a small budget proves, with radii up to the size of the frame."""
     try:
-        enclosure = enclosure_of(geometry.game, order=1)
-        domain = Domain(geometry, read_region(geometry.game, None), frame, centre)
+        enclosure = enclosure_of(game, order=1)
+        domain = Domain(Geometry(game), read_region(game, None), frame, centre)
         brancher = Brancher(enclosure, domain, LOCAL_WORK)
         brancher.look_at(centre[:, None])
     except (Unsupported, Failure):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def certify_by_search(query: Query) -> Certificate:
     found = _concluded(found, search, query, attempt)
     if stationary is None or found.proved_everywhere:
         return found
-    return replace(found, local=prove_near(query.geometry, query.geometry.project(stationary), area.region))
+    return replace(found, find_local=partial(prove_near, game, query.geometry.project(stationary), area.region))
 
 
 def _attempt_proof(search: Search, query: Query) -> Proof | NoProof:

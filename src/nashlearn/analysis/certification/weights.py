@@ -12,6 +12,7 @@ import numpy as np
 from nashlearn.analysis.certificate import Certificate, Region
 from nashlearn.analysis.certification.links import Links, links_of
 from nashlearn.analysis.certification.pairs import Pair
+from nashlearn.analysis.certification.proof import has_blocks
 from nashlearn.analysis.certification.query import Query
 from nashlearn.analysis.certification.region import Area, RegionLike, bounded, tangent_units
 from nashlearn.analysis.certification.sampling import LANDMARK_TOLERANCE
@@ -28,6 +29,8 @@ from nashlearn.games.aggregative import AggregativeGame
 from nashlearn.games.game import Game
 from nashlearn.games.quadratic import QuadraticGame
 from nashlearn.games.rescaled import Scaling, can_stretch, rescaled
+from nashlearn.games.sets.box import Box
+from nashlearn.games.space import ActionSpace
 from nashlearn.numerics.balancing import balance
 from nashlearn.numerics.operators import LinearMap, Operator, is_finite
 from nashlearn.numerics.weights.descent import Curvatures
@@ -78,6 +81,8 @@ class WeightSearch:
 
     def _search(self) -> Certificate | None:
         game = expected_quadratic(self.game) or self.game
+        if not is_affine(game) and (proved := self._proved_by_blocks(game)):
+            return proved
         samples = _Samples(game, self.region)
         witness = self.found.witness
         for _ in range(1 if samples.affine else MOST_FITS):
@@ -93,6 +98,18 @@ class WeightSearch:
             if not witness:
                 return weighted
         return None
+
+    def _proved_by_blocks(self, game: Game) -> Certificate | None:
+        """A proof by blocks covers the box around the action sets, so it needs weights that suit all of that box."""
+        are_boxes = all(type(group.sets) is Box for group in game.space.groups)
+        if are_boxes or not self.found.witness or not np.isfinite(self.region).all() or not has_blocks(game):
+            return None
+        free = game.replace(space=ActionSpace(game.players))
+        scaling = fit_scaling(free, _Samples(free, self.region).jacobians)
+        if scaling is None:
+            return None
+        weighted = self._certified(game, scaling)
+        return weighted if weighted.verdict == Verdict.PROVED else None
 
     def _proved_only_with(self, game: Game, scaling: Scaling) -> Certificate | None:
         """A game that may be co-coercive as it stands needs weights only if they let a proof succeed."""
@@ -124,7 +141,7 @@ class WeightSearch:
             weights=scaling.weights[game.players.starts],
             step_factors=scaling.step_factors[game.players.starts],
             declared_mean=self.game.mean is not None,
-            local=None,
+            find_local=None,
             find_weighted=None,
         )
 

@@ -188,13 +188,13 @@ class _Rescaled(Coverage):
     def _certified(self) -> Certificate | InputError:
         known = self._known
         if known.verdict == Verdict.REFUTED:
-            return replace(known, local=None, find_weighted=None)
+            return replace(known, find_local=None, find_weighted=None)
         is_quick = known.quadratic and self.game.dimension <= DENSE_JACOBIAN_LIMIT
         is_loose = self._shares.max() > WORTH_A_NEW_PROOF * self._shares.min()
         if known.verdict == Verdict.SAMPLED or is_quick or is_loose:
             found = super()._certified
             if isinstance(found, Certificate) and (found.proved_everywhere or known.verdict == Verdict.SAMPLED):
-                return replace(found, local=None, find_weighted=None)
+                return replace(found, find_local=None, find_weighted=None)
         return self._carried_over()
 
     def _carried_over(self) -> Certificate:
@@ -206,7 +206,7 @@ class _Rescaled(Coverage):
             constant=(known.constant or math.nan) * float(self._shares.min()),
             modulus=(known.modulus or 0.0) / float(self._shares.max()),
             region=known.region and Region(known.region.lower * scales, known.region.upper * scales),
-            local=None,
+            find_local=None,
             local_constant=None,
             weights=None,
             step_factors=None,

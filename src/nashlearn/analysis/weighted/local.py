@@ -10,7 +10,6 @@ from nashlearn.analysis.certification.weights import fit_scaling
 from nashlearn.analysis.strong.measure import StrongProof
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.types import Floats
-from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.jacobian import Derivatives
 from nashlearn.games.game import Game
 from nashlearn.games.rescaled import Scaling, rescaled
@@ -32,7 +31,7 @@ def prove_near_with_weights(game: Game, equilibrium: Floats, x0: Floats, factors
     new_game = rescaled(game, scaling)
     centre = new_game.space.nearest(scales * equilibrium)
     frame = bounded(Region(*new_game.space.bounds()), centre, scales * x0)
-    local = prove_near(Geometry(new_game), centre, frame)
+    local = prove_near(new_game, centre, frame)
     if local is None or not local.modulus > 0:
         return None
     return StrongProof(local.constant, local.modulus, local.centre, local.radius, scaling)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nashlearn.core.types import Booleans, Floats, Integers
-from nashlearn.numerics.enclosures.intervals import UNDERFLOW
+from nashlearn.numerics.enclosures.intervals import UNDERFLOW, Interval
 
 MARGIN = 2.0**-36
 """Of the entries' sizes. Forming a matrix with n rows, and eliminating in it, errs by about n^2 / 2^53 of them
@@ -37,6 +37,12 @@ class Matrices(NamedTuple):
     centre: Floats  # (n, n, boxes)
     slopes: Floats  # (k, n, n, boxes)
     error: Floats
+
+    @classmethod
+    def within(cls, limits: Interval) -> "Matrices":
+        """`MARGIN` covers the rounding."""
+        low, high = limits.low / 2, limits.high / 2
+        return cls(low + high, np.zeros((0, *low.shape)), high - low)
 
     def times(self, factor: float) -> "Matrices":
         """The factor is positive. `MARGIN` covers the rounding."""

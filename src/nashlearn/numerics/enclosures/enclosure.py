@@ -1,5 +1,6 @@
 """Enclose a traced function, or its derivatives, on many boxes at once."""
 
+import copy
 import sys
 from collections.abc import Callable, Iterator
 from enum import IntFlag
@@ -110,6 +111,8 @@ class Enclosure:
             graph, results, conditions, shape = scalarise(function, constants, example)
         except RecursionError:
             raise Unsupported("its conditions are nested too deeply") from None
+        self._values = results
+        self._rows = {label: label for label in range(size)}
         self._conditions = list(_partial_parts(conditions))
         self._jumps = []
         for _ in range(order):
@@ -118,7 +121,10 @@ class Enclosure:
             results = derivatives(graph, results, among or size)
         self._results = results
         self.shape = shape + (among or size,) * order
+        self._plan()
 
+    def _plan(self) -> None:
+        results = self._results
         self._kept = {*results, *self._conditions, *(jump.switch for jump in self._jumps)}
         nodes = in_order(self._kept)
         self._steps = [_step(node) for node in nodes]
@@ -128,6 +134,34 @@ class Enclosure:
         self._kept.update(switches)
         self.switches = len(switches)
         self.work = sum(WORK.get(node.kind, BRANCH_WORK) + len(node.weights) for node in nodes) + len(results) // 4
+
+    def blocks(self) -> list[tuple[Integers, "Enclosure"]]:
+        """Of a square Jacobian: its blocks on the diagonal, each with the only coordinates that it depends on.
+
+        They are read from the function's own formulas, since a jump links two coordinates but has no slope.
+        """
+        size = len(self._rows)
+        assert self.shape == (size, size) and len(self._values) == size
+        switches = [jump.switch for jump in self._jumps]
+        uses = _variables([*self._values, *self._conditions, *switches])
+        links = [uses[value] | {row} for row, value in enumerate(self._values)]
+        groups = np.arange(size)
+        for linked in filter(None, links + [uses[node] for node in (*self._conditions, *switches)]):
+            groups[np.isin(groups, groups[list(linked)])] = groups[min(linked)]
+
+        found = []
+        for group in np.unique(groups):
+            members = np.flatnonzero(groups == group)
+            block = copy.copy(self)
+            block.shape = (len(members), len(members))
+            block._rows = {label: row for row, label in enumerate(members.tolist())}
+            block._values = [self._values[row] for row in members]
+            block._results = [self._results[row * size + column] for row in members for column in members]
+            block._conditions = [node for node in self._conditions if uses[node] <= block._rows.keys()]
+            block._jumps = [jump for jump in self._jumps if uses[jump.switch] <= block._rows.keys()]
+            block._plan()
+            found.append((members, block))
+        return found
 
     @np.errstate(all="ignore")
     def on_boxes(self, lower: Floats, upper: Floats) -> Enclosed:
@@ -177,7 +211,7 @@ class Enclosure:
         operands = [values[operand] for operand in node.operands]
         if node.kind is Kind.VARIABLE:
             assert isinstance(node.label, int)
-            return x[node.label]
+            return x[self._rows[node.label]]
         if not operands:
             return forms.constant(step.offset, like=x[0])
         if step.smooth:
@@ -202,7 +236,7 @@ class Enclosure:
         """Plain values, with no limit on their error, for one point in each column."""
         values: dict[Node, Floats] = {}
         for step in self._steps:
-            values[step.node] = _value(step, x, [values[operand] for operand in step.node.operands])
+            values[step.node] = _value(step, x, self._rows, [values[operand] for operand in step.node.operands])
         return np.array([values[node] for node in self._results]).reshape(*self.shape, x.shape[1])
 
 
@@ -217,6 +251,15 @@ def _partial_parts(formulas: list[Node]) -> Iterator[Node]:
             seen.update(node.operands)
         else:
             yield node
+
+
+def _variables(formulas: list[Node]) -> dict[Node, set[int]]:
+    """The coordinates that occur in each of these and of their parts."""
+    found: dict[Node, set[int]] = {}
+    for node in in_order(set(formulas)):
+        own = {node.label} if node.kind is Kind.VARIABLE and isinstance(node.label, int) else set()
+        found[node] = own.union(*(found[operand] for operand in node.operands))
+    return found
 
 
 def _step(node: Node) -> _Step:
@@ -258,11 +301,11 @@ def _branch(node: Node, values: dict[Node, Form], asked: Integers, cause: int) -
     return found.only(values[switch].range.known)
 
 
-def _value(step: _Step, x: Floats, operands: list[Floats]) -> Floats:
+def _value(step: _Step, x: Floats, rows: dict[int, int], operands: list[Floats]) -> Floats:
     node = step.node
     if node.kind is Kind.VARIABLE:
         assert isinstance(node.label, int)
-        return x[node.label]
+        return x[rows[node.label]]
     if not operands:
         return np.full(x.shape[1], step.offset)
     if step.smooth:
