@@ -14,7 +14,7 @@ from nashlearn.core.types import Floats
 from nashlearn.equilibria.jacobian import effort
 from nashlearn.equilibria.problem import Point, VariationalInequality
 from nashlearn.equilibria.residual import Estimate, floored, measure, step_errors
-from nashlearn.equilibria.scaling import Scaling
+from nashlearn.equilibria.scaling import Sizing
 from nashlearn.games.game import Game
 from nashlearn.numerics.newton_systems import NewtonMatrix, NewtonSystems
 from nashlearn.numerics.rounding import TINY
@@ -87,7 +87,7 @@ class Newton:
     def run(self, start: Point, scale: Floats | None = None) -> NewtonResult:
         """From `start`, which also sets the scale unless one is given."""
         tolerance = self.problem.tolerance
-        scaling = Scaling.at_start(self.problem, start, scale)
+        scaling = Sizing.at_start(self.problem, start, scale)
         current, damping = self._try_leap(scaling, measure(scaling, start))
         best = current
         least_damping = LONG_STEP_DAMPING
@@ -114,7 +114,7 @@ class Newton:
                 best = current
         return NewtonResult(best, scaling.scale, ran_away=False)
 
-    def _try_leap(self, scaling: Scaling, start: Estimate) -> tuple[Estimate, float]:
+    def _try_leap(self, scaling: Sizing, start: Estimate) -> tuple[Estimate, float]:
         """Where to go on from, and with what damping.
 
         One full Newton step solves an affine game, even if gradient play would leave its equilibrium.
@@ -136,7 +136,7 @@ class Newton:
         return bool(new.residual < best.residual and (errors / best.sizes).max() < best.residual / 2)
 
     def _proximal_step(
-        self, scaling: Scaling, start: Estimate, damping: float, iterations: int = MOST_ITERATIONS
+        self, scaling: Sizing, start: Estimate, damping: float, iterations: int = MOST_ITERATIONS
     ) -> Point | None:
         """Solve x = project(x + steps v(x) - pull (x - centre)) well enough; None if that fails."""
         geometry = self.problem.geometry

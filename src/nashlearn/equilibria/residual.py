@@ -11,7 +11,7 @@ import numpy as np
 from nashlearn.core.types import Booleans, Floats
 from nashlearn.equilibria.geometry import Geometry
 from nashlearn.equilibria.problem import Point
-from nashlearn.equilibria.scaling import Scaling
+from nashlearn.equilibria.scaling import Sizing
 from nashlearn.numerics.operators import row_lengths
 from nashlearn.numerics.rounding import TINY
 
@@ -33,7 +33,7 @@ class Estimate:
     blur: Floats | float = 0.0  # for a smoothed game, the width of the ramps that stand in for its jumps
 
 
-def measure(scaling: Scaling, point: Point) -> Estimate:
+def measure(scaling: Sizing, point: Point) -> Estimate:
     problem = scaling.problem
     sizes = scaling.sizes(point.x)
     free_sizes = np.where(_pinned(problem.geometry, point), 0.0, sizes)  # an action held on its bound has no error
@@ -66,7 +66,7 @@ def _with_slopes(geometry: Geometry, point: Point, slopes: Floats, sizes: Floats
     return Estimate(point, sizes, slopes, errors, float((errors / sizes).max()))
 
 
-def _second_look(scaling: Scaling, estimate: Estimate, slopes: Floats, free_sizes: Floats) -> Estimate:
+def _second_look(scaling: Sizing, estimate: Estimate, slopes: Floats, free_sizes: Floats) -> Estimate:
     """Find the errors that one steep slope can hide at a point that seems stationary."""
     problem = scaling.problem
     geometry = problem.geometry

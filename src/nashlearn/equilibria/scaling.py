@@ -29,7 +29,7 @@ def action_sizes(geometry: Geometry, x: Floats, start: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Scaling:
+class Sizing:
     problem: VariationalInequality
     start: Floats
     scale: Floats  # of each coordinate: the most that its size is trusted to be
