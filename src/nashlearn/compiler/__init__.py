@@ -8,7 +8,8 @@ them, and the other modules build on it.
 | Turn a user's function into data, once | `tracing`, which uses `freezing`, `lifting` and `callbacks` |
 | Know when two functions are the same | `programs` |
 | Refuse an index outside its array | `indices`, which uses `known_values` and `masking` |
-| Run a function operation by operation | `replay` |
+| Run a function operation by operation | `replay`, and `moves` for those that NumPy can do |
+| Write a function as exact formulas, for proofs | `symbolic`, and `entrywise` for one formula that all players share |
 | Run one replica's function on many | `vectorise`, which uses `batching` and `rewrites` |
 | Do what XLA does slowly on a CPU | `fastmath`, and through `native` the kernels in `blas`, `rows` and `sparse` |
 """

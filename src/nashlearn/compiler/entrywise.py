@@ -14,10 +14,12 @@ import numpy as np
 from jax import Array
 
 from nashlearn.compiler.jaxprs import CALLS, leaves_jax
+from nashlearn.compiler.moves import moved_in_numpy
 from nashlearn.compiler.replay import Operation, interpret, replay
 from nashlearn.compiler.symbolic import rules
 from nashlearn.compiler.symbolic.graph import Unsupported
-from nashlearn.compiler.symbolic.scalarise import constant_results, is_logaddexp, moved_in_numpy
+from nashlearn.compiler.symbolic.logaddexp import is_logaddexp
+from nashlearn.compiler.symbolic.scalarise import constant_results
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.types import Floats, Integers, Tree
 
@@ -108,7 +110,7 @@ class _Tape:
             return [_Varying(first.slot, first.places.reshape(operation.shape), first.shared)]
         if operation.name == "reduce_sum" and first.slot in (OWN, ONE) and not first.shared:
             return [self._total(first, operation)]
-        places = moved_in_numpy(operation, first.places)  # type: ignore[arg-type]
+        places = moved_in_numpy(operation.equation, first.places)
         if places is None:
             raise _refusal(operation)
         return [_Varying(first.slot, np.asarray(places), first.shared)]

@@ -1,7 +1,6 @@
 """The values in a program that are known without its arguments, worked out in NumPy and only when asked for."""
 
 import functools
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from jax.extend import core
 from jax.typing import ArrayLike
 
 from nashlearn.compiler.jaxprs import apply, type_of
+from nashlearn.compiler.moves import broadcast, moved_in_numpy
 from nashlearn.core.keys import is_key
 
 LONGEST_CHAIN = 50  # of postponed operations; Python's stack would not hold many hundreds
@@ -93,7 +93,7 @@ def _evaluate(equation: core.JaxprEqn, operands: list[Concrete]) -> Sequence[Con
         return [_concrete(result) for result in apply(equation, operands)]
 
 
-def _in_numpy(equation: core.JaxprEqn, arrays: list[np.ndarray]) -> np.ndarray | None:
+def _in_numpy(equation: core.JaxprEqn, arrays: list[np.ndarray]) -> Concrete | None:
     """The result of simple arithmetic, or of an operation that only moves entries about; None for any other."""
     name = equation.primitive.name
     params = equation.params
@@ -103,22 +103,7 @@ def _in_numpy(equation: core.JaxprEqn, arrays: list[np.ndarray]) -> np.ndarray |
             return np.asarray(ENTRYWISE[name](*arrays)).astype(result.dtype)
     if name == "iota":
         axis = params["dimension"]
-        return _broadcast(np.arange(result.shape[axis], dtype=result.dtype), result.shape, (axis,))
-    if name == "broadcast_in_dim":
-        return _broadcast(arrays[0], params["shape"], params["broadcast_dimensions"])
-    if name == "squeeze" or (name == "reshape" and params["dimensions"] is None):
-        return arrays[0].reshape(result.shape)
-    if name == "transpose":
-        return arrays[0].transpose(params["permutation"])
+        return broadcast(np.arange(result.shape[axis], dtype=result.dtype), result.shape, (axis,))
     if name == "concatenate":
         return np.concatenate(arrays, params["dimension"])
-    if name == "slice":
-        strides = params["strides"] or itertools.repeat(1)
-        return arrays[0][tuple(map(slice, params["start_indices"], params["limit_indices"], strides))]
-    return None
-
-
-def _broadcast(array: np.ndarray, shape: Sequence[int], axes: Sequence[int]) -> np.ndarray:
-    """To `shape`, with the array's own axes at the places `axes`."""
-    new_axes = [axis for axis in range(len(shape)) if axis not in axes]
-    return np.broadcast_to(np.expand_dims(array, new_axes), shape)
+    return moved_in_numpy(equation, arrays[0]) if arrays else None

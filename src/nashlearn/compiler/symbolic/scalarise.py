@@ -3,22 +3,23 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.extend import core
 from numpy.typing import NDArray
 
-from nashlearn.compiler.jaxprs import CALLS, Body, apply, equations, leaves_jax, needed, opened, scan_operands, type_of
+from nashlearn.compiler.jaxprs import CALLS, apply, equations, leaves_jax, needed, scan_operands, type_of
+from nashlearn.compiler.moves import moved_in_numpy
 from nashlearn.compiler.replay import Operation, interpret, replay
 from nashlearn.compiler.symbolic import rules
 from nashlearn.compiler.symbolic.conditions import choose
 from nashlearn.compiler.symbolic.graph import Graph, Node, Unsupported
+from nashlearn.compiler.symbolic.logaddexp import is_logaddexp
 from nashlearn.compiler.symbolic.shifts import without_shifts
 from nashlearn.core.arrays import in_float64
 from nashlearn.core.keys import is_key
@@ -99,7 +100,7 @@ class _Scalariser:
     def __call__(self, operation: Operation, operands: list[Value]) -> Sequence[Value]:
         if leaves_jax(operation.equation):
             raise _refusal(operation)
-        moved = moved_in_numpy(operation, operands[0]) if operands else None
+        moved = moved_in_numpy(operation.equation, operands[0]) if operands else None
         if moved is not None:
             return [moved]
         if operation.name in CALLS and not is_logaddexp(operation):
@@ -276,28 +277,6 @@ def _grouped(array: Nodes, *groups: Sequence[int]) -> Nodes:
     return array.transpose([axis for group in groups for axis in group]).reshape(sizes)
 
 
-def moved_in_numpy(operation: Operation, operand: Value) -> Value | None:
-    """The commonest moves, for which JAX would compile a program each."""
-    if is_key(operand):
-        return None
-    params = operation.params
-    match operation.name:
-        case "copy" | "stop_gradient":
-            return operand
-        case "reshape" | "squeeze" if params.get("new_sizes") is None or params["dimensions"] is None:
-            return np.reshape(np.asarray(operand), operation.shape)
-        case "transpose":
-            return np.transpose(np.asarray(operand), params["permutation"])
-        case "slice":
-            strides = params["strides"] or itertools.repeat(1)
-            slices = map(slice, params["start_indices"], params["limit_indices"], strides)
-            return np.asarray(np.asarray(operand)[tuple(slices)])
-        case "broadcast_in_dim" if sorted(params["broadcast_dimensions"]) == list(params["broadcast_dimensions"]):
-            new_axes = [axis for axis in range(len(operation.shape)) if axis not in params["broadcast_dimensions"]]
-            return np.broadcast_to(np.expand_dims(np.asarray(operand), new_axes), operation.shape)
-    return None
-
-
 def constant_results(operation: Operation, operands: list[Value]) -> list[Value]:
     if any(map(_varies, operands)) or any(map(leaves_jax, _inner_equations(operation))):
         raise _refusal(operation)
@@ -306,24 +285,3 @@ def constant_results(operation: Operation, operands: list[Value]) -> list[Value]
 
 def _inner_equations(operation: Operation) -> list[core.JaxprEqn]:
     return [equation for inner in core.jaxprs_in_params(operation.params) for equation in equations(inner)]
-
-
-def is_logaddexp(operation: Operation) -> bool:
-    """By what it computes, since any function may have that name."""
-    if operation.name != "custom_jvp_call" or len(operation.operand_types) != 2 or not operation.in_float64:
-        return False
-    body = operation.params["call_jaxpr"]
-    if getattr(body.jaxpr.debug_info, "func_name", None) != "logaddexp":
-        return False
-    known = equations(jax.make_jaxpr(jnp.logaddexp)(*operation.operand_types).jaxpr)
-    calls = [each.params["call_jaxpr"] for each in known if each.primitive.name == "custom_jvp_call"]
-    return any(_outline(call) == _outline(body) for call in calls)
-
-
-def _outline(body: Body) -> Hashable:
-    """Each equation's primitive and the places of its operands. A number is itself, so it equals no other."""
-    jaxpr, _ = opened(body)
-    defined = [*jaxpr.invars, *(result for equation in jaxpr.eqns for result in equation.outvars)]
-    places = {id(variable): place for place, variable in enumerate(defined)}
-    steps = [(equation.primitive.name, equation.invars) for equation in jaxpr.eqns] + [("", jaxpr.outvars)]
-    return tuple((name, *(places.get(id(atom), object()) for atom in atoms)) for name, atoms in steps)
