@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from nashlearn.core.types import Floats
+from nashlearn.equilibria.by_player import max_by_player
 from nashlearn.equilibria.jacobian import effort
 from nashlearn.games.aggregative import AggregativeGame
 from nashlearn.games.game import Game
@@ -87,7 +88,7 @@ def _through_the_total(players: Players, jacobians: Sequence[LinearMap]) -> Link
         to_itself = np.maximum(to_itself, itself)
 
     own = _by_player(to_itself, players)
-    shares = np.maximum.reduceat(to_others, players.starts) / own
+    shares = max_by_player(players, to_others) / own
     usual = np.median(shares[shares > 0]) if shares.any() else 1.0
     return Links(own, 1 / (own * np.where(shares > 0, shares, usual)))
 
@@ -101,5 +102,5 @@ def _by_rows(players: Players, jacobians: Sequence[LinearMap]) -> Links:
 
 def _by_player(slopes: Floats, players: Players) -> Floats:
     """Each player's steepest. One whose gradient never changes may take any step, and gets that of the steepest."""
-    steepest = np.maximum.reduceat(slopes, players.starts)
+    steepest = max_by_player(players, slopes)
     return np.where(steepest > 0, steepest, steepest.max() or 1.0)
